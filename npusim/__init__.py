@@ -1,0 +1,1 @@
+"""Simulate the data movement, faults and run time of Ascend NPU kernels."""

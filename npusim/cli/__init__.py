@@ -1,0 +1,37 @@
+"""The `npusim` command. Each subcommand is a module of that name with a Typer `app`."""
+
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from npusim.errors import InputError
+
+COMMANDS = ("run", "tune", "cost", "compare", "calibrate", "chips", "tensor")
+BAD_INPUT = 2
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    """Run the command line and exit with its status."""
+    import typer
+
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    app = typer.Typer(
+        help="Simulate the data movement, faults and run time of Ascend NPU kernels.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+    )
+    app.callback()(lambda: None)
+    # Loading only the command that was asked for keeps start-up short.
+    for name in arguments[:1] if arguments and arguments[0] in COMMANDS else COMMANDS:
+        command = import_module(f"npusim.cli.{name}").app
+        if len(command.registered_commands) == 1:
+            command.registered_commands[0].name = name
+            app.registered_commands += command.registered_commands
+        else:
+            app.add_typer(command, name=name)
+    try:
+        app(arguments, prog_name="npusim")
+    except (InputError, OSError) as error:
+        print(f"npusim: {error}", file=sys.stderr)
+        sys.exit(BAD_INPUT)
