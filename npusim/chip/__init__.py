@@ -1,0 +1,8 @@
+"""Chip descriptions: sizes, core counts and timing constants, each with its origin."""
+
+from npusim.chip.constants import Constant
+from npusim.chip.description import Chip
+from npusim.chip.hardware import Buffer, CoreKind, Pipe
+from npusim.chip.loading import chip_names, load_chip
+
+__all__ = ["Buffer", "Chip", "Constant", "CoreKind", "Pipe", "chip_names", "load_chip"]

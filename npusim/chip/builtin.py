@@ -1,0 +1,70 @@
+"""The built-in parts, one file each in `configs/`, and the names that they go by."""
+
+import re
+from functools import cache
+from typing import Any
+
+from npusim.chip.constants import Constants, read_constant
+from npusim.chip.description import Chip
+from npusim.chip.figures import FIGURES, check_figures
+from npusim.chip.files import CONFIGS, blaming, read_toml
+from npusim.chip.timing_files import read_timing
+from npusim.errors import InputError, did_you_mean
+
+FILE_KEYS = ("extends", "part", "name", "arch", "timing", *FIGURES)
+SHORT_NAMES = {"950": "950PR_9589", "950PR": "950PR_9589", "310P": "310P3", "310B": "310B1"}
+
+
+@cache
+def part_names() -> tuple[str, ...]:
+    return tuple(sorted(path.stem for path in CONFIGS.glob("*.toml")))
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\s_-]", "", name.casefold()).removeprefix("ascend")
+
+
+@cache
+def _spellings() -> dict[str, str]:
+    # Before its launch the vendor called 950PR_9589 "910_9589", and its siblings likewise.
+    former = {f"910_{part.partition('_')[2]}": part for part in part_names() if part.startswith("950")}
+    names = {part: part for part in part_names()} | SHORT_NAMES | former
+    return {_plain(name): part for name, part in names.items()}
+
+
+def find_part(name: str) -> str | None:
+    """The built-in part that `name` spells, if any."""
+    return _spellings().get(_plain(name))
+
+
+def builtin_chip(name: str) -> Chip:
+    """The built-in part that `name` spells; raises InputError, with the nearest name, if there is none."""
+    part = find_part(name)
+    if part is None:
+        hint = did_you_mean(name.strip().casefold().removeprefix("ascend"), part_names())
+        raise InputError(
+            f"unknown chip {name!r}.{hint} Give the path of a .toml or .ini file, "
+            f"or one of {', '.join(part_names())}"
+        )
+    return _load_part(part)
+
+
+@cache
+def _lineage(part: str) -> tuple[dict[str, Any], ...]:
+    """The part's file, preceded by those that it extends."""
+    path = CONFIGS / f"{part}.toml"
+    with blaming(path):
+        document = read_toml(path, FILE_KEYS)
+    return (*(_lineage(document["extends"]) if "extends" in document else ()), document)
+
+
+@cache
+def _load_part(part: str) -> Chip:
+    lineage = _lineage(part)
+    entries = {key: entry for document in lineage for key, entry in document.items()}
+    arch = entries["arch"]
+    with blaming(CONFIGS / f"{part}.toml"):
+        figures = {key: read_constant(key, entries[key], FIGURES[key].unit, "documented") for key in FIGURES}
+        check_figures(arch, figures)
+    timing = read_timing(CONFIGS / "timing", arch, [document["part"] for document in lineage])
+    return Chip(part, part, arch, Constants(figures), Constants(timing))
