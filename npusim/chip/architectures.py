@@ -13,6 +13,10 @@ class Architecture(NamedTuple):
     flag_ids: int = 8
     pipes_documented: bool = True
 
+    @property
+    def vectors_per_cube(self) -> int:
+        return 1 if CoreKind.FUSED in self.pipes else 2
+
 
 def _all_but(*missing: Pipe) -> tuple[Pipe, ...]:
     return tuple(pipe for pipe in Pipe if pipe not in missing)

@@ -4,19 +4,19 @@ import re
 from functools import cache
 from typing import Any
 
-from npusim.chip.constants import Constants, read_constant
+from npusim.chip.constants import Constants, match_keys, read_constant
 from npusim.chip.description import Chip
 from npusim.chip.figures import FIGURES, check_figures
 from npusim.chip.files import CONFIGS, blaming, read_toml
 from npusim.chip.timing_files import read_timing
 from npusim.errors import InputError, did_you_mean
 
-FILE_KEYS = ("extends", "part", "name", "arch", "timing", *FIGURES)
 SHORT_NAMES = {"950": "950PR_9589", "950PR": "950PR_9589", "310P": "310P3", "310B": "310B1"}
 
 
 @cache
-def part_names() -> tuple[str, ...]:
+def chip_names() -> tuple[str, ...]:
+    """The names of the built-in parts."""
     return tuple(sorted(path.stem for path in CONFIGS.glob("*.toml")))
 
 
@@ -26,9 +26,9 @@ def _plain(name: str) -> str:
 
 @cache
 def _spellings() -> dict[str, str]:
-    # Before its launch the vendor called 950PR_9589 "910_9589", and its siblings likewise.
-    former = {f"910_{part.partition('_')[2]}": part for part in part_names() if part.startswith("950")}
-    names = {part: part for part in part_names()} | SHORT_NAMES | former
+    # The 950 parts are also known by their number alone, as in "910_9589".
+    former = {f"910_{part.partition('_')[2]}": part for part in chip_names() if part.startswith("950")}
+    names = {part: part for part in chip_names()} | SHORT_NAMES | former
     return {_plain(name): part for name, part in names.items()}
 
 
@@ -41,11 +41,8 @@ def builtin_chip(name: str) -> Chip:
     """The built-in part that `name` spells; raises InputError, with the nearest name, if there is none."""
     part = find_part(name)
     if part is None:
-        hint = did_you_mean(name.strip().casefold().removeprefix("ascend"), part_names())
-        raise InputError(
-            f"unknown chip {name!r}.{hint} Give the path of a .toml or .ini file, "
-            f"or one of {', '.join(part_names())}"
-        )
+        hint = did_you_mean(name.strip().casefold().removeprefix("ascend"), chip_names())
+        raise InputError(f"unknown chip {name!r}.{hint} The built-in chips are {', '.join(chip_names())}")
     return _load_part(part)
 
 
@@ -54,7 +51,7 @@ def _lineage(part: str) -> tuple[dict[str, Any], ...]:
     """The part's file, preceded by those that it extends."""
     path = CONFIGS / f"{part}.toml"
     with blaming(path):
-        document = read_toml(path, FILE_KEYS)
+        document = match_keys(read_toml(path), ("part", "extends", "arch", *FIGURES))
     return (*(_lineage(document["extends"]) if "extends" in document else ()), document)
 
 
@@ -65,6 +62,6 @@ def _load_part(part: str) -> Chip:
     arch = entries["arch"]
     with blaming(CONFIGS / f"{part}.toml"):
         figures = {key: read_constant(key, entries[key], FIGURES[key].unit, "documented") for key in FIGURES}
-        check_figures(arch, figures)
+        check_figures(figures)
     timing = read_timing(CONFIGS / "timing", arch, [document["part"] for document in lineage])
     return Chip(part, part, arch, Constants(figures), Constants(timing))

@@ -96,14 +96,11 @@ def override(key: str, entry: object, base: Constant) -> Constant:
     """`base` as changed by a user's `entry`. The base's origin and note vouch for its own value only."""
     given = read_constant(key, entry, base.unit)
     if given.value == base.value:
-        return base if _is_bare(entry) else given
+        return given if isinstance(entry, dict | Constant) else base
+    # An edited copy of the base's entry. "fitted" may stay, since a new fit is still a fit.
     if (given.origin, given.note) == (base.origin, base.note) and base.origin in ("documented", "assumed"):
         return Constant(given.value, base.unit, "user")
     return given
-
-
-def _is_bare(entry: object) -> bool:
-    return not isinstance(entry, dict | Constant)
 
 
 def override_timing(timing: Mapping[str, Constant], entries: Mapping[str, object]) -> Constants:

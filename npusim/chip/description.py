@@ -37,7 +37,7 @@ class Chip:
     @cached_property
     def vector_cores(self) -> int:
         """On a fused chip, the number of fused cores."""
-        return int(self.figures["vector_cores"].value)
+        return self.cube_cores * ARCHITECTURES[self.arch].vectors_per_cube
 
     @cached_property
     def clock_mhz(self) -> float:
@@ -91,7 +91,7 @@ class Chip:
     def to_toml(self) -> str:
         """A chip file that extends the built-in part, lists only the differences and loads back equal."""
         # Both of these build on this module.
-        from npusim.chip.loading import load_chip
+        from npusim.chip.builtin import builtin_chip
         from npusim.chip.writing import differences_as_toml
 
-        return differences_as_toml(self, load_chip(self.part))
+        return differences_as_toml(self, builtin_chip(self.part))

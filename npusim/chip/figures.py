@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from npusim.chip.architectures import ARCHITECTURES
 from npusim.chip.constants import Constant
-from npusim.chip.hardware import Buffer, CoreKind
+from npusim.chip.hardware import Buffer
 from npusim.errors import InputError
 
 UNIT_BYTES = {"KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30}
@@ -20,7 +20,6 @@ class Figure(NamedTuple):
 
 FIGURES = {
     "cube_cores": Figure("cores", 1, 1024),
-    "vector_cores": Figure("cores", 1, 2048),
     "clock_mhz": Figure("MHz", 10, 100_000),
     "gm_gib": Figure("GiB", 0.001, 4096),
     "l2_mib": Figure("MiB", 0.125, 4096),
@@ -44,28 +43,30 @@ def in_bytes(size: Constant) -> int:
     return round(size.value * UNIT_BYTES[size.unit])
 
 
-def check_figures(arch: int, figures: Mapping[str, Constant]) -> None:
-    """Raises InputError unless the figures describe a chip of this architecture that can be simulated."""
-    for key, (unit, least, most) in FIGURES.items():
-        if key not in figures:
-            raise InputError(f'{key} is missing; give it, or start from a built-in with extends = "910B1"')
-        value = figures[key].value
-        if not least <= value <= most:
-            raise InputError(f"{key} is {value:,.10g} {unit}, outside the range {least:,} to {most:,} {unit}")
-        if unit == "cores" and value % 1:
-            raise InputError(f"{key} must be a whole number, not {value}")
-        if unit == "KiB" and value * UNIT_BYTES[unit] % BLOCK_BYTES:
-            raise InputError(f"{key} is {value} KiB, which is not a multiple of {BLOCK_BYTES} B")
+def check_figure(key: str, value: float, label: str) -> None:
+    """Raises InputError, which calls the figure `label`, if `value` is impossible for it."""
+    unit, least, most = FIGURES[key]
+    if not least <= value <= most:
+        raise InputError(f"{label} is {value:,.10g} {unit}, outside the range {least:,} to {most:,} {unit}")
+    if unit == "cores" and value % 1:
+        raise InputError(f"{label} must be a whole number, not {value}")
+    if unit == "KiB" and value * UNIT_BYTES[unit] % BLOCK_BYTES:
+        raise InputError(f"{label} is {value:,.10g} KiB, which is not a multiple of {BLOCK_BYTES} B")
+
+
+def check_figures(figures: Mapping[str, Constant]) -> None:
+    """Raises InputError unless the figures describe a chip that can be simulated."""
+    for key, constant in figures.items():
+        check_figure(key, constant.value, key)
     ub, reserved = figures["ub_kib"].value, figures["ub_reserved_kib"].value
     if reserved >= ub:
         raise InputError(f"ub_reserved_kib ({reserved:g}) leaves nothing of ub_kib ({ub:g})")
-    cubes, vectors = figures["cube_cores"].value, figures["vector_cores"].value
-    if vectors != cubes * vectors_per_cube(arch):
+
+
+def check_core_ratio(arch: int, cubes: float, vectors: float) -> None:
+    ratio = ARCHITECTURES[arch].vectors_per_cube
+    if vectors != cubes * ratio:
         raise InputError(
-            f"cube_cores is {cubes:g} and vector_cores is {vectors:g}, but architecture {arch} has them "
-            f"in the ratio 1:{vectors_per_cube(arch)}"
+            f"{cubes:g} cube and {vectors:g} vector cores do not fit architecture {arch}, "
+            f"which has them in the ratio 1:{ratio}"
         )
-
-
-def vectors_per_cube(arch: int) -> int:
-    return 1 if CoreKind.FUSED in ARCHITECTURES[arch].pipes else 2

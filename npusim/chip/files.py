@@ -1,16 +1,16 @@
 """Finds and reads the files that describe chips."""
 
+import re
 import tomllib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from npusim.chip.constants import match_keys
 from npusim.errors import InputError
 
 FORMAT = 1
-MAX_FILE_BYTES = 1 << 20
+MAX_CHARACTERS = 1_000_000
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries the folder inside the package; a checkout has it beside the package.
@@ -28,29 +28,30 @@ def blaming(path: Path) -> Iterator[None]:
 
 def read_text(path: Path) -> str:
     try:
-        with path.open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(MAX_CHARACTERS + 1)
     except OSError as error:
         raise InputError(f"cannot read the chip file: {error.strerror}") from None
-    if len(data) > MAX_FILE_BYTES:
-        raise InputError(f"a chip file may hold at most {MAX_FILE_BYTES:,} B")
-    try:
-        return data.decode("utf-8-sig")
     except UnicodeDecodeError:
         raise InputError("the file is not UTF-8 text; save it as UTF-8") from None
+    if len(text) > MAX_CHARACTERS:
+        raise InputError(f"a chip file may hold at most {MAX_CHARACTERS:,} characters")
+    return text
 
 
-def read_toml(path: Path, keys: Iterable[str]) -> dict[str, Any]:
-    """The file's top-level entries, which must be among `keys`, after a check of its format version."""
+def read_toml(path: Path) -> dict[str, Any]:
+    """The file's entries other than `format`, which must be absent or our version."""
+    text = read_text(path)
     try:
-        document = tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"not valid TOML: {error}") from None
-    # The version goes first, since a later format may have keys that this one lacks.
-    for key, version in document.items():
-        if key.casefold() == "format" and str(version) != str(FORMAT):
+        document = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        place = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(place[1]) - 1] if place else text.rstrip().rpartition("\n")[2]
+        raise InputError(f"not valid TOML: {error}: {line.strip()[:80]!r}") from None
+    for key in [key for key in document if key.casefold() == "format"]:
+        if (version := document.pop(key)) not in (FORMAT, str(FORMAT)):
             raise InputError(f"format is {version!r}, but this npusim reads format {FORMAT}")
-    return match_keys(document, ("format", *keys))
+    return document
 
 
 def table_at(document: dict[str, Any], key: str) -> dict[str, Any]:

@@ -17,7 +17,7 @@ def read_timing(folder: Path, arch: int, parts: Sequence[str] = ()) -> dict[str,
     if not path.exists():
         return {}
     with blaming(path):
-        document = read_toml(path, ("extends", "timing", "parts"))
+        document = match_keys(read_toml(path), ("extends", "timing", "parts"))
         constants = _inherit(folder, known_arch(document["extends"])) if "extends" in document else {}
         _update(constants, table_at(document, "timing"))
         for part in parts:

@@ -7,13 +7,14 @@ from collections.abc import Iterator, Mapping
 from npusim.chip.constants import Constant
 from npusim.chip.description import Chip
 from npusim.chip.files import FORMAT
+from npusim.chip.variants import inherited_timing
 
 
 def differences_as_toml(chip: Chip, base: Chip) -> str:
     """The chip file that turns the built-in `base` into `chip`."""
     lines = [f"format = {FORMAT}", f"extends = {_string(base.name)}", f"name = {_string(chip.name)}"]
     lines += _changed_entries(chip.figures, base.figures)
-    if timing := list(_changed_entries(chip.timing, base.timing)):
+    if timing := list(_changed_entries(chip.timing, inherited_timing(base, chip.figures))):
         lines += ["", "[timing]", *timing]
     return "\n".join(lines) + "\n"
 
