@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from numbers import Real
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import msgspec
 from msgspec.structs import asdict, replace
@@ -71,6 +71,8 @@ def read_constant(key: str, entry: object, unit: str | None = None, origin: Orig
         )
         fields["value"] = _number(fields.get("value"))
         fields["origin"] = str(fields.get("origin", origin)).strip().casefold()
+        if fields["origin"] not in get_args(Origin):
+            raise InputError(f"origin must be one of {', '.join(get_args(Origin))}, not {fields['origin']!r}")
         constant = msgspec.convert(fields if unit is None else {"unit": unit} | fields, Constant)
     except (InputError, msgspec.ValidationError) as error:
         raise InputError(f"{key}: {error}") from None

@@ -63,14 +63,15 @@ class _PlatformFile:
     def text(self, section: str, key: str) -> str:
         return self._values.get((section.casefold(), key.casefold()), "")
 
-    def number(self, section: str, key: str) -> float:
-        """The value, or 0, which like an empty or missing value means that it is not given."""
-        text = self.text(section, key) or "0"
+    def number(self, section: str, key: str, unit: str = "") -> float | None:
+        """The value; None if it is empty or missing."""
+        if not (text := self.text(section, key)):
+            return None
         try:
             value = float(text)
         except ValueError:
             raise InputError(f"[{section}] {key}: expected a plain number, not {text!r}") from None
-        return read_constant(f"[{section}] {key}", value, "").value
+        return read_constant(f"[{section}] {key}", value, unit).value
 
 
 def read_platform_file(path: Path) -> Chip:
@@ -114,8 +115,11 @@ def _architecture(file: _PlatformFile, part: str | None) -> int:
 def _given_figures(file: _PlatformFile) -> dict[str, float]:
     given = {}
     for figure, (section, *keys) in _SOURCES.items():
-        if key := next((key for key in keys if file.number(section, key)), None):
-            given[figure] = file.number(section, key) / UNIT_BYTES.get(FIGURES[figure].unit, 1)
+        key = next((key for key in keys if file.text(section, key)), keys[0])
+        value = file.number(section, key)
+        # A memory_size of 0 can only mean "not stated".
+        if value is not None and (value or figure != "gm_gib"):
+            given[figure] = value / UNIT_BYTES.get(FIGURES[figure].unit, 1)
             check_figure(figure, given[figure], f"[{section}] {key}")
     if not given:
         raise InputError("[SoCInfo] and [AICoreSpec] give no sizes or counts; is this a whole platform file?")
@@ -142,9 +146,9 @@ def _given_rates(file: _PlatformFile, base: Chip) -> dict[str, Constant]:
         return {}
     shipped = _SHIPPED_L2_RATE[base.arch]
     rates = scaled(
-        base, "l2_rate", (file.number(_RATES, "l2_read_rate") or shipped) / shipped, "l2_read_rate"
+        base, "l2_rate", (file.number(_RATES, "l2_read_rate", "B/cycle") or shipped) / shipped, "l2_read_rate"
     )
     for ours, theirs in _L0_RATES.items():
-        if ours in base.timing and (rate := file.number(_RATES, theirs)):
+        if ours in base.timing and (rate := file.number(_RATES, theirs, "B/cycle")):
             rates[ours] = _prefer_documented(base.timing[ours], rate)
     return rates
