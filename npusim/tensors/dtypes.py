@@ -139,7 +139,7 @@ def pack_nibbles(array: Array, *, high_first: bool = False) -> Bytes:
     codes = np.atleast_1d(array).view(np.uint8) & np.uint8(0xF)
     packed = codes[..., 0::2].copy()
     packed[..., : codes.shape[-1] // 2] |= codes[..., 1::2] << 4
-    return (packed << 4 | packed >> 4) if high_first else packed
+    return swap_nibbles(packed) if high_first else packed
 
 
 def unpack_nibbles(packed: Bytes, dtype: object, *, high_first: bool = False) -> Array:
@@ -148,7 +148,13 @@ def unpack_nibbles(packed: Bytes, dtype: object, *, high_first: bool = False) ->
     if element.bits != 4 and element is not DataType.UINT8:
         raise InputError(f"{element.label} is not a 4-bit type")
     codes = np.empty((*packed.shape[:-1], 2 * packed.shape[-1]), np.uint8)
-    low, high = (1, 0) if high_first else (0, 1)
-    codes[..., low::2] = packed & 0xF
-    codes[..., high::2] = packed >> 4
+    pairs = swap_nibbles(packed) if high_first else packed
+    codes[..., 0::2] = pairs & 0xF
+    codes[..., 1::2] = pairs >> 4
     return codes.view(element.numpy)
+
+
+def swap_nibbles(data: Bytes) -> Bytes:
+    """Turns low-first pairs into high-first ones, and back."""
+    swapped: Bytes = data << 4 | data >> 4
+    return swapped

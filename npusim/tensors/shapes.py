@@ -1,7 +1,8 @@
-"""Arithmetic on shapes."""
+"""Shapes: reading them, and the elements and bytes they span."""
 
 import math
 import operator
+import re
 from collections.abc import Iterable
 from typing import SupportsIndex
 
@@ -15,9 +16,7 @@ ShapeLike = SupportsIndex | Iterable[SupportsIndex]
 def whole_numbers(values: ShapeLike, what: str) -> Shape:
     """One integer or several, as a tuple of Python ints. `what` names them in the error."""
     try:
-        return (
-            tuple(map(operator.index, values)) if isinstance(values, Iterable) else (operator.index(values),)
-        )
+        return tuple(map(operator.index, values if isinstance(values, Iterable) else [values]))
     except TypeError:
         raise InputError(f"{what} must be whole numbers, not {values!r}") from None
 
@@ -55,3 +54,17 @@ def data_size(dtype: DataType, shape: Shape) -> int:
 def shape_text(shape: Iterable[int]) -> str:
     """Like `4x8`."""
     return "x".join(map(str, shape))
+
+
+def parse_shape(text: str) -> Shape:
+    """Reads `4x8`, `4,8`, `4 8`, `(4, 8)` or `[4, 8]`."""
+    dims = text.strip().lstrip("([").rstrip(",)]").strip()
+    parts = re.split(r"\s*[xX*,\N{MULTIPLICATION SIGN}]\s*|\s+", dims) if dims else []
+    if not all(re.fullmatch(r"[0-9]{1,19}", part) for part in parts):
+        raise InputError(f"{text!r} is not a shape; write it like 4x8")
+    return tuple(map(int, parts))
+
+
+def describe(dtype: DataType, shape: Shape) -> str:
+    """Like `4x8 float16`, for messages."""
+    return f"{shape_text(shape) or 'empty'} {dtype.label}"
