@@ -1,0 +1,20 @@
+"""The kernel language, under the names of Huawei's pyasc. Each module lists its share in `__all__`."""
+
+from npusim.asc import adv as adv
+from npusim.asc.compiler import *
+from npusim.asc.copies import *
+from npusim.asc.cross_core import *
+from npusim.asc.cube import *
+from npusim.asc.debug import *
+from npusim.asc.dtypes import *
+from npusim.asc.language import *
+from npusim.asc.loads import *
+from npusim.asc.missing import *
+from npusim.asc.queues import *
+from npusim.asc.scalar import *
+from npusim.asc.shapes import *
+from npusim.asc.sync import *
+from npusim.asc.system import *
+from npusim.asc.tensor import *
+from npusim.asc.tiles import *
+from npusim.asc.vector import *

@@ -1,0 +1,1 @@
+"""What a run leaves behind for the analyses: plans, footprints, records and findings."""

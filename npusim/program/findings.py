@@ -1,0 +1,101 @@
+"""Faults as data: the catalogue of rules, and the log that keeps each fault once per rule and line."""
+
+from collections.abc import Callable, Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+Kind = Literal[
+    "route",
+    "capacity",
+    "bounds",
+    "alignment",
+    "range",
+    "dtype",
+    "race",
+    "deadlock",
+    "unbalanced",
+    "uninitialised",
+    "queue",
+    "portability",
+]
+Severity = Literal["error", "warning"]
+
+
+class Location(Struct, frozen=True, cache_hash=True, order=True):
+    """A line of the user's source."""
+
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+class Rule(Struct, frozen=True, cache_hash=True):
+    """One thing that can be wrong. Names are public and never change."""
+
+    name: str
+    kind: Kind
+    severity: Severity
+    summary: str
+
+
+RULES: dict[str, Rule] = {}
+
+
+def rule(name: str, kind: Kind, severity: Severity, summary: str) -> Rule:
+    """Define a rule beside the code that checks it. `summary` is its row in docs/rules.md."""
+    defined = Rule(name, kind, severity, summary)
+    if RULES.setdefault(name, defined) != defined:
+        raise ValueError(f"two rules are named {name!r}")
+    return defined
+
+
+class Finding(Struct):
+    """A fault in a kernel. `related` is the other line of a conflict; `count` is how often it happened."""
+
+    kind: Kind
+    severity: Severity
+    rule: str
+    message: str
+    location: Location
+    related: Location | None = None
+    vendor_rule: str | None = None
+    count: int = 1
+
+    def __str__(self) -> str:
+        return f"{self.location}: {self.severity}: {self.message} [{self.rule}]"
+
+
+class FindingLog:
+    """The findings of one run, in the order in which they first happened."""
+
+    def __init__(self, admit: Callable[[Finding], bool] = lambda finding: True) -> None:
+        """`admit` sees each new finding; it may change its severity, or return False to drop it."""
+        self._admit = admit
+        self._seen: dict[tuple[Rule, Location], Finding] = {}
+        self._admitted: list[Finding] = []
+
+    def __iter__(self) -> Iterator[Finding]:
+        return iter(self._admitted)
+
+    def add(
+        self,
+        rule: Rule,
+        location: Location,
+        message: str | Callable[[], str],
+        related: Location | None = None,
+        vendor_rule: str | None = None,
+    ) -> None:
+        """Log a fault, or count a repeat. A callable `message` is called only the first time."""
+        earlier = self._seen.get((rule, location))
+        if earlier is not None:
+            earlier.count += 1
+            earlier.vendor_rule = earlier.vendor_rule or vendor_rule
+            return
+        text = message if isinstance(message, str) else message()
+        finding = Finding(rule.kind, rule.severity, rule.name, text, location, related, vendor_rule)
+        self._seen[rule, location] = finding
+        if self._admit(finding):
+            self._admitted.append(finding)

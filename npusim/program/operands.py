@@ -1,0 +1,45 @@
+"""Operands as the runtime and the instructions see them, whatever the front end."""
+
+from collections.abc import Callable
+
+from npusim.chip.hardware import Buffer
+from npusim.program.findings import Location, Rule
+from npusim.program.plan import Port
+
+# GM allocation k starts at k << GM_SHIFT, so a stray access never reaches a neighbour.
+GM_SHIFT = 40
+GM_OFFSET_MASK = (1 << GM_SHIFT) - 1
+ALWAYS_CHECK = -(1 << 62)
+
+
+class Region:
+    """A declared tensor, shared by all its views.
+
+    An access that ends at or below `limit` needs no further look. Setting `limit` to ALWAYS_CHECK sends
+    every use through the full checks, where `fault`, if set, names what is wrong with using it at all.
+    """
+
+    __slots__ = ("buffer", "end", "fault", "limit", "start", "where")
+
+    def __init__(self, buffer: Buffer, start: int, end: int, limit: int, where: Location) -> None:
+        self.buffer = buffer
+        self.start = start
+        self.end = end
+        self.limit = limit
+        self.where = where
+        self.fault: Callable[[], tuple[Rule, str, Location | None] | None] | None = None
+
+
+class Operand:
+    """A typed address in a buffer. It extends to the end of its region."""
+
+    __slots__ = ("address", "port", "region")
+
+    def __init__(self, port: Port, address: int, region: Region) -> None:
+        self.port = port
+        self.address = address
+        self.region = region
+
+    @property
+    def nbytes(self) -> int:
+        return max(self.region.end - self.address, 0)

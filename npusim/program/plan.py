@@ -1,0 +1,103 @@
+"""A plan: all that is known about an instruction before its operands' addresses are."""
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+from msgspec import Struct
+
+from npusim.chip.hardware import Buffer, CoreKind, Pipe
+from npusim.program.findings import Rule
+from npusim.program.footprint import Footprint
+from npusim.program.steps import Step
+from npusim.program.work import Work
+from npusim.tensors.dtypes import DataType
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Port:
+    """What a plan may know of an operand. Get one from `port`: equal ports are one object, to hash quickly."""
+
+    buffer: Buffer
+    dtype: DataType
+    bypasses_l2: bool
+    bits: int
+
+
+def port(buffer: Buffer, dtype: DataType, bypasses_l2: bool = False) -> Port:
+    return _interned_port(buffer, dtype, bypasses_l2)
+
+
+@cache
+def _interned_port(buffer: Buffer, dtype: DataType, bypasses_l2: bool) -> Port:
+    return Port(buffer, dtype, bypasses_l2, dtype.bits)
+
+
+class Target(Struct, frozen=True):
+    """What a plan may know of the core that issues it."""
+
+    arch: int
+    core: CoreKind
+
+
+class Problem(Struct, frozen=True):
+    """A rule that the parameters break, whatever the addresses."""
+
+    rule: Rule
+    message: str
+
+
+class VendorCheck(Struct, frozen=True):
+    """One test of the vendor's checker. With no `operand` it fails outright; else that operand must fit."""
+
+    id: str
+    reason: str  # completes "the vendor's checker rejects this call: ..."
+    operand: int | None = None
+    min_size: int = 0  # bytes from the operand's address to its tensor's end
+    max_size: int | None = None
+    alignment: int = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """Plans are shared between cores and runs; never change one."""
+
+    name: str
+    pipe: Pipe
+    ports: tuple[Port, ...]
+    roles: tuple[str, ...]  # what messages call each operand
+    alignments: tuple[int, ...]  # bytes that each operand's address must be a multiple of
+    steps: tuple[Step, ...] = ()
+    work: Work | None = None
+    problems: tuple[Problem, ...] = ()
+    vendor: tuple[VendorCheck, ...] = ()  # in the checker's order
+    bounds_hints: tuple[tuple[int, str], ...] = ()  # (operand, why it needs more than one might think)
+    runs_on: CoreKind | None = None  # on a split architecture; None for either kind
+    atomic: bool = False  # its GM accesses are one atomic update
+    unit_flag: int = 0  # 2 or 3: L0C's unit flags order it
+    self_ordered: bool = False  # long enough that the next instruction of its pipe needs no barrier
+    advised_alignments: tuple[tuple[int, int], ...] = ()  # (operand, bytes): documented, but not enforced
+
+    @cached_property
+    def reads(self) -> tuple[Footprint, ...]:
+        return tuple(dict.fromkeys(source for step in self.steps for source in step.sources if source))
+
+    @cached_property
+    def writes(self) -> tuple[Footprint, ...]:
+        return tuple(dict.fromkeys(step.dst for step in self.steps if step.dst))
+
+    @cached_property
+    def extents(self) -> tuple[tuple[int, int], ...]:
+        """For each operand, its first byte and one past its last; (0, 0) if untouched."""
+        touched = self.reads + self.writes
+        return tuple(
+            (
+                min((footprint.low for footprint in touched if footprint.operand == operand), default=0),
+                max((footprint.high for footprint in touched if footprint.operand == operand), default=0),
+            )
+            for operand in range(len(self.ports))
+        )
+
+    @cached_property
+    def is_absurd(self) -> bool:
+        """Whether it touches so much more than any buffer holds that only its findings are worked out."""
+        return any(footprint.cells * footprint.width > 1 << 24 for footprint in self.reads + self.writes)

@@ -1,0 +1,1 @@
+"""Runs a kernel's body on simulated cores: memory, issue, synchronisation and the resulting Run."""

@@ -1,0 +1,122 @@
+"""GM: each tensor argument becomes an allocation of its own, 512 B-aligned and far from the others."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from math import prod
+from operator import index
+from typing import Any
+
+import numpy as np
+
+from npusim.chip import Buffer, Chip
+from npusim.errors import InputError
+from npusim.program.findings import Location
+from npusim.program.footprint import Array
+from npusim.program.operands import GM_SHIFT, Operand, Region
+from npusim.program.plan import port
+from npusim.program.records import Argument
+from npusim.tensors import DataType, LogicalTensorData, RawTensorData
+from npusim.tensors.raw import is_torch_tensor
+
+
+@dataclass(frozen=True, eq=False)
+class EmptyTensor:
+    """A tensor argument with a shape and a dtype, but no data."""
+
+    shape: tuple[int, ...]
+    dtype: DataType
+
+    @property
+    def size(self) -> int:
+        return prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return -(-self.size * self.dtype.bits // 8)
+
+
+def empty(shape: int | Iterable[int], dtype: Any) -> EmptyTensor:
+    """A tensor with no data, for runs that need only findings and time."""
+    try:
+        dims = tuple(map(index, shape)) if isinstance(shape, Iterable) else (index(shape),)
+    except TypeError:
+        raise InputError(f"a shape is made of whole numbers, not {shape!r}") from None
+    if any(dim < 0 for dim in dims):
+        raise InputError(f"the shape {dims} has a negative dimension")
+    return EmptyTensor(dims, DataType.of(getattr(dtype, "element", dtype)))
+
+
+def is_tensor(value: object) -> bool:
+    """Whether a kernel argument belongs in GM."""
+    kinds = np.ndarray | RawTensorData | LogicalTensorData | EmptyTensor
+    return isinstance(value, kinds) or is_torch_tensor(value)
+
+
+class GlobalMemory:
+    """The allocations of one run. Number k has the addresses from (k + 1) << GM_SHIFT."""
+
+    def __init__(self, chip: Chip) -> None:
+        self._chip = chip
+        self._placed: dict[int, tuple[object, Operand]] = {}
+        self._copy_backs: list[Callable[[], None]] = []
+        self.arguments: list[Argument] = []
+        self.contents: list[Array | None] = []  # uint8; None where there is no data
+
+    def add(self, name: str, tensor: Any) -> Operand:
+        """Place a tensor in GM, without a copy where it is contiguous. One object has one address."""
+        if id(tensor) in self._placed:
+            return self._placed[id(tensor)][1]
+        raw = tensor if isinstance(tensor, EmptyTensor | RawTensorData) else self._wrap(name, tensor)
+        total = raw.nbytes + sum(argument.nbytes for argument in self.arguments)
+        if total > self._chip.gm_bytes:
+            raise InputError(
+                f"with {name}, the arguments take {total:,} B, "
+                f"but {self._chip.name} has {self._chip.gm_bytes:,} B of GM"
+            )
+        self.arguments.append(Argument(name, raw.nbytes, raw.dtype, tuple(raw.shape)))
+        self.contents.append(None if isinstance(raw, EmptyTensor) else raw.data[: raw.nbytes])
+        start = len(self.arguments) << GM_SHIFT
+        end = start + raw.nbytes
+        region = Region(Buffer.GM, start, end, end, Location(f"<argument {name}>", 0))
+        operand = Operand(port(Buffer.GM, raw.dtype), start, region)
+        self._placed[id(tensor)] = (tensor, operand)
+        return operand
+
+    def argument_at(self, address: int) -> Argument | None:
+        number = (address >> GM_SHIFT) - 1
+        return self.arguments[number] if 0 <= number < len(self.arguments) else None
+
+    def copy_back(self) -> None:
+        """Bring the results to the arguments that had to be copied."""
+        for copy_back in self._copy_backs:
+            copy_back()
+
+    def _wrap(self, name: str, tensor: Any) -> RawTensorData:
+        if isinstance(tensor, LogicalTensorData):
+            raw = RawTensorData.from_numpy(np.array(tensor.to_numpy(), order="C"))
+            self._copy_backs.append(lambda: _fill_window(tensor, raw))
+        elif isinstance(tensor, np.ndarray):
+            usable = tensor.flags.c_contiguous and tensor.flags.writeable
+            raw = RawTensorData.from_numpy(tensor if usable else np.array(tensor, order="C"))
+            if tensor.flags.writeable and not np.may_share_memory(raw.data, tensor):
+                self._copy_backs.append(lambda: np.copyto(tensor, raw.to_numpy().reshape(tensor.shape)))
+        elif is_tensor(tensor):
+            host = tensor.detach()
+            dense = host.contiguous()
+            raw = RawTensorData.from_torch(dense)
+            if dense is not host and 0 not in host.stride():
+                self._copy_backs.append(lambda: host.copy_(dense))
+        else:
+            raise InputError(
+                f"{name} is a {type(tensor).__name__}, not a numpy array, torch tensor or RawTensorData"
+            )
+        return raw
+
+
+def _fill_window(view: LogicalTensorData, values: RawTensorData) -> None:
+    whole = view.raw.to_numpy()
+    window = tuple(slice(at, at + dim) for at, dim in zip(view.offset, view.shape, strict=True))
+    if whole.flags.writeable:
+        whole[window] = values.to_numpy()
+        if view.dtype.bits < 8:  # unpacking made a copy
+            view.raw.data[: view.raw.nbytes] = RawTensorData.from_numpy(whole).data

@@ -1,0 +1,260 @@
+"""One core: it checks and records each instruction, and holds back those of a blocked pipe."""
+
+from collections import deque
+from collections.abc import Callable, Hashable, Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from npusim.chip import Buffer, CoreKind, Pipe
+from npusim.isa.issuer import Planner
+from npusim.program.findings import Location, Rule, rule
+from npusim.program.operands import GM_SHIFT, Operand, Region
+from npusim.program.plan import Plan, Port, Target
+from npusim.program.records import Link, Op, OpKind, Segment, Trace
+from npusim.runtime import checks, regions
+from npusim.runtime.flags import Flags
+from npusim.runtime.unit_flags import UnitFlags
+
+if TYPE_CHECKING:
+    from npusim.runtime.machine import Machine
+
+WRONG_CORE = rule(
+    "wrong-core",
+    "route",
+    "error",
+    "The instruction needs a kind of core that this kernel type does not launch.",
+)
+_WORK, _SIGNAL, _AWAIT = OpKind.WORK, OpKind.SIGNAL, OpKind.AWAIT
+_CHECKPOINT = 1 << 15  # records between looks at the instruction limit and the progress bar
+
+
+class Site(NamedTuple):
+    """A plan at a source line, with all that issuing it again needs."""
+
+    op: Op
+    plan: Plan
+    gates: tuple[tuple[int, int], ...]
+    faulty: bool
+    runs_here: bool
+    gm_stores: tuple[int, ...]  # operands in GM that it writes
+
+
+class Held(NamedTuple):
+    """A record that waits in a blocked pipe."""
+
+    op: Op
+    args: Sequence[int]
+    segment: Segment
+
+
+class Parked(NamedTuple):
+    """Why the scalar pipe stands still."""
+
+    until: Callable[[], bool]
+    where: Location
+    label: str
+    event: int | None
+
+
+class Core:
+    def __init__(self, machine: "Machine", trace: Trace) -> None:
+        self.machine = machine
+        self.trace = trace
+        self.kind = trace.kind
+        self.target = Target(machine.chip.arch, trace.kind)
+        self.registers: dict[str, Any] = {}
+        self.flags = Flags(self)
+        self.on_exit: list[Callable[[], None]] = []  # run, last first, when the body returns
+        self.pinned: Location | None = None  # stands in for the caller's line while serving another core
+        self.blocked: dict[Pipe, deque[Held]] = {}  # the head of each is the await that blocks it
+        self.parked: Parked | None = None
+        self.finished = False
+        self.attention = 0  # records from this number on must take the general path
+        self._unit_flags = UnitFlags(self)
+        self._ops, self._args = trace.ops, trace.args
+        self._sites, self._pairs = machine.sites[trace.kind], machine.plain_pairs[trace.kind]
+        self._cut = (0, 0)
+
+    def issue(
+        self, where: Location, planner: Planner, values: tuple[Hashable, ...], *operands: Operand
+    ) -> None:
+        """Check, record and carry out one instruction."""
+        if len(operands) == 2:
+            # The fast path: a known, faultless transfer that has nothing to do but be recorded.
+            dst, src = operands
+            pair = self._pairs.get((where, planner, values, dst.port, src.port))
+            if pair is not None:
+                index, dst_need, dst_mask, src_need, src_mask = pair
+                to, origin = dst.address, src.address
+                if (
+                    to + dst_need <= dst.region.limit
+                    and origin + src_need <= src.region.limit
+                    and not (to & dst_mask or origin & src_mask)
+                    and len(self._ops) < self.attention
+                ):
+                    self._ops.append(index)
+                    self._args.append(to)
+                    self._args.append(origin)
+                    return
+        key = (where, planner, values, *[operand.port for operand in operands])
+        op, plan, gates, faulty, runs_here, gm_stores = self._sites.get(key) or self._new_site(key)
+        addresses = []
+        for operand, (need, mask) in zip(operands, gates):  # noqa: B905 - strict= doubles the cost
+            address = operand.address
+            addresses.append(address)
+            if address + need > operand.region.limit or address & mask:
+                faulty = True
+        machine = self.machine
+        if faulty:
+            checks.diagnose(plan, operands, where, machine.program, machine.gm, machine.log)
+        if not runs_here:
+            self._misrouted(plan, where)
+            return
+        for index in gm_stores:
+            machine.contents.stored.add(addresses[index] >> GM_SHIFT)
+        if plan.unit_flag:
+            self._unit_flags.record_between_flags(op, plan, addresses)
+        else:
+            self.record(op, addresses)
+
+    def report(self, rule: Rule, where: Location, message: str, related: Location | None = None) -> None:
+        self.machine.log.add(rule, where, message, related)
+
+    def declare(self, where: Location, buffer: Buffer, start: int, nbytes: int) -> Region:
+        machine = self.machine
+        return regions.declare(machine.program, machine.chip, machine.log, where, buffer, start, nbytes)
+
+    def signal(
+        self, where: Location, pipe: Pipe, event: int, label: str, link: Link, implied: bool = False
+    ) -> None:
+        """Fire `event` once the earlier work of `pipe` is done."""
+        self.record(self.machine.sync_op(_SIGNAL, pipe, where, label, link, implied), (event,))
+
+    def wait(
+        self, where: Location, pipe: Pipe, event: int, label: str, link: Link, implied: bool = False
+    ) -> None:
+        """Block `pipe` until `event` happens; on the scalar pipe, this call returns only then."""
+        self.record(self.machine.sync_op(_AWAIT, pipe, where, label, link, implied), (event,))
+
+    def barrier(self, where: Location, pipe: Pipe | None) -> None:
+        """Finish a pipe's earlier work before its later work; None drains every pipe."""
+        if pipe is None:
+            self.park(lambda: not self.blocked, where, "pipe_barrier PIPE_ALL")
+            self.record(self.machine.sync_op(OpKind.BARRIER, Pipe.S, where, "pipe_barrier PIPE_ALL"), ())
+        elif pipe in self.flags.pipes:
+            self.record(
+                self.machine.sync_op(OpKind.BARRIER, pipe, where, f"pipe_barrier PIPE_{pipe.name}"), ()
+            )
+
+    def park(self, until: Callable[[], bool], where: Location, label: str, event: int | None = None) -> None:
+        """Let the other cores run until the condition holds. If it never does, that is a deadlock."""
+        if not until():
+            self.parked = Parked(until, where, label, event)
+            self.machine.suspend()
+            self.parked = None
+
+    def record(self, op: Op, args: Sequence[int]) -> None:
+        """Append a record, and carry it out now unless its pipe is blocked."""
+        ops, machine = self._ops, self.machine
+        kind = op.kind
+        waits = kind is _AWAIT and args[0] in machine.pending
+        if waits or len(ops) >= self.attention:
+            self._checkpoint(op.location)
+            if waits and op.pipe is Pipe.S:
+                self.park(lambda: args[0] not in machine.pending, op.location, op.label, args[0])
+            elif waits or op.pipe in self.blocked:
+                self._hold(op, args)
+                return
+        ops.append(op.index)
+        self._args.extend(args)
+        if kind is _SIGNAL:
+            if args[0] in machine.pending:
+                machine.fire(args[0])
+        elif kind is _WORK and machine.contents.current and op.plan is not None:
+            machine.contents.apply(self.trace, op.plan, args)
+
+    def release(self, pipe: Pipe) -> None:
+        """Carry out what a pipe held back, up to its next await that must still wait."""
+        machine, queue = self.machine, self.blocked[pipe]
+        while queue:
+            op, args, segment = queue[0]
+            if op.kind is _AWAIT and args[0] in machine.pending:
+                machine.pending[args[0]].waiters.append((self, pipe))
+                return
+            queue.popleft()
+            machine.program.order.append(segment)
+            if op.kind is _SIGNAL and args[0] in machine.pending:
+                machine.fire(args[0])
+            elif op.kind is _WORK and machine.contents.current and op.plan is not None:
+                machine.contents.apply(self.trace, op.plan, args)
+        del self.blocked[pipe]
+
+    def cut(self) -> None:
+        """Enter the records since the last cut in the Program's order."""
+        (start, first_arg), stop = self._cut, len(self._ops)
+        if stop > start:
+            self.machine.program.order.append(Segment(self.trace.index, start, stop, first_arg))
+            self._cut = (stop, len(self._args))
+
+    def _hold(self, op: Op, args: Sequence[int]) -> None:
+        self.cut()
+        start, first_arg = self._cut
+        self._ops.append(op.index)
+        self._args.extend(args)
+        self._cut = (start + 1, len(self._args))
+        if op.pipe not in self.blocked:
+            self.blocked[op.pipe] = deque()
+            self.machine.pending[args[0]].waiters.append((self, op.pipe))
+            self.attention = 0
+        self.blocked[op.pipe].append(Held(op, args, Segment(self.trace.index, start, start + 1, first_arg)))
+
+    def _checkpoint(self, where: Location) -> None:
+        count, machine = len(self._ops), self.machine
+        limit = machine.options.instruction_limit
+        if count >= limit:
+            machine.stop_runaway(self, where)
+        if count % _CHECKPOINT == 0 and count:
+            machine.report_progress()
+        plain = not (self.blocked or machine.contents.current)
+        self.attention = min(count - count % _CHECKPOINT + _CHECKPOINT, limit) if plain else 0
+
+    def _new_site(self, key: tuple[Any, ...]) -> Site:
+        where, planner, values, *ports = key
+        plan = _plan(planner, self.target, tuple(ports), _builtin_numbers(values))
+        op = self.machine.new_op(_WORK, plan.pipe, where, plan.name, len(ports), plan)
+        runs_here = self.kind is CoreKind.FUSED or plan.runs_on in (None, self.kind)
+        stores = tuple(
+            {written.operand for written in plan.writes if ports[written.operand].buffer is Buffer.GM}
+        )
+        site = self._sites[key] = Site(
+            op, plan, checks.gates(plan), checks.is_always_faulty(plan), runs_here, stores
+        )
+        if len(ports) == 2 and runs_here and not (site.faulty or stores or plan.unit_flag):
+            self._pairs[key] = (op.index, *site.gates[0], *site.gates[1])
+        return site
+
+    def _misrouted(self, plan: Plan, where: Location) -> None:
+        if len(self.machine.block_cores) == 1 and plan.work is not None:
+            needed, kernel_type = (
+                ("cube", "AIC_ONLY") if plan.runs_on is CoreKind.CUBE else ("vector", "AIV_ONLY")
+            )
+            self.report(
+                WRONG_CORE,
+                where,
+                f"{plan.name} runs on a {needed} core, and this launch has none, so it does nothing; "
+                f"use kernel_type=asc.KernelType.{kernel_type}, or MIX_AIC_1_2 for both kinds",
+            )
+
+
+@lru_cache(maxsize=2048)
+def _plan(planner: Planner, target: Target, ports: tuple[Port, ...], values: tuple[Any, ...]) -> Plan:
+    return planner(target, ports, *values)
+
+
+def _builtin_numbers(value: Any) -> Any:
+    """numpy's integers would overflow in a planner's arithmetic."""
+    if type(value) is tuple:
+        return tuple(map(_builtin_numbers, value))
+    return value.item() if isinstance(value, np.integer | np.bool_) else value

@@ -1,0 +1,50 @@
+"""What surrounds a launch: the default chip and options, and whoever wants to see the runs."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+from npusim.chip import Chip, load_chip
+from npusim.runtime.options import Options
+
+if TYPE_CHECKING:
+    from npusim.runtime.run import Run
+
+DEFAULT_CHIP = "910B1"
+
+
+@dataclass(frozen=True)
+class Host:
+    forced_chip: Chip | None = None  # from the command line; wins over `platform`
+    platform: Chip | None = None  # from the script's own set_platform
+    options: Options = field(default_factory=Options)
+    observer: Callable[["Run"], None] | None = None  # sees each finished run
+    launches_raise: bool = True  # whether `kernel[n](...)` raises on an error finding
+
+    @property
+    def chip(self) -> Chip:
+        return self.forced_chip or self.platform or load_chip(DEFAULT_CHIP)
+
+
+_host: ContextVar[Host] = ContextVar("npusim host")
+
+
+def current_host() -> Host:
+    return _host.get(None) or Host()
+
+
+def set_platform(chip: Chip) -> None:
+    """Choose the default chip, up to the end of the enclosing `hosting` block."""
+    _host.set(replace(current_host(), platform=chip))
+
+
+@contextmanager
+def hosting(**changes: Any) -> Iterator[None]:
+    """Change fields of the Host for a block."""
+    token = _host.set(replace(current_host(), **changes))
+    try:
+        yield
+    finally:
+        _host.reset(token)

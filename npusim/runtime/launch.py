@@ -1,0 +1,159 @@
+"""simulate and estimate: from a kernel and its arguments to a Run."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from enum import Enum
+from operator import index
+from typing import Any, NamedTuple, Protocol, runtime_checkable
+
+from npusim.chip import Chip, load_chip
+from npusim.errors import InputError, did_you_mean
+from npusim.program.findings import Finding
+from npusim.runtime.arguments import GlobalMemory
+from npusim.runtime.host import current_host, hosting
+from npusim.runtime.kernel_type import KernelType
+from npusim.runtime.machine import Machine
+from npusim.runtime.options import Options
+from npusim.runtime.run import Run
+
+ChipLike = str | os.PathLike[str] | Chip
+MAX_BLOCKS = 65535
+
+
+class Prepared(NamedTuple):
+    """A kernel bound to its arguments. Every core calls `body`."""
+
+    name: str
+    body: Callable[[], object]
+    kernel_type: KernelType
+    auto_sync: bool = True
+
+
+@runtime_checkable
+class Kernel(Protocol):
+    """What a front end gives the runtime."""
+
+    def prepare(self, gm: GlobalMemory, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Prepared:
+        """Place the tensor arguments in GM and bind the rest."""
+
+
+class Depth(Enum):
+    """How much a run works out."""
+
+    SIMULATE = "bytes, rules, hazards and time"
+    VERIFY = "rules, hazards and time; the arguments stay as they are"
+    ESTIMATE = "rules and time"
+    SCREEN = "rules and time, but only up to the first error"
+
+
+class KernelError(Exception):
+    """A launch found an error in the kernel; `run` has all the findings."""
+
+    def __init__(self, run: Run) -> None:
+        super().__init__(run)
+        self.run = run
+
+    def __str__(self) -> str:
+        return "\n".join([f"{self.run.kernel} has errors:", *map(str, self.run.errors)])
+
+
+def simulate(
+    kernel: Kernel,
+    /,
+    *args: Any,
+    chip: ChipLike | None = None,
+    blocks: int = 1,
+    kernel_type: KernelType | None = None,
+    **kwargs: Any,
+) -> Run:
+    """Run a kernel for its bytes, findings and time. Outputs are written in place.
+
+    `chip` defaults to 910B1. `options=Options(...)` changes the run's settings; other keywords go to the kernel.
+    """
+    return launch(kernel, args, kwargs, Depth.SIMULATE, chip, blocks, kernel_type)
+
+
+def estimate(
+    kernel: Kernel,
+    /,
+    *args: Any,
+    chip: ChipLike | None = None,
+    blocks: int = 1,
+    kernel_type: KernelType | None = None,
+    **kwargs: Any,
+) -> Run:
+    """Like `simulate`, but for rules, deadlock and time only: faster, and no argument is modified."""
+    return launch(kernel, args, kwargs, Depth.ESTIMATE, chip, blocks, kernel_type)
+
+
+def launch(
+    kernel: Kernel,
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any],
+    depth: Depth,
+    chip: ChipLike | None = None,
+    blocks: int = 1,
+    kernel_type: KernelType | str | None = None,
+) -> Run:
+    if not isinstance(kernel, Kernel):
+        raise InputError(
+            f"{getattr(kernel, '__name__', kernel)!r} is not a kernel; decorate it with @asc.jit"
+        )
+    host, kwargs = current_host(), dict(kwargs)
+    options = kwargs.pop("options") if isinstance(kwargs.get("options"), Options) else host.options
+    chip = host.chip if chip is None else load_chip(chip)
+    gm = GlobalMemory(chip)
+    prepared = kernel.prepare(gm, args, kwargs)
+    machine = Machine(
+        chip,
+        gm,
+        prepared.kernel_type if kernel_type is None else _kernel_type(kernel_type),
+        _block_count(blocks),
+        options,
+        auto_sync=prepared.auto_sync,
+        protect_arguments=depth is not Depth.SIMULATE,
+        stop_at_first_error=depth is Depth.SCREEN,
+    )
+    with hosting(forced_chip=chip):
+        machine.run(prepared.body)
+    if depth is Depth.SIMULATE:
+        if machine.contents.owes_results():
+            machine.catch_up()
+        gm.copy_back()
+    run = finish(prepared.name, machine, check_hazards=depth in (Depth.SIMULATE, Depth.VERIFY))
+    if host.observer is not None:
+        host.observer(run)
+    return run
+
+
+def finish(name: str, machine: Machine, check_hazards: bool) -> Run:
+    """Analyse what a machine has run."""
+    from npusim import hazards, timing
+
+    program, log, options = machine.program, machine.log, machine.options
+    timed = None
+    if machine.completed:
+        if check_hazards:
+            hazards.analyse(program, log)
+        timed = timing.schedule(program, machine.chip, warm_l2=options.warm_l2, log=log)
+    findings: list[Finding] = [*log, *filter(None, [machine.first_error])]
+    return Run(
+        name, machine.chip, machine.kernel_type, program, findings, timed, options.warm_l2, check_hazards
+    )
+
+
+def _block_count(blocks: Any) -> int:
+    try:
+        count = index(blocks)
+    except TypeError:
+        raise InputError(f"blocks must be a whole number, not {blocks!r}") from None
+    if not 1 <= count <= MAX_BLOCKS:
+        raise InputError(f"blocks is {count:,}, outside 1 to {MAX_BLOCKS:,}")
+    return count
+
+
+def _kernel_type(given: KernelType | str) -> KernelType:
+    name = str(getattr(given, "name", given)).upper()
+    if name not in KernelType.__members__:
+        raise InputError(f"there is no kernel type {given!r}.{did_you_mean(name, KernelType.__members__)}")
+    return KernelType[name]

@@ -1,0 +1,253 @@
+"""All the state of one run, and the scheduler that takes its cores in turn."""
+
+from collections import deque
+from collections.abc import Callable, Hashable
+from contextvars import copy_context
+from dataclasses import dataclass, field
+from typing import Any, NoReturn
+
+import numpy as np
+from greenlet import getcurrent, greenlet
+
+from npusim.chip import Buffer, Chip, CoreKind, Pipe
+from npusim.errors import InputError
+from npusim.program.findings import Finding, FindingLog, Location
+from npusim.program.plan import Plan
+from npusim.program.records import Link, Op, OpKind, Program, Trace
+from npusim.runtime.arguments import GlobalMemory
+from npusim.runtime.contents import Contents
+from npusim.runtime.core import Core, Site
+from npusim.runtime.deadlock import report_deadlock, report_runaway
+from npusim.runtime.kernel_type import KernelType, block_cores, resident_blocks
+from npusim.runtime.options import Options
+
+_SELF_ORDERING_VECTOR_PIPE = frozenset({3510, 5102})
+
+
+@dataclass
+class Pending:
+    """An event that has not happened yet."""
+
+    signals: int  # how many it still needs
+    expected_from: list[tuple[Core, Pipe]]
+    waiters: list[tuple[Core, Pipe]] = field(default_factory=list)
+
+
+class _Halt(BaseException):
+    """Ends the run from inside a core; not an Exception, so that the kernel cannot catch it by mistake."""
+
+
+class Machine:
+    def __init__(
+        self,
+        chip: Chip,
+        gm: GlobalMemory,
+        kernel_type: KernelType,
+        blocks: int,
+        options: Options,
+        *,
+        auto_sync: bool = True,
+        protect_arguments: bool = False,
+        stop_at_first_error: bool = False,
+    ) -> None:
+        self.chip, self.gm, self.kernel_type, self.options = chip, gm, kernel_type, options
+        self.block_cores = block_cores(kernel_type, chip)
+        capacities = tuple(0 if buffer is Buffer.GM else chip.capacity(buffer) for buffer in Buffer)
+        self.program = Program(chip.arch, blocks, capacities, auto_sync, arguments=gm.arguments)
+        self.contents = Contents(self.program, gm, protect_arguments)
+        self.log = FindingLog(self._admit)
+        self.cores: list[Core] = []  # those started so far, by trace index
+        self.running: Core | None = None
+        self.completed = False
+        self.pending: dict[int, Pending] = {}
+        self.sites: dict[CoreKind, dict[Hashable, Site]] = {kind: {} for kind in CoreKind}
+        self.plain_pairs: dict[CoreKind, dict[Hashable, tuple[int, ...]]] = {kind: {} for kind in CoreKind}
+        self.front_end: dict[Hashable, Any] = {}  # a front end's own state for this run
+        self._sync_ops: dict[Hashable, Op] = {}
+        self._released: deque[tuple[Core, Pipe]] = deque()
+        self._releasing = False
+        self._stop_at_first_error = stop_at_first_error
+        self._finished_cores = 0
+
+    def run(self, body: Callable[[], object]) -> None:
+        """Run `body` on every core of every block; `completed` then tells whether all came to their end."""
+        waiting = iter(range(self.program.blocks))
+        resident: list[list[tuple[Core, greenlet]]] = []
+        room = resident_blocks(self.kernel_type, self.chip)
+        try:
+            while True:
+                while len(resident) < room and (block := next(waiting, None)) is not None:
+                    resident.append([(core, self._greenlet(core, body)) for core in self.start_block(block)])
+                if not resident:
+                    break
+                if not any([self._take_turns(cores) for cores in resident]):  # noqa: C419 - all get a turn
+                    report_deadlock([core for cores in resident for core, _ in cores], self)
+                    return
+                resident = [cores for cores in resident if not all(core.finished for core, _ in cores)]
+            self.completed = True
+        except _Halt:
+            pass
+        finally:
+            self._stop_at_first_error = False
+            self.switch_to(None)
+            for cores in resident:
+                for _, runner in cores:
+                    runner.throw()
+
+    def start_block(self, block: int) -> list[Core]:
+        """Make a block's cores. The vector cores see the cube core's L1, and it sees the first one's UB."""
+        first, kinds = len(self.cores), self.block_cores
+        for place, kind in enumerate(kinds):
+            ub_owner = first + 1 if kind is CoreKind.CUBE and len(kinds) > 1 else first + place
+            owners = [
+                -1 if buffer is Buffer.GM else ub_owner if buffer is Buffer.UB else first for buffer in Buffer
+            ]
+            ordered = {Pipe.S}
+            if self.program.auto_sync or self.chip.arch in _SELF_ORDERING_VECTOR_PIPE:
+                ordered.add(Pipe.V)
+            sub_block = place - 1 if len(kinds) == 3 else -1
+            trace = Trace(first + place, kind, block, sub_block, owners, frozenset(ordered))
+            self.program.traces.append(trace)
+            self.cores.append(Core(self, trace))
+        return self.cores[first:]
+
+    def switch_to(self, core: Core | None) -> None:
+        """Note which core issues from now on."""
+        if self.running is not None:
+            self.running.cut()
+        self.running = core
+
+    def suspend(self) -> None:
+        """Go from the running core back to the scheduler."""
+        getcurrent().parent.switch()
+
+    def catch_up(self) -> None:
+        """Make the memories' contents current, in a run that has so far skipped its effects."""
+        if not self.contents.current:
+            self.switch_to(self.running)
+            with np.errstate(all="ignore"):
+                self.contents.catch_up()
+            for core in self.cores:
+                core.attention = 0
+
+    def new_op(
+        self, kind: OpKind, pipe: Pipe, where: Location, label: str, arity: int, plan: Plan | None = None
+    ) -> Op:
+        op = Op(len(self.program.ops), kind, pipe, where, label, arity, plan)
+        self.program.ops.append(op)
+        return op
+
+    def sync_op(
+        self,
+        kind: OpKind,
+        pipe: Pipe,
+        where: Location,
+        label: str,
+        link: Link = Link.FLAG,
+        implied: bool = False,
+        counter: int | None = None,
+    ) -> Op:
+        """The op of a signal, an await or a barrier, made once."""
+        key = (kind, pipe, where, label, link, implied, counter)
+        op = self._sync_ops.get(key)
+        if op is None:
+            op = self._sync_ops[key] = self.new_op(kind, pipe, where, label, int(kind is not OpKind.BARRIER))
+            op.link, op.implied, op.counter = link, implied, counter
+        return op
+
+    def new_event(self, core: Core, pipe: Pipe) -> int:
+        """An event that this pipe is about to signal."""
+        if core.blocked:
+            return self.promise(core, pipe)
+        event = self.program.events
+        self.program.events = event + 1
+        return event
+
+    def promise(self, core: Core, pipe: Pipe, *others: tuple[Core, Pipe]) -> int:
+        """An event that may be awaited before it happens, which is when each of these pipes has signalled."""
+        event = self.program.events
+        self.program.events = event + 1
+        self.pending[event] = Pending(1 + len(others), [(core, pipe), *others])
+        if others:
+            self.program.quorum[event] = 1 + len(others)
+        return event
+
+    def fire(self, event: int) -> None:
+        """Count a signal for a pending event; with the last, release the pipes that wait for it."""
+        pending = self.pending[event]
+        pending.signals -= 1
+        if pending.signals:
+            return
+        del self.pending[event]
+        self._released += pending.waiters
+        if self._released and not self._releasing:
+            self._releasing = True
+            self.switch_to(self.running)
+            while self._released:
+                core, pipe = self._released.popleft()
+                core.release(pipe)
+            self._releasing = False
+
+    def stop_runaway(self, core: Core, where: Location) -> NoReturn:
+        report_runaway(core, where)
+        raise _Halt
+
+    def report_progress(self) -> None:
+        if self.options.progress is not None:
+            issued = sum(len(trace.ops) for trace in self.program.traces)
+            self.options.progress(self._finished_cores, self.program.blocks * len(self.block_cores), issued)
+
+    def _take_turns(self, cores: list[tuple[Core, greenlet]]) -> bool:
+        """Run each core of a block as far as it gets; tell whether any moved."""
+        moved = False
+        for core, runner in cores:
+            if not core.finished and (core.parked is None or core.parked.until()):
+                moved = True
+                self.switch_to(core)
+                runner.switch()
+        if all(core.finished for core, _ in cores):
+            for core, _ in cores:
+                self.contents.release(core.trace)
+        return moved
+
+    def _greenlet(self, core: Core, body: Callable[[], object]) -> greenlet:
+        def live() -> None:
+            # The chip does not trap on overflow or NaN, and poison is NaN.
+            with np.errstate(all="ignore"):
+                body()
+                while core.on_exit:
+                    core.on_exit.pop()()
+                core.park(lambda: not core.blocked, Location("", 0), "the end of the kernel")
+            core.flags.report_left_set()
+            core.finished = True
+            self._finished_cores += 1
+            if self.program.blocks <= 1024 or self._finished_cores % 256 == 0:
+                self.report_progress()
+
+        runner = greenlet(live)
+        runner.gr_context = copy_context()
+        runner.core = core
+        return runner
+
+    def _admit(self, finding: Finding) -> bool:
+        admitted = self.options.admits(finding)
+        if (
+            admitted
+            and self._stop_at_first_error
+            and finding.severity == "error"
+            and self.running is not None
+        ):
+            self.first_error = finding
+            raise _Halt
+        return admitted
+
+    first_error: Finding | None = None
+
+
+def current_core() -> Core:
+    """The core whose body is running."""
+    try:
+        core: Core = getcurrent().core
+    except AttributeError:
+        raise InputError("this call works only inside a running kernel") from None
+    return core

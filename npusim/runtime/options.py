@@ -1,0 +1,47 @@
+"""Settings of a run that most users leave alone."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+
+from npusim.errors import InputError, did_you_mean
+from npusim.program.findings import RULES, Finding
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """Pass as `options=` to `simulate`, `estimate` or `tune`."""
+
+    ignore: Collection[str] = ()
+    """Rules, or whole kinds, whose findings are dropped. A deadlock is always reported."""
+
+    warnings_as_errors: bool = False
+
+    portability: bool = False
+    """Also warn where the real pyasc is known to refuse the kernel or to compute something else."""
+
+    warm_l2: bool = False
+    """Start with the arguments in L2, as far as they fit, instead of with an empty L2."""
+
+    instruction_limit: int = 5_000_000
+    """A core that issues more instructions than this, or loops as often without any, is a runaway."""
+
+    progress: Callable[[int, int, int], None] | None = None
+    """Called now and then with the cores finished, the cores in all, and the instructions so far."""
+
+    def __post_init__(self) -> None:
+        names = (self.ignore,) if isinstance(self.ignore, str) else tuple(self.ignore)
+        object.__setattr__(self, "ignore", names)
+        known = {*RULES, *(rule.kind for rule in RULES.values())}
+        for name in names:
+            if name not in known:
+                raise InputError(f"there is no rule or kind named {name!r}.{did_you_mean(name, known)}")
+        if self.instruction_limit < 1:
+            raise InputError(f"instruction_limit must be at least 1, not {self.instruction_limit}")
+
+    def admits(self, finding: Finding) -> bool:
+        """Whether the finding is reported; promotes it to an error if so asked."""
+        if self.warnings_as_errors:
+            finding.severity = "error"
+        if finding.kind == "portability" and not self.portability:
+            return False
+        return finding.kind == "deadlock" or not (finding.rule in self.ignore or finding.kind in self.ignore)

@@ -1,0 +1,62 @@
+"""Declaring on-chip tensors, and the rules on how much a buffer holds."""
+
+from npusim.chip import Buffer, Chip
+from npusim.program.findings import FindingLog, Location, rule
+from npusim.program.operands import ALWAYS_CHECK, Region
+from npusim.program.records import Declaration, Program
+
+BUFFER_OVERFLOW = rule(
+    "buffer-overflow",
+    "capacity",
+    "error",
+    "A tensor passes the end of its physical buffer, even if untouched.",
+)
+RESERVED_UB = rule(
+    "reserved-ub",
+    "capacity",
+    "warning",
+    "A tensor reaches into the part of UB kept for the library and stack.",
+)
+_MOST_LISTED = 8
+
+
+def declare(
+    program: Program, chip: Chip, log: FindingLog, where: Location, buffer: Buffer, start: int, nbytes: int
+) -> Region:
+    """A new region of `nbytes` at `start`. It reserves nothing."""
+    declaration = Declaration(buffer, start, nbytes, where)
+    program.declarations[declaration] = None
+    end, capacity, usable = start + nbytes, chip.capacity(buffer), chip.usable(buffer)
+    if start < 0 or end > capacity:
+        log.add(BUFFER_OVERFLOW, where, lambda: _overflow_message(program, chip, declaration))
+    elif end > usable:
+        log.add(
+            RESERVED_UB,
+            where,
+            f"this tensor ends at {end:,} B, but a kernel gets {usable:,} B of {buffer.name}'s {capacity:,} B; "
+            "shrink the tiles, or release the reserve with the compiler's flags",
+        )
+    return Region(
+        buffer,
+        start,
+        end,
+        end if start >= 0 and nbytes <= usable and end <= capacity else ALWAYS_CHECK,
+        where,
+    )
+
+
+def _overflow_message(program: Program, chip: Chip, culprit: Declaration) -> str:
+    buffer, start, nbytes, _ = culprit
+    capacity = chip.capacity(buffer)
+    if not capacity:
+        return f"{chip.name} has no {buffer.name}, where this tensor of {nbytes:,} B would lie"
+    if start < 0:
+        return f"this {buffer.name} tensor starts at {start:,} B, before the buffer's start"
+    held = sorted(other for other in program.declarations if other.buffer is buffer)
+    listed = [f"{other.nbytes:,} B at {other.start:,} (line {other.location.line})" for other in held]
+    if len(listed) > _MOST_LISTED:
+        listed[_MOST_LISTED - 1 : -1] = [f"{len(listed) - _MOST_LISTED} more"]
+    return (
+        f"{start + nbytes:,} B of {buffer.name} are wanted, but it has {capacity:,} B; "
+        f"use smaller tiles or fewer buffers. {buffer.name} holds {', '.join(listed)}"
+    )

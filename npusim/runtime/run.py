@@ -1,0 +1,120 @@
+"""The result of running a kernel."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from npusim.chip import Buffer, Chip, load_chip
+from npusim.errors import InputError
+from npusim.program.findings import Finding
+from npusim.program.records import Op, Program
+from npusim.program.work import TransferWork, VectorWork
+from npusim.runtime.kernel_type import KernelType
+
+if TYPE_CHECKING:
+    from npusim.timing import Timing
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Run:
+    """What a kernel moved, what is wrong with it, and how long it takes."""
+
+    kernel: str
+    chip: Chip
+    kernel_type: KernelType
+    _program: Program
+    findings: list[Finding]
+    _timing: "Timing | None"
+    _warm_l2: bool
+    checked_hazards: bool
+
+    @property
+    def blocks(self) -> int:
+        return self._program.blocks
+
+    @property
+    def errors(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.severity == "error"]
+
+    @property
+    def ok(self) -> bool:
+        return not self.errors
+
+    @property
+    def cycles(self) -> int | None:
+        """The whole task, launch included, to the end of the slowest core; None after a deadlock."""
+        return None if self._timing is None else round(self._timing.cycles)
+
+    @property
+    def time_us(self) -> float | None:
+        return None if self._timing is None else self._timing.time_us
+
+    @property
+    def pipe_us(self) -> dict[str, float]:
+        """Mean busy time over the cores that have each pipe; empty after a deadlock."""
+        return {} if self._timing is None else self._timing.pipe_us
+
+    @property
+    def instructions(self) -> int:
+        """How many were issued, flags included."""
+        return sum(count for op, count in self._issued if not op.implied)
+
+    @property
+    def traffic(self) -> dict[str, int]:
+        """Bytes of data by path, such as "GM->L1"."""
+        moved: Counter[str] = Counter()
+        for op, count in self._issued:
+            work = op.plan and op.plan.work
+            if isinstance(work, TransferWork):
+                moved[work.path] += work.nbytes * count
+            elif isinstance(work, VectorWork):
+                moved["UB->UB"] += work.copied * count
+        return dict(+moved)
+
+    @property
+    def padding(self) -> dict[str, int]:
+        """Bytes written beside the data on each path: pads, dummies and zero fill."""
+        padded: Counter[str] = Counter()
+        for op, count in self._issued:
+            work = op.plan and op.plan.work
+            if isinstance(work, TransferWork) and work.style != "fill":
+                padded[work.path] += work.padding * count
+        return dict(+padded)
+
+    @property
+    def peak_bytes(self) -> dict[str, int]:
+        """How much of each on-chip buffer the declared tensors cover."""
+        covered: Counter[str] = Counter()
+        reached = dict.fromkeys(Buffer, 0)
+        for buffer, start, nbytes, _ in sorted(self._program.declarations):
+            covered[buffer.name] += max(start + nbytes - max(start, reached[buffer]), 0)
+            reached[buffer] = max(reached[buffer], start + nbytes)
+        return dict(+covered)
+
+    def retime(self, chip: Any) -> "Run":
+        """The same instructions under another chip's rates and latencies, without running the kernel again."""
+        from npusim import timing
+
+        other = load_chip(chip)
+        if other.arch != self.chip.arch:
+            raise InputError(
+                f"{other.name} has architecture {other.arch}, not {self.chip.arch}; run the kernel on it"
+            )
+        for buffer in Buffer:
+            if buffer is not Buffer.GM and other.capacity(buffer) != self.chip.capacity(buffer):
+                raise InputError(
+                    f"{other.name} has {other.capacity(buffer):,} B of {buffer.name}, "
+                    f"not {self.chip.capacity(buffer):,} B; run the kernel on it"
+                )
+        timed = self._timing and timing.schedule(self._program, other, warm_l2=self._warm_l2)
+        return replace(self, chip=other, _timing=timed)
+
+    def __repr__(self) -> str:
+        time = "no time" if self.time_us is None else f"{self.time_us:,.2f} us"
+        return f"<Run of {self.kernel} on {self.chip.name}: {time}, {len(self.findings)} findings>"
+
+    @cached_property
+    def _issued(self) -> list[tuple[Op, int]]:
+        counts = self._program.counts().tolist()
+        return [(op, count) for op, count in zip(self._program.ops, counts, strict=True) if count]

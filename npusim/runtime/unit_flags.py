@@ -1,0 +1,89 @@
+"""L0C's unit flags: Mmad and Fixpipe hand each 512 B unit to and fro. A set of units is a bit mask."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from npusim.chip import Buffer, Pipe
+from npusim.program.plan import Plan
+from npusim.program.records import Link, Op
+
+if TYPE_CHECKING:
+    from npusim.runtime.core import Core
+
+_UNIT = 512
+_FLIP = 3
+
+
+@dataclass
+class _Side:
+    """What one of the two pipes holds, has been offered by the other, and already waits for."""
+
+    pipe: Pipe
+    held: int
+    offers: list[list[int]] = field(default_factory=list)  # [units, event], oldest first
+    wants: list[list[int]] = field(default_factory=list)
+
+
+class UnitFlags:
+    def __init__(self, core: "Core") -> None:
+        self._core = core
+        self._cube, self._fixpipe = _Side(Pipe.M, held=-1), _Side(Pipe.FIX, held=0)
+        self._units: dict[tuple[Plan, int], int] = {}
+
+    def record_between_flags(self, op: Op, plan: Plan, addresses: Sequence[int]) -> None:
+        """Record the instruction after the awaits for its units and, if it flips them, before the signals."""
+        writes = plan.pipe is Pipe.M
+        mine, other = (self._cube, self._fixpipe) if writes else (self._fixpipe, self._cube)
+        operand = 0 if writes else 1
+        units = self._units.get((plan, addresses[operand]))
+        if units is None:
+            units = self._units[plan, addresses[operand]] = self._touched(plan, operand, addresses[operand])
+        if units & ~mine.held:
+            self._take(op, mine, other, units & ~mine.held)
+        self._core.record(op, addresses)
+        if plan.unit_flag == _FLIP:
+            mine.held &= ~units
+            self._give(op, mine, other, units)
+
+    def _take(self, op: Op, mine: _Side, other: _Side, units: int) -> None:
+        mine.held |= units
+        events = []
+        for offer in mine.offers:
+            common = offer[0] & units
+            if common:
+                offer[0], units = offer[0] ^ common, units ^ common
+                events.append(offer[1])
+        mine.offers = [offer for offer in mine.offers if offer[0]]
+        if units:
+            events.append(self._core.machine.promise(self._core, other.pipe))
+            mine.wants.append([units, events[-1]])
+        giver = "mmad" if other.pipe is Pipe.M else "fixpipe"
+        for event in events:
+            self._core.wait(op.location, mine.pipe, event, f"unit flag from {giver}", Link.UNIT, implied=True)
+
+    def _give(self, op: Op, mine: _Side, other: _Side, units: int) -> None:
+        events = []
+        for want in other.wants:
+            common = want[0] & units
+            want[0], units = want[0] ^ common, units ^ common
+            if not want[0]:
+                events.append(want[1])
+        other.wants = [want for want in other.wants if want[0]]
+        if units:
+            events.append(self._core.machine.new_event(self._core, mine.pipe))
+            other.offers.append([units, events[-1]])
+        for event in events:
+            self._core.signal(op.location, mine.pipe, event, "unit flag", Link.UNIT, implied=True)
+
+    def _touched(self, plan: Plan, operand: int, address: int) -> int:
+        capacity = self._core.machine.program.capacities[Buffer.L0C]
+        units = 0
+        for footprint in () if plan.is_absurd else plan.reads + plan.writes:
+            if footprint.operand == operand:
+                starts, ends = footprint.runs
+                firsts = (starts + address).clip(0, capacity) // _UNIT
+                lasts = -(-(ends + address).clip(0, capacity) // _UNIT)
+                for first, last in set(zip(firsts.tolist(), lasts.tolist(), strict=True)):
+                    units |= (1 << last) - (1 << first)
+        return units
