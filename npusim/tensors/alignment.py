@@ -38,12 +38,12 @@ def pad(dim: int, base: int) -> int:
 
 
 def pad_row_dim(dim: int, base: int) -> int:
-    """`dim + base - 1`, not a round-up: spare rows, so that a repeat over `base` rows can start on the last."""
+    """`dim + base - 1`, not a round-up: spare rows, so a repeat over `base` rows can start on the last."""
     return dim + base - 1
 
 
 def pad_for_ub(dtype: object, shape: ShapeLike, raw_shape: ShapeLike | None = None) -> Shape:
-    """The raw shape (by default `shape`) to allocate in UB: its last dim padded if that of `shape` is unaligned.
+    """The raw shape (by default `shape`) for UB: its last dim is padded if that of `shape` is unaligned.
 
     So an aligned view of an unaligned buffer is left alone, and so is a dynamic last dim.
     """

@@ -26,10 +26,15 @@ def to_codes(dtype: DataType, shape: Shape, data: Bytes) -> Array:
     return unpack_nibbles(data, DataType.UINT8)[: element_count(shape)].reshape(shape)
 
 
+def flat_bytes(array: Array) -> Bytes:
+    """An array's memory in row-major order; a view if it is C-contiguous."""
+    return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+
+
 def to_bytes(dtype: DataType, elements: Array) -> Bytes:
     """The flat bytes of codes or values; a view where they are whole bytes and C-contiguous."""
     if dtype.bits > 4:
-        return np.ascontiguousarray(elements).reshape(-1).view(np.uint8)
+        return flat_bytes(elements)
     return pack_nibbles(elements if dtype.pads_rows else elements.reshape(-1)).reshape(-1)
 
 

@@ -14,6 +14,10 @@ Array = NDArray[Any]
 Bytes = NDArray[np.uint8]
 
 
+class UnknownDtype(InputError):
+    """A file does not record its dtype, and none was given."""
+
+
 class DataType(IntEnum):
     """An element type. The value is pypto's, as tensor files store it; `cann_id` is CANN's.
 
@@ -156,5 +160,4 @@ def unpack_nibbles(packed: Bytes, dtype: object, *, high_first: bool = False) ->
 
 def swap_nibbles(data: Bytes) -> Bytes:
     """Turns low-first pairs into high-first ones, and back."""
-    swapped: Bytes = data << 4 | data >> 4
-    return swapped
+    return (data << 4 | data >> 4).astype(np.uint8, copy=False)

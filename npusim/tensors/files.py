@@ -8,7 +8,7 @@ from typing import NamedTuple
 from npusim.errors import InputError
 from npusim.tensors.atomic import atomic_write
 from npusim.tensors.codes import to_bytes, to_codes
-from npusim.tensors.dtypes import Bytes, DataType, swap_nibbles
+from npusim.tensors.dtypes import Bytes, DataType, UnknownDtype, swap_nibbles
 from npusim.tensors.header import HEADER, pack_header, unpack_header
 from npusim.tensors.npy import read_npy, write_npy
 from npusim.tensors.shapes import Shape, data_size, describe, element_count, shape_text
@@ -17,10 +17,6 @@ from npusim.tensors.storage import Storage
 
 FilePath = str | os.PathLike[str]
 FORMATS = ("header", "npy", "bin", "data")
-
-
-class UnknownDtype(InputError):
-    """A file of bare bytes was opened with no dtype."""
 
 
 class Contents(NamedTuple):

@@ -1,7 +1,7 @@
 """The cube unit's layouts, on the host.
 
-A fractal is 16 lines of C0 elements, and C0 elements fill 32 bytes; pass `c0=16` for L0C, where that holds for
-every dtype. The capital of a name orders the fractals and the small letter their elements: Z by rows, N by
+A fractal is 16 lines of C0 elements, and C0 elements fill 32 bytes; pass `c0=16` for L0C, where C0 is 16 for
+any dtype. The capital of a name orders the fractals and the small letter their elements: Z by rows, N by
 columns. Leading axes are batches, padding is zero, and every result is a new C-contiguous array.
 """
 
@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from npusim.errors import InputError
 from npusim.tensors.alignment import last_dim_align_base, pad
 from npusim.tensors.dtypes import Array
-from npusim.tensors.shapes import Shape, ShapeLike, extents
+from npusim.tensors.shapes import Shape, ShapeLike, ceil_div, extents
 
 FRACTAL_LINES = 16
 
@@ -37,8 +37,8 @@ def zz_to_nd(data: ArrayLike, shape: ShapeLike, *, c0: int | None = None, stride
     """The matrix of `shape` in ZZ data, or at the start of a flat dump. `stride`: fractals per row."""
     values, (*batch, rows, columns) = np.asarray(data), _matrix_shape(shape)
     width = _c0(values, c0)
-    across = _stride(stride, _count(columns, width))
-    fractals = _take(values, (*batch, _count(rows, FRACTAL_LINES), across, FRACTAL_LINES, width))
+    across = _stride(stride, ceil_div(columns, width))
+    fractals = _take(values, (*batch, ceil_div(rows, FRACTAL_LINES), across, FRACTAL_LINES, width))
     return _join(fractals.swapaxes(-3, -2), rows, columns)
 
 
@@ -46,8 +46,8 @@ def nz_to_nd(data: ArrayLike, shape: ShapeLike, *, c0: int | None = None, stride
     """The matrix of `shape` in NZ data, or at the start of a flat dump. `stride`: fractals per column."""
     values, (*batch, rows, columns) = np.asarray(data), _matrix_shape(shape)
     width = _c0(values, c0)
-    down = _stride(stride, _count(rows, FRACTAL_LINES))
-    fractals = _take(values, (*batch, _count(columns, width), down, FRACTAL_LINES, width))
+    down = _stride(stride, ceil_div(rows, FRACTAL_LINES))
+    fractals = _take(values, (*batch, ceil_div(columns, width), down, FRACTAL_LINES, width))
     return _join(np.moveaxis(fractals, -4, -2), rows, columns)
 
 
@@ -63,19 +63,15 @@ def nchw_to_nc1hwc0(images: ArrayLike, *, c0: int | None = None) -> Array:
     batch, channels, height, width = _image_shape(values.shape)
     group = _c0(values, c0)
     padded = _padded(values, (batch, pad(channels, group), height, width))
-    return np.moveaxis(padded.reshape(batch, _count(channels, group), group, height, width), 2, -1).copy()
+    return np.moveaxis(padded.reshape(batch, ceil_div(channels, group), group, height, width), 2, -1).copy()
 
 
 def nc1hwc0_to_nchw(data: ArrayLike, shape: ShapeLike, *, c0: int | None = None) -> Array:
     """The (N, C, H, W) images of `shape` in NC1HWC0 data, or at the start of a flat dump."""
     values, (batch, channels, height, width) = np.asarray(data), _image_shape(shape)
     group = _c0(values, c0)
-    grouped = np.moveaxis(_take(values, (batch, _count(channels, group), height, width, group)), -1, 2)
+    grouped = np.moveaxis(_take(values, (batch, ceil_div(channels, group), height, width, group)), -1, 2)
     return grouped.reshape(batch, pad(channels, group), height, width)[:, :channels].copy()
-
-
-def _count(length: int, piece: int) -> int:
-    return -(-length // piece)
 
 
 def _c0(values: Array, c0: int | None) -> int:
@@ -121,7 +117,9 @@ def _cut(matrix: Array, c0: int | None) -> Array:
     *batch, rows, columns = matrix.shape
     width = _c0(matrix, c0)
     padded = _padded(matrix, (*batch, pad(rows, FRACTAL_LINES), pad(columns, width)))
-    return padded.reshape(*batch, _count(rows, FRACTAL_LINES), FRACTAL_LINES, _count(columns, width), width)
+    return padded.reshape(
+        *batch, ceil_div(rows, FRACTAL_LINES), FRACTAL_LINES, ceil_div(columns, width), width
+    )
 
 
 def _join(cut: Array, rows: int, columns: int) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 
 from npusim.errors import InputError
 from npusim.tensors.codes import code_type, native
-from npusim.tensors.dtypes import Array, DataType
+from npusim.tensors.dtypes import Array, DataType, UnknownDtype
 
 
 def write_npy(file: BinaryIO, dtype: DataType, codes: Array) -> None:
@@ -56,7 +56,7 @@ def _element_type(stored: np.dtype[Any], wanted: DataType | None) -> DataType:
     elif wanted and (stored.kind == "V" or (stored.kind == "u" and not _is_numpys_own(wanted))):
         dtype = wanted
     elif stored.kind == "V":
-        raise InputError(
+        raise UnknownDtype(
             f"numpy did not record the type of its {stored.itemsize}-byte elements; give the dtype"
         )
     else:

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from npusim.errors import InputError
 from npusim.tensors.base import HostTensor, encode
-from npusim.tensors.codes import code_type, native, to_bytes, to_codes
+from npusim.tensors.codes import code_type, flat_bytes, native, to_bytes, to_codes
 from npusim.tensors.dtypes import Array, Bytes, DataType
 from npusim.tensors.files import FilePath, read_tensor, write_tensor
 from npusim.tensors.shapes import Shape, ShapeLike, data_size, describe, extents, packed_shape
@@ -195,6 +195,4 @@ def is_torch_tensor(value: object) -> bool:
 
 
 def _as_bytes(source: ByteSource) -> Bytes:
-    if isinstance(source, np.ndarray):
-        return np.ascontiguousarray(source).reshape(-1).view(np.uint8)
-    return np.frombuffer(source, np.uint8)
+    return flat_bytes(source) if isinstance(source, np.ndarray) else np.frombuffer(source, np.uint8)

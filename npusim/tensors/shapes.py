@@ -29,6 +29,11 @@ def extents(values: ShapeLike, what: str = "the shape") -> Shape:
     return shape
 
 
+def ceil_div(length: int, piece: int) -> int:
+    """How many pieces cover `length`."""
+    return -(-length // piece)
+
+
 def element_count(shape: Shape) -> int:
     """The product of the dims; the empty shape holds nothing."""
     return math.prod(shape) if shape else 0
