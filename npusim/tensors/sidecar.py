@@ -1,6 +1,8 @@
 """The `key,value` .csv that describes one of pypto's headerless .data files."""
 
+import csv
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from npusim.errors import InputError
@@ -8,9 +10,7 @@ from npusim.tensors.dtypes import DataType
 from npusim.tensors.shapes import Shape, element_count, parse_shape, shape_text
 
 SIZE_LIMIT = 1 << 16
-# A spreadsheet may have changed the separator, added quotes or empty columns, or put a title above.
-_PUNCTUATION = " \t\N{NO-BREAK SPACE}\"',;|"
-_ENTRY = re.compile(rf"(dtype|shape|element[ _-]?count)[{_PUNCTUATION}]*(?<=[{_PUNCTUATION}])(.*)", re.I)
+_KEYS = ("dtype", "shape", "elementcount")
 
 
 def sidecar_of(path: Path) -> Path:
@@ -50,10 +50,22 @@ def _entries(path: Path) -> dict[str, str]:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise InputError("it is not UTF-8 text") from None
+    # A spreadsheet may have changed the separator or the columns, or put a title above.
+    for separator in ",;\t|":
+        if entries := _key_values(csv.reader(text.splitlines(), delimiter=separator, skipinitialspace=True)):
+            return entries
+    return {}
+
+
+def _key_values(rows: Iterable[list[str]]) -> dict[str, str]:
     entries: dict[str, str] = {}
-    for line in text.splitlines():
-        if entry := _ENTRY.match(line.lstrip(_PUNCTUATION)):
-            key, value = re.sub("[ _-]", "", entry[1].lower()), entry[2].rstrip(_PUNCTUATION)
+    key_column, value_column = 0, 1
+    for row in rows:
+        names = [re.sub(r"[\s_-]", "", cell.lower()) for cell in row]
+        if "key" in names and "value" in names:
+            key_column, value_column = names.index("key"), names.index("value")
+        elif len(row) > max(key_column, value_column) and (key := names[key_column]) in _KEYS:
+            value = row[value_column].strip()
             if entries.setdefault(key, value) != value:
-                raise InputError(f"it gives {entry[1]} twice, as {entries[key]} and {value}")
+                raise InputError(f"it gives {row[key_column]} twice, as {entries[key]} and {value}")
     return entries

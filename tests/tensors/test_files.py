@@ -98,6 +98,7 @@ def test_the_header_version_is_ignored(tmp_path):
     [
         "\ufeffkey,value\r\ndtype,2\r\nshape,2x3\r\nelement_count,6\r\n",
         'Tensor t;;\n\n"Key";"Value";\n"Shape";"2 X 3";\n"DType";"2";\n;;\n',
+        "note,value,key\nchecked,2,dtype\n,2x3,shape\n",
         'dtype\t int16 \nshape\t"(2, 3)"\nElement Count\t6.0',
     ],
 )
