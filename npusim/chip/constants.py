@@ -88,7 +88,8 @@ def _number(value: Any) -> float:
         raise InputError("the value is missing")
     if isinstance(value, bool) or not isinstance(value, Real):
         raise InputError(f"expected a number, with no quotes or unit, not {value!r}")
-    number: Any = value
+    # An int may be too large for a float, and a numpy float32 too small to compare with the limit.
+    number = value if isinstance(value, int) else float(value)
     if not 0 <= number <= sys.float_info.max:
         raise InputError(f"the value must be finite and not negative, not {value}")
     return float(number)
