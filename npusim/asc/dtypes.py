@@ -1,46 +1,29 @@
 """pyasc's element types, and those that the chips have but pyasc lacks."""
 
+from types import SimpleNamespace
 from typing import Any
 
 from npusim.errors import InputError
 from npusim.tensors import DataType as Element
 
 __all__ = [
-    "DataType",
-    "bfloat16",
-    "double",
-    "float4_e1m2",
-    "float4_e2m1",
-    "float8_e4m3",
-    "float8_e5m2",
-    "float16",
-    "float32",
-    "float64",
-    "float_",
-    "half",
-    "hifloat8",
-    "int4",
-    "int8",
-    "int16",
-    "int32",
-    "int64",
-    "int_",
-    "uint8",
-    "uint16",
-    "uint32",
-    "uint64",
-    "void",
+    "DataType", "KnownTypes", "bfloat16", "bit", "bool_", "double", "float4_e1m2", "float4_e2m1", "float8_e4m3",
+    "float8_e5m2", "float16", "float32", "float64", "float_", "half", "hifloat8", "int1", "int4", "int8", "int16",
+    "int32", "int64", "int_", "uint8", "uint16", "uint32", "uint64", "void",
 ]  # fmt: skip
+
+_WITHOUT_ELEMENT = {"void": 0, "int1": 1}  # their widths; in memory they take a byte
 
 
 class DataType:
     """An element type, equal to another of the same name. `element` is npusim's own DataType for it."""
 
-    __slots__ = ("element", "name")
+    __slots__ = ("bitwidth", "element", "name")
 
     def __init__(self, name: str) -> None:
-        self.element = Element.UINT8 if name == "void" else Element.of(name)
-        self.name = name if name == "void" else self.element.label
+        self.element = Element.UINT8 if name in _WITHOUT_ELEMENT else Element.of(name)
+        self.name = name if name in _WITHOUT_ELEMENT else self.element.label
+        self.bitwidth = _WITHOUT_ELEMENT.get(name, self.element.bits)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, DataType) and self.name == other.name
@@ -84,18 +67,18 @@ def element_of(dtype: Any) -> Element:
     return dtype.element if isinstance(dtype, DataType) else Element.of(dtype)
 
 
-_BY_ELEMENT: dict[Element, DataType] = {}
+_BY_ELEMENT = {element: DataType(element.label) for element in Element}
+_BY_ELEMENT[Element.BOOL] = _BY_ELEMENT[Element.INT8]  # pyasc's bool_
 
 
 def dtype_of(element: Element) -> DataType:
-    if element not in _BY_ELEMENT:
-        _BY_ELEMENT[element] = DataType(element.name if element is not Element.FP32 else "float32")
     return _BY_ELEMENT[element]
 
 
 void = DataType("void")
+int1 = bit = DataType("int1")
 int4 = dtype_of(Element.INT4)
-int8 = dtype_of(Element.INT8)
+int8 = bool_ = dtype_of(Element.INT8)
 int16 = dtype_of(Element.INT16)
 int32 = int_ = dtype_of(Element.INT32)
 int64 = dtype_of(Element.INT64)
@@ -112,3 +95,7 @@ float8_e5m2 = dtype_of(Element.FP8E5M2)
 hifloat8 = dtype_of(Element.HF8)
 float4_e2m1 = dtype_of(Element.FP4_E2M1)
 float4_e1m2 = dtype_of(Element.FP4_E1M2)
+
+KnownTypes = SimpleNamespace(
+    **{name: value for name, value in globals().items() if isinstance(value, DataType)}
+)

@@ -1,0 +1,89 @@
+"""Serving `import asc` from npusim."""
+
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+from npusim.asc import torch_device
+
+_PACKAGE = "npusim.asc"
+
+# pyasc's inner modules, which scripts import names from. Each shows all the names of `asc` or `asc.adv`.
+_INNER_MODULES = {
+    "asc.language": "adv basic core fwk",
+    "asc.language.adv": "activation math matmul normalization quantization sort tiling types",
+    "asc.language.basic": (
+        "block_sync cache common data_copy determine_compute_sync dump_tensor fixpipe list_tensor mm proposal "
+        "scalar set_atomic sys_var vec_binary vec_binary_scalar vec_brcb vec_cmpsel vec_duplicate vec_gather "
+        "vec_gather_mask vec_reduce vec_scatter vec_ternary_scalar vec_transpose vec_unary vec_vconv"
+    ),
+    "asc.language.core": (
+        "aipp_types array constexpr dtype enums ir_value memory_allocator ops properties range struct tensor types"
+    ),
+    "asc.language.fwk": "tpipe",
+}
+
+
+class _InnerModule(ModuleType):
+    """One of pyasc's inner modules."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self.__path__ = []
+
+    def __getattr__(self, name: str) -> Any:
+        home = import_module(f"{_PACKAGE}.adv" if ".adv" in self.__name__ else _PACKAGE)
+        if name == "__all__":
+            return [name for name in dir(home) if not name.startswith("_")]
+        if name.startswith("__"):
+            raise AttributeError(name)
+        if not hasattr(home, name) or isinstance(getattr(home, name), ModuleType):
+            if _is_inner(f"{self.__name__}.{name}"):
+                return import_module(f"{self.__name__}.{name}")
+        return getattr(home, name)
+
+
+def _is_inner(name: str) -> bool:
+    parent, _, child = name.rpartition(".")
+    return name in _INNER_MODULES or child in _INNER_MODULES.get(parent, "").split()
+
+
+class _Finder:
+    """Finds `asc` and its submodules before any installed pyasc."""
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
+        if name.partition(".")[0] != "asc":
+            return None
+        if _is_inner(name):
+            return ModuleSpec(name, self, loader_state=_InnerModule(name))  # type: ignore[arg-type]
+        try:
+            module = import_module(f"npusim.{name}")
+        except ModuleNotFoundError as error:
+            if error.name != f"npusim.{name}":
+                raise
+            return None
+        return ModuleSpec(name, self, loader_state=module)  # type: ignore[arg-type]
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: Any) -> None:
+        # Swapped in here, since a module from create_module would have its __spec__ overwritten.
+        sys.modules[module.__name__] = module.__spec__.loader_state
+
+
+_FINDER = _Finder()
+
+
+def install() -> None:
+    """From now on `import asc` gives npusim's, even if pyasc is installed, and torch's "npu" device is the CPU."""
+    if _FINDER not in sys.meta_path:
+        for name in [name for name in sys.modules if name.partition(".")[0] == "asc"]:
+            del sys.modules[name]
+        sys.meta_path.insert(0, _FINDER)
+    import_module("asc")
+    import_module("asc.language")
+    torch_device.install()

@@ -1,0 +1,36 @@
+"""Scalar arithmetic as the chip's C++ does it, on plain Python numbers."""
+
+import math
+from operator import index
+from typing import Any
+
+import numpy as np
+
+from npusim.asc.dtypes import DataType
+from npusim.errors import InputError
+
+__all__ = ["ceildiv", "number"]
+
+
+def number(value: Any, dtype: DataType) -> int | float:
+    """`value` converted as by a C cast: an integer type truncates and wraps, a float type rounds."""
+    if dtype.is_float():
+        with np.errstate(over="ignore"):
+            return float(dtype.element.numpy.type(float(value)))
+    if dtype.is_void():
+        raise InputError("a number cannot be converted to void")
+    bits = dtype.bitwidth
+    if bits == 1:
+        return int(bool(value))
+    lowest = -(1 << bits - 1) if dtype.is_signed() else 0
+    try:
+        whole = index(value)
+    except TypeError:
+        # C leaves this undefined for NaN and infinity.
+        whole = int(value) if math.isfinite(value) else lowest
+    return (whole - lowest) % (1 << bits) + lowest
+
+
+def ceildiv(lhs: Any, rhs: Any) -> Any:
+    """`lhs / rhs` rounded up, for sizes; works on the host too."""
+    return (lhs + rhs - 1) // rhs
