@@ -1,6 +1,5 @@
-from npusim.program.findings import FindingLog
-from npusim.program.records import Program
+"""Races, undefined bytes and the origin of any byte, all worked out from a Program."""
 
+from npusim.hazards.replay import analyse
 
-def analyse(program: Program, log: FindingLog) -> None:
-    """Placeholder."""
+__all__ = ["analyse"]

@@ -1,0 +1,136 @@
+"""The earlier accesses to a memory, kept so that those which conflict with a new one are quickly found."""
+
+from collections.abc import Sequence
+from enum import IntEnum
+from itertools import islice
+
+from msgspec import Struct
+
+from npusim.chip import Pipe
+from npusim.hazards.clocks import STORES, Clock
+from npusim.hazards.spans import SHORT_SCAN, Span, SpanIndex, SpanTable
+from npusim.program.records import Op, Trace
+
+_MOST_CONFLICTS = 16  # of one access; more would add nothing to its findings
+
+
+class Mode(IntEnum):
+    READ = 0
+    WRITE = 1
+    ATOMIC = 2
+
+
+_SCALAR, _READ, _WRITE = Pipe.S, Mode.READ, Mode.WRITE
+_RIVALS = {_READ: (_WRITE, Mode.ATOMIC), _WRITE: tuple(Mode), Mode.ATOMIC: (_READ, _WRITE)}
+
+
+class Access(Struct, gc=False):
+    """One operand of one record. Other cores see it from tick `visible`: later, if it waits in a cache."""
+
+    trace: Trace
+    op: Op
+    tick: int
+    span: Span
+    mode: Mode
+    visible: int
+
+
+def _horizon(earlier: Access, access: Access, clock: Clock, auto_sync: bool) -> int:
+    """The tick up to which accesses like `earlier`, on its pipe, are done before `access` starts."""
+    pipe = earlier.op.pipe
+    if earlier.trace is not access.trace:
+        return clock.remote.of(earlier.trace.index)[pipe]
+    if pipe is _SCALAR and not auto_sync and access.mode is _READ and access.op.pipe is not _SCALAR:
+        return clock.done[STORES]
+    return clock.done[pipe]
+
+
+class _Lane:
+    """The reads, or the writes, of one pipe: the last access to each span, oldest first."""
+
+    __slots__ = ("accesses", "last")
+
+    def __init__(self, first: Access) -> None:
+        self.accesses: dict[Span, Access] = {}
+        self.last = first
+
+
+class BufferHistory:
+    """An on-chip buffer. Few pipes use it, and in a sound kernel only their last few accesses are in flight."""
+
+    def __init__(self, spans: SpanTable, auto_sync: bool) -> None:
+        self._spans = spans
+        self._auto_sync = auto_sync
+        self._lanes: dict[tuple[Trace, Pipe, Mode], _Lane] = {}
+        self._rivals: tuple[list[_Lane], list[_Lane]] = ([], [])  # of a read, and of a write
+
+    def conflicts(self, access: Access, clock: Clock) -> list[Access]:
+        """The accesses that share a byte with this one, one of the two a write, and may still be running."""
+        found = []
+        span = access.span
+        for lane in self._rivals[access.mode]:
+            horizon = _horizon(lane.last, access, clock, self._auto_sync)
+            if lane.last.tick <= horizon:
+                continue
+            for looked, earlier in enumerate(reversed(lane.accesses.values())):
+                if earlier.tick <= horizon:
+                    break
+                if looked == SHORT_SCAN:
+                    found += self._search(lane, span, horizon, earlier.tick)
+                    break
+                other = earlier.span
+                if other.low < span.high and span.low < other.high and span.overlaps(other):
+                    found.append(earlier)
+        return found
+
+    def add(self, access: Access) -> None:
+        key = (access.trace, access.op.pipe, access.mode)
+        lane = self._lanes.get(key)
+        if lane is None:
+            lane = self._lanes[key] = _Lane(access)
+            for mode in (_READ, _WRITE) if access.mode is _WRITE else (_WRITE,):
+                self._rivals[mode].append(lane)
+        lane.accesses.pop(access.span, None)
+        lane.accesses[access.span] = lane.last = access
+
+    def _search(self, lane: _Lane, span: Span, horizon: int, latest: int) -> list[Access]:
+        near = (lane.accesses[other] for other in self._spans.overlapping(span, lane.accesses))
+        return list(islice((other for other in near if horizon < other.tick <= latest), _MOST_CONFLICTS))
+
+
+class GlobalHistory:
+    """GM. Any number of cores use it, so accesses are found by place and dropped once overwritten."""
+
+    def __init__(self, auto_sync: bool) -> None:
+        self._auto_sync = auto_sync
+        self._indexes = [SpanIndex() for _ in Mode]
+        self._accesses: Sequence[dict[Span, dict[tuple[Trace, Pipe], Access]]] = [{} for _ in Mode]
+
+    def conflicts(self, access: Access, clock: Clock) -> list[Access]:
+        """As for a buffer; a write that another core still holds in its cache counts as running."""
+        found: list[Access] = []
+        for mode in _RIVALS[access.mode]:
+            spans, index = self._accesses[mode], self._indexes[mode]
+            for span in index.overlapping(access.span) if spans else ():
+                overwritten = access.mode is _WRITE and access.span.covers(span)
+                by_pipe = spans[span]
+                for key, earlier in list(by_pipe.items()):
+                    tick = earlier.tick if earlier.trace is access.trace else earlier.visible
+                    if tick <= _horizon(earlier, access, clock, self._auto_sync):
+                        if overwritten and earlier.visible == earlier.tick:
+                            del by_pipe[key]  # whatever races with it from now on races with this write too
+                    elif len(found) < _MOST_CONFLICTS:
+                        found.append(earlier)
+                    else:
+                        del by_pipe[key]  # or thousands of blocks that all race would take quadratic time
+                if not by_pipe:
+                    del spans[span]
+                    index.remove(span)
+        return found
+
+    def add(self, access: Access) -> None:
+        spans = self._accesses[access.mode]
+        if access.span not in spans:
+            spans[access.span] = {}
+            self._indexes[access.mode].add(access.span)
+        spans[access.span][access.trace, access.op.pipe] = access

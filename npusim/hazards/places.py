@@ -1,0 +1,46 @@
+"""How messages name a set of bytes."""
+
+from npusim.chip import Buffer
+from npusim.hazards.ranges import Ranges
+from npusim.program.findings import Location
+from npusim.program.operands import GM_SHIFT
+from npusim.program.records import Argument, Program
+
+
+def argument_at(program: Program, address: int) -> tuple[Argument | None, int]:
+    """The GM allocation that an address belongs to, if any, and the address of its start."""
+    number = address >> GM_SHIFT
+    exists = 1 <= number <= len(program.arguments)
+    return program.arguments[number - 1] if exists else None, number << GM_SHIFT
+
+
+def limits(program: Program, buffer: Buffer, address: int) -> tuple[int, int]:
+    """The start and end of the memory that an address points into. Bytes outside it do not exist."""
+    if buffer is not Buffer.GM:
+        return 0, program.capacities[buffer]
+    argument, start = argument_at(program, address)
+    return start, start + (argument.nbytes if argument else 0)
+
+
+def name_bytes(program: Program, buffer: Buffer, ranges: Ranges) -> str:
+    """Such as "bytes 36-49 of the UB tensor from line 12 (at address 64)" or "bytes 0-63 of y in GM"."""
+    first, end = int(ranges.starts[0]), int(ranges.ends[-1])
+    noun = "byte" if end == first + 1 else "bytes"
+    if buffer is Buffer.GM:
+        argument, start = argument_at(program, first)
+        return f"{noun} {ranges.shifted(-start)} of {argument.name + ' in ' if argument else ''}GM"
+    holders = [
+        tensor
+        for tensor in program.declarations
+        if tensor.buffer is buffer and tensor.start <= first and end <= tensor.start + tensor.nbytes
+    ]
+    if len({(tensor.start, tensor.location) for tensor in holders}) != 1:
+        return f"{buffer.name} {noun} {ranges}"
+    _, start, _, declared = holders[0]
+    address = f" (at address {start:,})" if start else ""
+    return f"{noun} {ranges.shifted(-start)} of the {buffer.name} tensor from line {declared.line}{address}"
+
+
+def name_line(line: Location, seen_from: Location) -> str:
+    """Another line, with its file only if that differs."""
+    return f"line {line.line}" if line.file == seen_from.file else str(line)

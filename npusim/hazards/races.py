@@ -1,0 +1,241 @@
+"""What a conflict between two accesses means: its rule, its message and its fix."""
+
+from collections import Counter
+
+from msgspec import Struct
+
+from npusim.chip import Buffer, CoreKind, Pipe
+from npusim.hazards.clocks import Clock
+from npusim.hazards.history import Access, Mode
+from npusim.hazards.places import limits, name_bytes, name_line
+from npusim.hazards.ranges import Ranges
+from npusim.hazards.spans import Span, SpanIndex
+from npusim.program.findings import FindingLog, Location, Rule, rule
+from npusim.program.records import Program
+
+READ_AFTER_WRITE = rule(
+    "read-after-write", "race", "error", "A pipe reads bytes that another pipe may not have written yet."
+)
+WRITE_AFTER_READ = rule(
+    "write-after-read", "race", "error", "A pipe overwrites bytes that another pipe may still be reading."
+)
+WRITE_AFTER_WRITE = rule(
+    "write-after-write", "race", "error", "Two pipes write the same bytes, and either may come last."
+)
+MISSING_BARRIER = rule(
+    "missing-barrier",
+    "race",
+    "error",
+    "An instruction depends on an earlier one of its own pipe, which may not have finished.",
+)
+OVERLAPPING_WRITES = rule(
+    "overlapping-writes",
+    "race",
+    "warning",
+    "One pipe writes the same bytes twice with no barrier between, but the kernel never reads them.",
+)
+CORE_RACE = rule(
+    "core-race", "race", "error", "Two cores use the same bytes, one of them to write, in no fixed order."
+)
+MISSING_FLUSH = rule(
+    "missing-flush",
+    "race",
+    "error",
+    "A core uses GM bytes that a scalar write of another core may have left in that core's cache.",
+)
+SHARED_CACHE_LINE = rule(
+    "shared-cache-line",
+    "race",
+    "error",
+    "Two cores write to one 64 B line of GM, one of them through its cache, which writes back the whole line.",
+)
+
+_VERBS = {Mode.READ: "reads", Mode.WRITE: "writes", Mode.ATOMIC: "atomically updates"}
+_DOING = {Mode.READ: "reading", Mode.WRITE: "writing", Mode.ATOMIC: "updating"}
+_HAZARDS = {
+    READ_AFTER_WRITE: "read after write",
+    WRITE_AFTER_READ: "write after read",
+    WRITE_AFTER_WRITE: "write after write",
+}
+_FLUSH = "data_cache_clean_and_invalid"
+
+
+class _Dispute(Struct):
+    """Two unordered writes of one pipe. `left` is what no later write has replaced; None for all they share."""
+
+    first: Access
+    second: Access
+    left: Ranges | None = None
+
+
+class Disputes:
+    """The bytes of one memory that hold either of two values. That matters only if they are read."""
+
+    def __init__(self) -> None:
+        self.open: dict[Span, dict[Span, _Dispute]] = {}  # by the second write's span, then the first's
+        self._index = SpanIndex()
+
+    def add(self, first: Access, second: Access) -> None:
+        if second.span not in self.open:
+            self.open[second.span] = {}
+            self._index.add(second.span)
+        self.open[second.span][first.span] = _Dispute(first, second)
+
+    def settle(self, access: Access) -> list[_Dispute]:
+        """Give the disputes whose bytes an access reads, and forget those that it reads or overwrites."""
+        read = []
+        for span in self._index.overlapping(access.span):
+            disputes = self.open[span]
+            for other, dispute in list(disputes.items()):
+                if access.mode is Mode.WRITE and (access.span.covers(span) or access.span.covers(other)):
+                    del disputes[other]
+                elif access.span.overlaps(other):
+                    left = dispute.left or span.ranges.common(other.ranges)
+                    if access.mode is Mode.WRITE:
+                        dispute.left = left.without(access.span.ranges)
+                        if not dispute.left:
+                            del disputes[other]
+                    elif left.meets(access.span.ranges):
+                        read.append(disputes.pop(other))
+            if not disputes:
+                del self.open[span]
+                self._index.remove(span)
+        return read
+
+
+class Judge:
+    """Turns conflicts into findings; a record counts once for each rule that it breaks."""
+
+    def __init__(self, program: Program, log: FindingLog) -> None:
+        self._program = program
+        self._log = log
+        self._last_culprit: dict[tuple[Rule, Location], tuple[int, int]] = {}
+        self._overlaps: dict[Location, tuple[Access, Access]] = {}
+        self._overlap_counts: Counter[Location] = Counter()
+
+    def conflict(self, earlier: Access, access: Access, clock: Clock, disputes: Disputes) -> None:
+        """Judge two accesses that share a byte and are not ordered. `clock` is that of the second."""
+        if not self._share_real_bytes(earlier, access):
+            return
+        if earlier.trace is not access.trace:
+            ordered = earlier.tick <= clock.remote.of(earlier.trace.index)[earlier.op.pipe]
+            self._report(MISSING_FLUSH if ordered else CORE_RACE, earlier, access)
+        elif earlier.op.pipe is not access.op.pipe:
+            first, second = (earlier, access) if earlier.tick < access.tick else (access, earlier)
+            self._report(_hazard(first, second), first, second)
+        elif _hazard(earlier, access) is not WRITE_AFTER_WRITE:
+            self._report(MISSING_BARRIER, earlier, access)
+        elif not self._is_blamed(MISSING_BARRIER, access):
+            disputes.add(earlier, access)
+            if self._blame(OVERLAPPING_WRITES, access):
+                self._overlaps.setdefault(access.op.location, (earlier, access))
+                self._overlap_counts[access.op.location] += 1
+
+    def settle(self, disputes: Disputes, access: Access) -> None:
+        """Note an access to a memory with open disputes."""
+        for dispute in disputes.settle(access):
+            reader = f", and {name_line(access.op.location, dispute.second.op.location)} reads the result"
+            self._report(MISSING_BARRIER, dispute.first, dispute.second, reader)
+
+    def shared_line(self, earlier: Access, access: Access) -> None:
+        """Judge two writes to one cache line, unless they have been found to share bytes too."""
+        if not (self._is_blamed(CORE_RACE, access) or self._is_blamed(MISSING_FLUSH, access)):
+            self._report(SHARED_CACHE_LINE, earlier, access)
+
+    def finish(self) -> None:
+        """Warn of the overlapping writes that turned out not to be read."""
+        for where, (first, second) in self._overlaps.items():
+            if (MISSING_BARRIER, where) not in self._last_culprit:
+                message = self._message(OVERLAPPING_WRITES, first, second)
+                for _ in range(self._overlap_counts[where]):
+                    self._log.add(OVERLAPPING_WRITES, where, message, first.op.location)
+
+    def _is_blamed(self, rule: Rule, access: Access) -> bool:
+        return self._last_culprit.get((rule, access.op.location)) == (access.trace.index, access.tick)
+
+    def _blame(self, rule: Rule, access: Access) -> bool:
+        """Note that a record breaks a rule, and tell whether that is news."""
+        news = not self._is_blamed(rule, access)
+        self._last_culprit[rule, access.op.location] = (access.trace.index, access.tick)
+        return news
+
+    def _report(self, rule: Rule, first: Access, second: Access, remark: str = "") -> None:
+        if self._blame(rule, second):
+            self._log.add(
+                rule,
+                second.op.location,
+                lambda: self._message(rule, first, second, remark),
+                first.op.location,
+            )
+
+    def _share_real_bytes(self, first: Access, second: Access) -> bool:
+        """Bytes outside a memory are dropped, and have their bounds finding already."""
+        span = second.span
+        start, end = limits(self._program, span.buffer, span.address)
+        return (start <= span.low and span.high <= end) or bool(self._shared(first, second))
+
+    def _shared(self, first: Access, second: Access) -> Ranges:
+        memory = Ranges.between(*limits(self._program, second.span.buffer, second.span.address))
+        return first.span.ranges.common(second.span.ranges).common(memory)
+
+    def _message(self, rule: Rule, first: Access, second: Access, remark: str = "") -> str:
+        shared = self._shared(first, second) or second.span.ranges
+        place = name_bytes(self._program, second.span.buffer, shared)
+        line = name_line(first.op.location, second.op.location)
+        this, that = (
+            f"{second.op.label} on {second.op.pipe.name}",
+            f"{first.op.label} on {first.op.pipe.name}",
+        )
+        verb, doing = _VERBS[second.mode], _DOING[first.mode]
+        if first.trace is second.trace:
+            core = f" of {second.trace.name}" if len(self._program.traces) > 1 else ""
+            return (
+                f"{_HAZARDS[_hazard(first, second)]}: {this}{core} {verb} {place} while {that} ({line}) "
+                f"may still be {doing} there{remark}; {self._fix_on_one_core(first, second)}"
+            )
+        this, that = f"{this} of {second.trace.name}", f"{that} of {first.trace.name} ({line})"
+        if rule is SHARED_CACHE_LINE:
+            return (
+                f"{this} and {that} both write to the 64 B cache line that holds {place}; a core writes back "
+                "whole lines, so one can undo the other's write; give each core a 64 B line of its own, "
+                "or write from UB with data_copy_pad"
+            )
+        if rule is MISSING_FLUSH:
+            return (
+                f"{this} {verb} {place}, but what {that} wrote there may still be in that core's cache; "
+                f"call {_FLUSH} after the write and before the cores synchronise"
+            )
+        return f"{this} {verb} {place} while {that} may be {doing} there; {_fix_between_cores(first, second)}"
+
+    def _fix_on_one_core(self, first: Access, second: Access) -> str:
+        source, target = first.op.pipe, second.op.pipe
+        if source is target:
+            return f"put pipe_barrier(PipeID.PIPE_{source.name}) between them"
+        if not _has_flag(source, target):
+            return f"there is no {source.name}_{target.name} flag, so put pipe_barrier(PipeID.PIPE_ALL) between them"
+        return f"put set_flag and wait_flag of HardEvent.{source.name}_{target.name} between them"
+
+
+def _hazard(first: Access, second: Access) -> Rule:
+    if first.mode is Mode.READ:
+        return WRITE_AFTER_READ
+    return WRITE_AFTER_WRITE if second.mode is Mode.WRITE else READ_AFTER_WRITE
+
+
+def _has_flag(source: Pipe, target: Pipe) -> bool:
+    """Whether HardEvent has a member for the pair."""
+    pair = {source, target}
+    if Pipe.S in pair:
+        return Pipe.MTE1 not in pair and target not in (Pipe.M, Pipe.FIX)
+    return pair not in ({Pipe.M, Pipe.MTE3}, {Pipe.V, Pipe.FIX}) and (source, target) != (Pipe.MTE3, Pipe.FIX)
+
+
+def _fix_between_cores(first: Access, second: Access) -> str:
+    kinds = {first.trace.kind, second.trace.kind}
+    if first.trace.block == second.trace.block and CoreKind.CUBE in kinds:
+        return "order them with cross_core_set_flag (mode 2) after the one and cross_core_wait_flag before the other"
+    if Mode.READ in (first.mode, second.mode) or second.span.buffer is not Buffer.GM:
+        return "order them with sync_all or a cross-core flag"
+    if Mode.ATOMIC in (first.mode, second.mode):
+        return "make both atomic, or order them with sync_all or a cross-core flag"
+    return "give each core its own bytes (data_copy_pad writes exact lengths), or order them with sync_all"

@@ -1,0 +1,69 @@
+"""Sets of bytes, as the starts and ends of disjoint ascending ranges."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from npusim.program.footprint import Array, Offsets
+
+_MOST_LISTED = 4
+
+
+class Ranges(NamedTuple):
+    starts: Offsets
+    ends: Offsets
+
+    @classmethod
+    def between(cls, start: int, end: int) -> "Ranges":
+        count = int(end > start)
+        return cls(np.full(count, start, np.int64), np.full(count, end, np.int64))
+
+    @classmethod
+    def of(cls, members: Array) -> "Ranges":
+        """The ranges that hold these numbers, which may come in any order and more than once."""
+        members = np.sort(members, axis=None).astype(np.int64)
+        if not members.size:
+            return cls(members, members)
+        breaks = np.flatnonzero(np.diff(members) > 1)
+        return cls(members[np.append(0, breaks + 1)], members[np.append(breaks, -1)] + 1)
+
+    def __bool__(self) -> bool:
+        return len(self.starts) > 0
+
+    def __str__(self) -> str:
+        """Such as "0-17, 32-49", with both ends included; a long list is cut short."""
+        listed = [
+            f"{start:,}" if end == start + 1 else f"{start:,}-{end - 1:,}"
+            for start, end in zip(self.starts[:_MOST_LISTED], self.ends[:_MOST_LISTED], strict=True)
+        ]
+        if len(self.starts) > _MOST_LISTED:
+            return f"{listed[0]}, {listed[1]} and {len(self.starts) - 2:,} more ranges up to {self.ends[-1] - 1:,}"
+        return ", ".join(listed)
+
+    @property
+    def size(self) -> int:
+        return int((self.ends - self.starts).sum())
+
+    def pairs(self) -> tuple[tuple[int, int], ...]:
+        return tuple(zip(self.starts.tolist(), self.ends.tolist(), strict=True))
+
+    def shifted(self, by: int) -> "Ranges":
+        return Ranges(self.starts + by, self.ends + by)
+
+    def meets(self, other: "Ranges") -> bool:
+        few, many = (self, other) if len(self.starts) < len(other.starts) else (other, self)
+        return bool((many.ends.searchsorted(few.starts, "right") < many.starts.searchsorted(few.ends)).any())
+
+    def common(self, other: "Ranges") -> "Ranges":
+        return self._part(other, inside=True)
+
+    def without(self, other: "Ranges") -> "Ranges":
+        return self._part(other, inside=False)
+
+    def _part(self, other: "Ranges", inside: bool) -> "Ranges":
+        edges = np.unique(np.concatenate([*self, *other]))
+        kept = self._holds(edges[:-1]) & (other._holds(edges[:-1]) == inside)
+        return Ranges(edges[:-1][kept], edges[1:][kept])
+
+    def _holds(self, points: Offsets) -> Array:
+        return self.starts.searchsorted(points, "right") > self.ends.searchsorted(points, "right")

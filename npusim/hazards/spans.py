@@ -1,0 +1,139 @@
+"""A footprint at an address, and how to find the others that share a byte with it."""
+
+from collections.abc import Collection, Iterator
+from functools import lru_cache
+from typing import TypeVar
+
+from npusim.chip import Buffer
+from npusim.hazards.ranges import Ranges
+from npusim.program.footprint import Footprint
+
+SHORT_SCAN = 12  # up to this many spans, trying each is quicker than asking an index
+
+_Value = TypeVar("_Value")
+
+
+class Span:
+    """The bytes of one access. Get one from a `SpanTable`, so that equal spans are one object."""
+
+    __slots__ = ("address", "buffer", "dense", "footprint", "high", "low")
+
+    def __init__(self, buffer: Buffer, footprint: Footprint, address: int) -> None:
+        self.buffer = buffer
+        self.footprint = footprint
+        self.address = address
+        self.low = address + footprint.low
+        self.high = address + footprint.high
+        self.dense = footprint.pattern is not None and not footprint.pattern[1]
+
+    @property
+    def ranges(self) -> Ranges:
+        return Ranges(*self.footprint.runs).shifted(self.address)
+
+    def overlaps(self, other: "Span") -> bool:
+        if self.low >= other.high or other.low >= self.high:
+            return False
+        if self.low == other.low or (self.dense and other.dense):
+            return True
+        return _interleaved_overlap(self.footprint, other.footprint, other.address - self.address)
+
+    def covers(self, other: "Span") -> bool:
+        """Whether it plainly holds every byte of `other`; False where that would take work to tell."""
+        if self.dense:
+            return self.low <= other.low and other.high <= self.high
+        pattern = self.footprint.pattern
+        return self is other or (
+            self.low == other.low and pattern is not None and pattern == other.footprint.pattern
+        )
+
+
+@lru_cache(maxsize=1 << 14)
+def _interleaved_overlap(first: Footprint, second: Footprint, distance: int) -> bool:
+    return Ranges(*first.runs).meets(Ranges(*second.runs).shifted(distance))
+
+
+def _width(footprint: Footprint, pitch: int) -> int:
+    """How many columns a footprint takes, from that of its first byte, with memory cut into rows of `pitch`."""
+    if footprint.pattern is None:
+        return footprint.high - footprint.low
+    run, dims = footprint.pattern
+    return run + sum((count - 1) * (stride % pitch) for count, stride in dims)
+
+
+@lru_cache(maxsize=1 << 12)
+def _size_class(footprint: Footprint) -> tuple[int, int, int]:
+    """The row pitch under which it is narrowest (1 if dense), then its extent and width as powers of two."""
+    dims = footprint.pattern[1] if footprint.pattern else ()
+    pitch = min((stride for _, stride in dims), key=lambda row: _width(footprint, row) / row, default=1)
+    extent, width = footprint.high - footprint.low, min(_width(footprint, pitch), pitch)
+    return pitch, 1 << (extent - 1).bit_length(), 1 << (width - 1).bit_length()
+
+
+def _within(cells: dict[int, _Value], first: int, last: int) -> list[_Value]:
+    if last - first < len(cells):
+        return [cells[key] for key in range(first, last + 1) if key in cells]
+    return [cell for key, cell in cells.items() if first <= key <= last]
+
+
+class SpanIndex:
+    """A set of spans that finds those overlapping a given one without looking at the rest.
+
+    Spans of one size class lie in a grid, by their first byte and its column. The tiles of a matrix, whose
+    extents overlap along a whole band of rows, thus fall into different cells.
+    """
+
+    def __init__(self) -> None:
+        self._grids: dict[tuple[int, int, int], dict[int, dict[int, list[Span]]]] = {}
+
+    def add(self, span: Span) -> None:
+        self._cell(span).append(span)
+
+    def remove(self, span: Span) -> None:
+        self._cell(span).remove(span)
+
+    def overlapping(self, span: Span) -> list[Span]:
+        cells: list[list[Span]] = []
+        for (pitch, extent, width), grid in self._grids.items():
+            bands = _within(grid, (span.low - extent + 1) // extent, (span.high - 1) // extent)
+            if not bands:
+                continue
+            reach = width - 1 + _width(span.footprint, pitch)
+            first = (span.low - width + 1) % pitch
+            for band in bands:
+                if reach + width >= pitch:
+                    cells += band.values()
+                    continue
+                cells += _within(band, first // width, (first + reach - 1) // width)
+                if first + reach > pitch:
+                    cells += _within(band, 0, (first + reach - 1 - pitch) // width)
+        return [other for cell in cells for other in cell if span.overlaps(other)]
+
+    def _cell(self, span: Span) -> list[Span]:
+        pitch, extent, width = size_class = _size_class(span.footprint)
+        band = self._grids.setdefault(size_class, {}).setdefault(span.low // extent, {})
+        return band.setdefault(span.low % pitch // width, [])
+
+
+class SpanTable:
+    """Every span met in one kind of buffer, on whichever core."""
+
+    def __init__(self, buffer: Buffer) -> None:
+        self._buffer = buffer
+        self._spans: dict[tuple[Footprint, int], Span] = {}
+        self._index = SpanIndex()
+        self._unindexed: list[Span] = []  # most runs never need the index
+
+    def span(self, footprint: Footprint, address: int) -> Span:
+        span = self._spans.get((footprint, address))
+        if span is None:
+            span = self._spans[footprint, address] = Span(self._buffer, footprint, address)
+            self._unindexed.append(span)
+        return span
+
+    def overlapping(self, span: Span, among: Collection[Span]) -> Iterator[Span]:
+        """Those of a set of this table's spans that share a byte with `span`."""
+        if len(among) <= SHORT_SCAN:
+            return filter(span.overlaps, among)
+        while self._unindexed:
+            self._index.add(self._unindexed.pop())
+        return filter(among.__contains__, self._index.overlapping(span))
