@@ -1,0 +1,37 @@
+"""Telling pyasc's overloads apart."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from npusim.errors import InputError
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def named(function: F, name: str, summary: str) -> F:
+    """Give a function that was made from a table row its public name."""
+    function.__name__ = function.__qualname__ = name
+    function.__doc__ = summary
+    return function
+
+
+def no_form(name: str, *forms: str) -> InputError:
+    return InputError(f"{name} takes {' or '.join(f'({form})' for form in forms)}")
+
+
+def bind(name: str, args: tuple[Any, ...], keywords: dict[str, Any], *forms: str) -> dict[str, Any]:
+    """The arguments by name, under the first form that they fit.
+
+    A form lists its parameters, as in "mask, repeat_times, is_set_mask?"; those with a "?" may be left out.
+    """
+    for form in forms:
+        parameters = form.split(", ")
+        names = [parameter.rstrip("?") for parameter in parameters]
+        bound = dict(zip(names, args, strict=False), **keywords)
+        if (
+            len(bound) == len(args) + len(keywords)
+            and all(key in names for key in keywords)
+            and all(parameter in bound for parameter in parameters if not parameter.endswith("?"))
+        ):
+            return bound
+    raise no_form(name, *(f"..., {form}" for form in forms))

@@ -1,0 +1,41 @@
+"""The vector unit's parameter structs and enumerations, under pyasc's names."""
+
+from npusim.isa.vector.params import (
+    CMPMODE,
+    BinaryRepeatParams,
+    BrcbRepeatParams,
+    CopyRepeatParams,
+    GatherMaskMode,
+    GatherMaskParams,
+    GatherRepeatParams,
+    MaskMode,
+    MrgSort4Info,
+    ReduceOrder,
+    RoundMode,
+    SelMode,
+    TransDataTo5HDParams,
+    TransposeParamsExt,
+    TransposeType,
+    UnaryRepeatParams,
+    VdeqInfo,
+)
+
+__all__ = [
+    "CMPMODE",
+    "BinaryRepeatParams",
+    "BrcbRepeatParams",
+    "CopyRepeatParams",
+    "GatherMaskMode",
+    "GatherMaskParams",
+    "GatherRepeatParams",
+    "MaskMode",
+    "MrgSort4Info",
+    "ReduceOrder",
+    "RoundMode",
+    "SelMode",
+    "TransDataTo5HDParams",
+    "TransposeParamsExt",
+    "TransposeType",
+    "UnaryRepeatParams",
+    "VdeqInfo",
+]

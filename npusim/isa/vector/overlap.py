@@ -1,0 +1,104 @@
+"""Whether a destination may share bytes with a source.
+
+A plan knows no addresses, so a call whose operands lie close together passes their distances to its planner.
+"""
+
+from collections.abc import Iterator
+from enum import Enum, auto
+
+from npusim.isa.draft import BLOCK, ceil_div
+from npusim.isa.vector.checks import VectorDraft
+from npusim.isa.vector.lanes import Span, Track, Walk
+from npusim.program.findings import rule
+from npusim.program.operands import Operand
+
+OPERAND_OVERLAP = rule(
+    "operand-overlap",
+    "range",
+    "error",
+    "A vector call's destination overlaps a source in a way that the vector unit does not allow.",
+)
+
+Gap = int | None  # bytes from dst's address to a source's; None if they are too far apart to meet
+_MOST_REPEATS = 4096  # more than any UB holds
+
+
+class Clash(Enum):
+    PARTIAL = auto()  # within one repeat
+    CARRIED = auto()  # a repeat reads what an earlier one wrote
+
+
+def gap(dst: Operand, dst_bytes: int, src: Operand, src_bytes: int) -> Gap:
+    distance = src.address - dst.address
+    return distance if -src_bytes < distance < dst_bytes else None
+
+
+def clashes(walk: Walk, dst: Track, src: Track, distance: Gap) -> set[Clash]:
+    """How the selected lanes of the two tracks get in each other's way."""
+    if distance is None or distance % BLOCK or walk.repeats > _MOST_REPEATS:
+        return set()
+    same_width = dst.dtype.bits == src.dtype.bits
+    if same_width and distance == 0 and dst[2:] == src[2:]:
+        blocks = ceil_div(walk.spans[0].reach, dst.per_block)
+        if walk.repeats == 1 or dst.repeat_stride > (blocks - 1) * dst.block_stride:
+            return set()
+    found = set()
+    written: dict[int, int] = {}
+    for writes, reads in zip(_blocks(walk, dst, 0), _blocks(walk, src, distance // BLOCK), strict=True):
+        if any(written.get(block, 0) & bits for block, bits in reads):
+            found.add(Clash.CARRIED)
+        # A conversion cannot coincide lane for lane; it is enough that a repeat reads before it writes.
+        if same_width and writes != reads:
+            own = dict(writes)
+            if any(own.get(block, 0) & bits for block, bits in reads):
+                found.add(Clash.PARTIAL)
+        for block, bits in writes:
+            written[block] = written.get(block, 0) | bits
+    return found
+
+
+def report(draft: VectorDraft, found: set[Clash], source: int, distance: Gap) -> None:
+    if found and distance is not None:
+        role = draft.roles[source]
+        fault = (
+            f"dst and {role} overlap in part within a repeat"
+            if Clash.PARTIAL in found
+            else f"a repeat reads from {role} what an earlier repeat wrote to dst"
+        )
+        message = (
+            f"{fault} ({role} starts {_place(distance)}); make them coincide exactly, or keep them apart"
+        )
+        draft.report(OPERAND_OVERLAP, message)
+
+
+def forbid(draft: VectorDraft, source: int, distance: Gap) -> None:
+    """Report any overlap at all, for a call that cannot work in place."""
+    if distance is not None:
+        role = draft.roles[source]
+        message = f"dst overlaps {role}, which starts {_place(distance)}; this call cannot work in place"
+        draft.report(OPERAND_OVERLAP, message)
+
+
+def _place(distance: int) -> str:
+    return (
+        f"{abs(distance):,} B {'after' if distance > 0 else 'before'} dst" if distance else "where dst does"
+    )
+
+
+def _blocks(walk: Walk, track: Track, start: int) -> Iterator[list[tuple[int, int]]]:
+    """For each repeat, the blocks that it touches, each with a flag for every bit of memory touched."""
+    for span in walk.spans:
+        touched = _touched(span, track)
+        for repeat in range(span.first, span.first + span.repeats):
+            base = start + repeat * track.repeat_stride
+            yield [(base + block * track.block_stride, bits) for block, bits in touched.items()]
+
+
+def _touched(span: Span, track: Track) -> dict[int, int]:
+    width, per_block = track.dtype.bits, track.per_block
+    touched: dict[int, int] = {}
+    for lane in range(span.reach):
+        if span.bits >> lane & 1:
+            block, place = divmod(lane, per_block)
+            touched[block] = touched.get(block, 0) | (1 << width) - 1 << place * width
+    return touched

@@ -1,0 +1,96 @@
+"""Conversions between element types, rounded once and saturated."""
+
+from collections.abc import Callable
+from math import copysign, isfinite
+from typing import Any
+
+import numpy as np
+
+from npusim.isa.vector.params import RoundMode
+from npusim.program.footprint import Array
+from npusim.tensors import DataType
+
+Scalar = int | float | str  # a str only as `scalar_key` gives it
+
+_DOUBLE_BITS = 53
+
+
+def _half_away(x: Array) -> Array:
+    whole = np.trunc(x)
+    return np.where(np.abs(x - whole) >= 0.5, whole + np.sign(x), whole)
+
+
+def _to_odd(x: Array) -> Array:
+    whole = np.trunc(x)
+    return np.where((whole != x) & (whole % 2 == 0), whole + np.sign(x), whole)
+
+
+TO_WHOLE: dict[int, Callable[[Array], Array]] = {
+    RoundMode.CAST_NONE: np.rint,
+    RoundMode.CAST_RINT: np.rint,
+    RoundMode.CAST_FLOOR: np.floor,
+    RoundMode.CAST_CEIL: np.ceil,
+    RoundMode.CAST_ROUND: _half_away,
+    RoundMode.CAST_TRUNC: np.trunc,
+    RoundMode.CAST_ODD: _to_odd,
+}
+
+
+def convert(values: Array, dtype: DataType, mode: int = RoundMode.CAST_RINT) -> Array:
+    """`values` in `dtype`. A finite value out of range saturates, and NaN becomes the integer 0."""
+    if dtype.is_float:
+        return _to_float(values, dtype, mode)
+    low, high = (-8, 7) if dtype is DataType.INT4 else (np.iinfo(dtype.numpy).min, np.iinfo(dtype.numpy).max)
+    result: Array
+    if values.dtype.kind in "iu":
+        own = np.iinfo(values.dtype)
+        result = np.clip(values, max(low, own.min), min(high, own.max))
+    else:
+        whole = TO_WHOLE[mode](np.nan_to_num(values.astype(np.float64)))
+        result = np.clip(whole, low, high).astype(np.int8 if dtype is DataType.INT4 else dtype.numpy)
+        result[whole >= high] = high  # a double cannot hold the largest 64-bit integers
+    return result.astype(dtype.numpy, copy=False)
+
+
+def _to_float(values: Array, dtype: DataType, mode: int) -> Array:
+    if dtype is DataType.FP32 and values.dtype.itemsize <= 2:
+        return values.astype(np.float32)
+    if dtype is DataType.FP16 and values.dtype == np.float32 and mode <= RoundMode.CAST_RINT:
+        nearest = values.astype(np.float16)
+        if not np.isinf(nearest).any():
+            return nearest
+    exact = _as_double(values)
+    if dtype is DataType.HF8:  # its precision tapers, so only its own conversion knows the neighbours
+        return exact.astype(np.float32).astype(dtype.numpy)
+    from ml_dtypes import finfo
+
+    limits = finfo(dtype.numpy)
+    last_place = np.maximum(np.frexp(exact)[1] - 1, limits.minexp) - limits.nmant
+    rounded = np.ldexp(TO_WHOLE[mode](np.ldexp(exact, -last_place)), last_place)
+    largest = float(limits.max)
+    return np.where(np.isfinite(exact), np.clip(rounded, -largest, largest), exact).astype(dtype.numpy)
+
+
+def _as_double(values: Array) -> Array:
+    """Exact, but for 64-bit integers: their lost bits leave a sticky bit, so a later rounding is right."""
+    if values.dtype.kind in "iu" and values.dtype.itemsize == 8:
+        spare = (1 << 64 - _DOUBLE_BITS) - 1
+        sticky = np.where(values & spare, (values | spare) - spare | spare + 1, values)
+        values = np.where(np.abs(values.astype(np.float64)) >= 2**_DOUBLE_BITS, sticky, values)
+    return values.astype(np.float64)
+
+
+def scalar_key(scalar: Any) -> Scalar:
+    """A scalar operand as part of a plan's key, in which -0.0 must not equal 0.0."""
+    key: Scalar = scalar or ("-0.0" if copysign(1, scalar) < 0 else 0)
+    return key
+
+
+@np.errstate(all="ignore")
+def element(scalar: Scalar, dtype: DataType) -> Array:
+    """A scalar operand converted as C would: floats round, integers truncate and wrap."""
+    number = float(scalar) if isinstance(scalar, str) else scalar
+    if dtype.is_float:
+        return np.array(float(number)).astype(dtype.numpy)
+    whole = int(number) if isfinite(number) else 0
+    return np.array(whole % (1 << 64), np.uint64).astype(dtype.numpy)
