@@ -1,17 +1,18 @@
-from dataclasses import dataclass
+"""How long a Program takes on a chip, and why. docs/timing.md describes the model."""
 
-from npusim.chip import Chip
-from npusim.program.findings import FindingLog
-from npusim.program.records import Program
+from npusim.timing.isolated import InstructionCost, instruction_cost
+from npusim.timing.summary import PIPE_KEYS, CoreTiming, Timing, schedule
+from npusim.timing.timeline import Bandwidth, Timeline, TraceTimes, timeline
 
-
-@dataclass
-class Timing:
-    cycles: float
-    time_us: float
-    pipe_us: dict[str, float]
-
-
-def schedule(program: Program, chip: Chip, *, warm_l2: bool = False, log: FindingLog | None = None) -> Timing:
-    """Placeholder."""
-    return Timing(0, 0, {})
+__all__ = [
+    "PIPE_KEYS",
+    "Bandwidth",
+    "CoreTiming",
+    "InstructionCost",
+    "Timeline",
+    "Timing",
+    "TraceTimes",
+    "instruction_cost",
+    "schedule",
+    "timeline",
+]

@@ -1,0 +1,85 @@
+"""Bandwidth that the transfers in flight share equally."""
+
+from heapq import heappop, heappush
+from math import inf
+
+from simpy import Environment, Event, Timeout
+
+_ROUNDING = 1e-4  # cycles
+
+
+class Job:
+    """A transfer's claim on a channel. `end` is infinite until the channel has served it."""
+
+    __slots__ = ("end", "served")
+
+    def __init__(self) -> None:
+        self.end = inf
+        self.served: Event | None = None
+
+
+class Channel:
+    """Processor sharing in virtual time. It catches up when asked, and sets a timer only while someone waits."""
+
+    def __init__(self, env: Environment) -> None:
+        self._env = env
+        self._jobs: list[tuple[float, int, Job]] = []  # a heap, by the service at which each ends
+        self._service = 0.0  # cycles of the whole channel that a job would have had since time 0
+        self._updated = 0.0
+        self._submitted = 0
+        self._awaited = 0
+        self._alarm = inf
+        self.busy = 0.0
+
+    def submit(self, now: float, cycles: float) -> Job:
+        """Start a job that would take `cycles` with the channel to itself."""
+        self.catch_up(now)
+        job = Job()
+        self._submitted += 1
+        self.busy += cycles
+        heappush(self._jobs, (self._service + cycles, self._submitted, job))
+        if self._awaited and self._jobs[0][2] is job:
+            self._set_alarm(now)
+        return job
+
+    def crowding(self) -> int:
+        """How many jobs share the channel."""
+        return len(self._jobs)
+
+    def when_served(self, job: Job, now: float) -> Event:
+        """The event of an unfinished job's end. The channel must have caught up with `now`."""
+        if job.served is None:
+            job.served = Event(self._env)
+            self._awaited += 1
+            self._set_alarm(now)
+        return job.served
+
+    def catch_up(self, now: float) -> None:
+        """Serve the jobs up to `now`."""
+        jobs, time = self._jobs, self._updated
+        while jobs:
+            target, _, job = jobs[0]
+            end = time + (target - self._service) * len(jobs)
+            if end > now + _ROUNDING:
+                self._service += (now - time) / len(jobs)
+                break
+            heappop(jobs)
+            self._service, time, job.end = target, end, end
+            if job.served is not None:
+                self._awaited -= 1
+                job.served.succeed()
+        self._updated = now
+
+    def _set_alarm(self, now: float) -> None:
+        delay = max((self._jobs[0][0] - self._service) * len(self._jobs), 0)
+        if now + delay < self._alarm:
+            self._alarm = now + delay
+            Timeout(self._env, delay).callbacks.append(self._ring)
+
+    def _ring(self, _: Event) -> None:
+        now = self._env.now
+        if now + _ROUNDING >= self._alarm:
+            self._alarm = inf
+            self.catch_up(now)
+            if self._awaited:
+                self._set_alarm(now)
