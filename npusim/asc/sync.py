@@ -4,6 +4,8 @@ from enum import IntEnum
 
 from npusim.asc.site import here
 from npusim.chip import Pipe
+from npusim.errors import InputError
+from npusim.runtime.flags import PipePair
 
 __all__ = ["HardEvent", "PipeID", "pipe_barrier", "set_flag", "wait_flag"]
 
@@ -62,25 +64,45 @@ class HardEvent(IntEnum):
     FIX_FIX = 34
 
 
-_PIPE_PAIRS = [
-    (Pipe[event.name.partition("_")[0]], Pipe[event.name.partition("_")[2]]) for event in HardEvent
-]
-_PIPES = {PipeID[f"PIPE_{pipe.name}"]: pipe for pipe in Pipe}
+_PIPE_PAIRS = {
+    event: (Pipe[event.name.partition("_")[0]], Pipe[event.name.partition("_")[2]]) for event in HardEvent
+}
+_SCALAR = Pipe.S
+_PIPES = {PipeID.PIPE_ALL: None} | {PipeID[f"PIPE_{pipe.name}"]: pipe for pipe in Pipe}
+
+
+def pipes_of(event: HardEvent) -> PipePair:
+    if event not in _PIPE_PAIRS:
+        raise InputError(f"{event!r} is not an event; use a member of asc.HardEvent, such as MTE2_V")
+    return _PIPE_PAIRS[event]
+
+
+def pipe_named(pipe: PipeID) -> Pipe | None:
+    """None for PIPE_ALL."""
+    if pipe not in _PIPES:
+        raise InputError(
+            f"{pipe!r} is no pipe of these chips; use one of {', '.join(p.name for p in _PIPES)}"
+        )
+    return _PIPES[pipe]
 
 
 def set_flag(event: HardEvent, event_id: int = 0) -> None:
+    """Raise the flag once the event's source pipe has done its work so far."""
     core, where = here()
-    core.flags.set(where, _PIPE_PAIRS[event], event_id)
+    if "insert_sync" not in core.registers:
+        core.flags.set(where, _PIPE_PAIRS.get(event) or pipes_of(event), event_id)
 
 
 def wait_flag(event: HardEvent, event_id: int = 0) -> None:
+    """Block the event's destination pipe until the flag is up, then lower it."""
     core, where = here()
-    core.flags.wait(where, _PIPE_PAIRS[event], event_id)
+    if "insert_sync" not in core.registers:
+        core.flags.wait(where, _PIPE_PAIRS.get(event) or pipes_of(event), event_id)
 
 
 def pipe_barrier(pipe: PipeID) -> None:
+    """Finish a pipe's earlier work before its later work starts; PIPE_ALL drains every pipe."""
     core, where = here()
-    if pipe == PipeID.PIPE_ALL:
-        core.barrier(where, None)
-    elif pipe != PipeID.PIPE_S:
-        core.barrier(where, _PIPES[pipe])
+    drained = pipe_named(pipe)
+    if drained is not _SCALAR and "insert_sync" not in core.registers:
+        core.barrier(where, drained)

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Hashable, Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -26,6 +26,7 @@ WRONG_CORE = rule(
     "error",
     "The instruction needs a kind of core that this kernel type does not launch.",
 )
+Part = TypeVar("Part")
 _WORK, _SIGNAL, _AWAIT = OpKind.WORK, OpKind.SIGNAL, OpKind.AWAIT
 _CHECKPOINT = 1 << 15  # records between looks at the instruction limit and the progress bar
 
@@ -49,6 +50,13 @@ class Held(NamedTuple):
     segment: Segment
 
 
+class Blame(NamedTuple):
+    """Who could end a wait, as (trace index, pipe), and what they have failed to do."""
+
+    senders: Sequence[tuple[int, Pipe]]
+    omission: str = ""
+
+
 class Parked(NamedTuple):
     """Why the scalar pipe stands still."""
 
@@ -56,6 +64,8 @@ class Parked(NamedTuple):
     where: Location
     label: str
     event: int | None
+    stuck_on: Callable[[], "Blame"] | None  # explains a wait that has no event
+    impatient: bool  # it goes on, though `until` does not hold, when no core can move
 
 
 class Core:
@@ -76,6 +86,21 @@ class Core:
         self._ops, self._args = trace.ops, trace.args
         self._sites, self._pairs = machine.sites[trace.kind], machine.plain_pairs[trace.kind]
         self._cut = (0, 0)
+        self._parts: dict[Hashable, Any] = {}
+        self._turns = 0
+
+    def part(self, kind: "Callable[[Core], Part]") -> Part:
+        """This core's one `kind(core)`, made on first use."""
+        part: Part | None = self._parts.get(kind)
+        if part is None:
+            part = self._parts[kind] = kind(self)
+        return part
+
+    def tick(self, where: Location) -> None:
+        """Count one turn of a `while` loop, so that a loop with no instruction in it cannot run for ever."""
+        self._turns += 1
+        if self._turns > self.machine.options.instruction_limit:
+            self.machine.stop_runaway(self, where)
 
     def issue(
         self, where: Location, planner: Planner, values: tuple[Hashable, ...], *operands: Operand
@@ -148,10 +173,19 @@ class Core:
                 self.machine.sync_op(OpKind.BARRIER, pipe, where, f"pipe_barrier PIPE_{pipe.name}"), ()
             )
 
-    def park(self, until: Callable[[], bool], where: Location, label: str, event: int | None = None) -> None:
+    def park(
+        self,
+        until: Callable[[], bool],
+        where: Location,
+        label: str,
+        event: int | None = None,
+        *,
+        stuck_on: Callable[[], Blame] | None = None,
+        impatient: bool = False,
+    ) -> None:
         """Let the other cores run until the condition holds. If it never does, that is a deadlock."""
         if not until():
-            self.parked = Parked(until, where, label, event)
+            self.parked = Parked(until, where, label, event, stuck_on, impatient)
             self.machine.suspend()
             self.parked = None
 
@@ -171,7 +205,7 @@ class Core:
         self._args.extend(args)
         if kind is _SIGNAL:
             if args[0] in machine.pending:
-                machine.fire(args[0])
+                machine.fire(args[0], self)
         elif kind is _WORK and machine.contents.current and op.plan is not None:
             machine.contents.apply(self.trace, op.plan, args)
 
@@ -186,7 +220,7 @@ class Core:
             queue.popleft()
             machine.program.order.append(segment)
             if op.kind is _SIGNAL and args[0] in machine.pending:
-                machine.fire(args[0])
+                machine.fire(args[0], self)
             elif op.kind is _WORK and machine.contents.current and op.plan is not None:
                 machine.contents.apply(self.trace, op.plan, args)
         del self.blocked[pipe]

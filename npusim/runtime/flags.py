@@ -1,9 +1,9 @@
-"""SetFlag and WaitFlag: the n-th set of a flag pairs with its n-th wait."""
+"""SetFlag and WaitFlag, and the pools of event ids. The n-th set of a flag pairs with its n-th wait."""
 
 from collections import deque
 from typing import TYPE_CHECKING
 
-from npusim.chip import Pipe
+from npusim.chip import CoreKind, Pipe
 from npusim.program.findings import Location, rule
 from npusim.program.records import Op, OpKind
 
@@ -17,98 +17,243 @@ LEFT_SET = rule(
     "error",
     "A flag is still set at the kernel's end, and misleads the next kernel.",
 )
+REDUNDANT = rule(
+    "flag-redundant", "unbalanced", "warning", "A set and its wait are repeated with nothing new to order."
+)
 EVENT_ID = rule(
     "event-id", "range", "error", "An event id is outside the chip's range; only its low bits count."
+)
+FLAG_PAIR = rule("flag-pair", "route", "error", "No core of the launch has both pipes of a flag.")
+IDS_EXHAUSTED = rule(
+    "event-ids-exhausted", "queue", "error", "Queues and `alloc_event_id` hold every id of one event."
 )
 
 PipePair = tuple[Pipe, Pipe]
 
+_SPARE = 1 << 20  # added to the ids past the chip's, which let a run go on after the pool is empty
+_REDUNDANT_WITHIN = 5  # records from one set to the next
+_DROPPED_ON_VECTOR = ({Pipe.MTE2, Pipe.MTE1}, {Pipe.MTE1, Pipe.M}, {Pipe.M, Pipe.FIX})
+
 
 class Flag:
-    __slots__ = ("early_waits", "last_set", "name", "sets")
+    """One id of one pair of pipes. Its methods are hot, so they append their records themselves."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+    __slots__ = (
+        "_args", "_core", "_early_waits", "_ops", "_program", "_set_ops", "_wait_ops",
+        "bit", "channel", "id", "last_set", "name", "set_by_hand_at", "sets",
+    )  # fmt: skip
+
+    def __init__(self, core: "Core", channel: "Channel", number: int) -> None:
+        self.channel = channel
+        self.bit = 1 << number
+        self.id = number if number < core.machine.chip.flag_ids else number + _SPARE
+        self.name = f"{channel.name} {'mutex' if channel.of_mutexes else 'id'} {number}"
         self.sets: deque[int] = deque()  # events that no wait has taken yet
-        self.early_waits: deque[int] = deque()  # events that no set has taken yet
         self.last_set: Location | None = None
+        self.set_by_hand_at = -_REDUNDANT_WITHIN  # a record's number
+        self._early_waits: deque[int] = deque()  # events that no set has taken yet
+        self._core, self._program = core, core.machine.program
+        self._ops, self._args = core.trace.ops, core.trace.args
+        self._set_ops: dict[Location, Op] = {}
+        self._wait_ops: dict[Location, Op] = {}
+
+    def set(self, where: Location) -> None:
+        core = self._core
+        op = self._set_ops.get(where)
+        if op is None:
+            source, target = self.channel.pipes
+            if not self.channel.live:
+                if source is target:
+                    core.barrier(where, source)
+                return
+            op = core.machine.sync_op(OpKind.SIGNAL, source, where, f"set_flag {self.name}")
+            self._set_ops[where] = op
+        if self.sets:
+            self._report_set_twice(where)
+        self.last_set = where
+        if self._early_waits:
+            core.record(op, (self._early_waits.popleft(),))
+        elif len(self._ops) < core.attention:
+            event = self._program.events
+            self._program.events = event + 1
+            self.sets.append(event)
+            self._ops.append(op.index)
+            self._args.append(event)
+        else:
+            self.sets.append(core.machine.new_event(core, op.pipe))
+            core.record(op, (self.sets[-1],))
+
+    def wait(self, where: Location) -> None:
+        core = self._core
+        op = self._wait_ops.get(where)
+        if op is None:
+            if not self.channel.live:
+                return
+            op = core.machine.sync_op(OpKind.AWAIT, self.channel.pipes[1], where, f"wait_flag {self.name}")
+            self._wait_ops[where] = op
+        if not self.sets:
+            self._early_waits.append(core.machine.promise(core, self.channel.pipes[0]))
+            core.record(op, (self._early_waits[-1],))
+        elif len(self._ops) < core.attention:  # no pipe is blocked, so the set has fired
+            self._ops.append(op.index)
+            self._args.append(self.sets.popleft())
+        else:
+            core.record(op, (self.sets.popleft(),))
+
+    def collect(self, where: Location) -> None:
+        """Wait, and give the id back to its pool."""
+        self.wait(where)
+        self.channel.taken &= ~self.bit
+
+    def _report_set_twice(self, where: Location) -> None:
+        earlier = f" (line {self.last_set.line})" if self.last_set else ""
+        advice = "give each set one wait, under the same conditions"
+        if self.channel.taken & self.bit and self.last_set != where:
+            advice += ". The TPipe has given out this id, so take a free one with fetch_event_id"
+        message = (
+            f"flag {self.name} is set again before anything waited for its last set{earlier}, "
+            f"which is undefined; {advice}"
+        )
+        self._core.report(SET_TWICE, where, message, self.last_set)
+
+
+class Channel:
+    """The flags from one pipe to another, and the pool of their ids.
+
+    It is not `live` on a core that lacks one of the pipes: the flags then do nothing.
+    """
+
+    def __init__(self, core: "Core", pipes: PipePair, of_mutexes: bool) -> None:
+        self.pipes = pipes
+        self.name = f"{pipes[0].name}_{pipes[1].name}"
+        self.of_mutexes = of_mutexes
+        self.live = pipes[0] is not pipes[1] and core.flags.pipes.issuperset(pipes)
+        self.taken = 0  # a bit for each id
+        self.flags: dict[int, Flag] = {}  # by bit
+        self._core = core
+        self._past_the_ids = 1 << core.machine.chip.flag_ids
+
+    def flag(self, event_id: int) -> Flag:
+        number = event_id - _SPARE if self.is_spare(event_id) else event_id % self._core.machine.chip.flag_ids
+        return self.flags.get(1 << number) or self._new_flag(1 << number)
+
+    def is_spare(self, event_id: int) -> bool:
+        return any(flag.id == event_id >= _SPARE for flag in self.flags.values())
+
+    def lowest_unused(self, where: Location) -> Flag:
+        bit = ~self.taken & (self.taken + 1)
+        if bit >= self._past_the_ids and self.live and not self.of_mutexes:
+            self._report_exhausted(where)
+        return self.flags.get(bit) or self._new_flag(bit)
+
+    def take(self, where: Location) -> Flag:
+        """Take the lowest unused id out of the pool."""
+        flag = self.lowest_unused(where)
+        self.taken |= flag.bit
+        return flag
+
+    def post(self, where: Location) -> Flag:
+        """Take an id and set its flag; `Flag.collect` undoes both."""
+        taken = self.taken
+        bit = ~taken & (taken + 1)
+        flag = self.flags.get(bit)
+        if flag is None or bit >= self._past_the_ids:
+            flag = self.lowest_unused(where)
+        self.taken = taken | bit
+        flag.set(where)
+        return flag
+
+    def release(self, event_id: int) -> bool:
+        """Give an id back; tell whether it was taken."""
+        bit, taken = self.flag(event_id).bit, self.taken
+        self.taken &= ~bit
+        return bool(taken & bit)
+
+    def _new_flag(self, bit: int) -> Flag:
+        flag = self.flags[bit] = Flag(self._core, self, bit.bit_length() - 1)
+        return flag
+
+    def _report_exhausted(self, where: Location) -> None:
+        self._core.report(
+            IDS_EXHAUSTED,
+            where,
+            f"all {self._core.machine.chip.flag_ids} ids of {self.name} are in use; every queue buffer and "
+            "alloc_event_id with this event draws on them, so use fewer buffers or release an id",
+        )
 
 
 class Flags:
-    """The flags of one core."""
+    """The flags of one core. `set` and `wait` take an id that the kernel chose; `channel` has the pools."""
 
     def __init__(self, core: "Core") -> None:
         self._core = core
-        self._machine = core.machine
+        self._ops = core.trace.ops
         self.pipes = frozenset(core.machine.chip.pipes(core.kind))
-        self._flags: dict[tuple[PipePair, int], Flag] = {}
-        self._set_sites: dict[tuple[Location, PipePair, int], tuple[Op, Flag]] = {}
-        self._wait_sites: dict[tuple[Location, PipePair, int], tuple[Op, Flag]] = {}
+        self._channels: dict[tuple[PipePair, bool], Channel] = {}
+        self._known: dict[tuple[PipePair, int], Flag] = {}
+
+    def channel(self, pipes: PipePair, of_mutexes: bool = False) -> Channel:
+        """With `of_mutexes`, one that orders the same pipes but uses up no event ids."""
+        channel = self._channels.get((pipes, of_mutexes))
+        if channel is None:
+            channel = self._channels[pipes, of_mutexes] = Channel(self._core, pipes, of_mutexes)
+        return channel
 
     def set(self, where: Location, pipes: PipePair, event_id: int) -> None:
-        site = self._set_sites.get((where, pipes, event_id)) or self._new_site(
-            OpKind.SIGNAL, where, pipes, event_id
-        )
-        if site is None:
-            if pipes[0] is pipes[1]:
-                self._core.barrier(where, pipes[0])
-            return
-        op, flag = site
-        if flag.early_waits:
-            event = flag.early_waits.popleft()
-        else:
-            if flag.sets:
-                self._report_set_twice(flag, where)
-            event = self._machine.new_event(self._core, pipes[0])
-            flag.sets.append(event)
-        flag.last_set = where
-        self._core.record(op, (event,))
+        flag = self._known.get((pipes, event_id)) or self._checked(where, pipes, event_id)
+        position = len(self._ops)
+        if position - flag.set_by_hand_at < _REDUNDANT_WITHIN and not flag.sets:
+            self._check_redundant(flag, where)
+        flag.set_by_hand_at = position
+        flag.set(where)
 
     def wait(self, where: Location, pipes: PipePair, event_id: int) -> None:
-        site = self._wait_sites.get((where, pipes, event_id)) or self._new_site(
-            OpKind.AWAIT, where, pipes, event_id
-        )
-        if site is None:
-            return
-        op, flag = site
-        if flag.sets:
-            event = flag.sets.popleft()
-        else:
-            event = self._machine.promise(self._core, pipes[0])
-            flag.early_waits.append(event)
-        self._core.record(op, (event,))
+        (self._known.get((pipes, event_id)) or self._checked(where, pipes, event_id)).wait(where)
 
     def report_left_set(self) -> None:
-        for flag in self._flags.values():
-            if flag.sets and flag.last_set is not None:
-                message = f"flag {flag.name} is still set when the kernel ends; wait for it after the loop"
-                self._core.report(LEFT_SET, flag.last_set, message)
+        for channel in self._channels.values():
+            for flag in channel.flags.values():
+                if flag.sets and flag.last_set is not None:
+                    message = (
+                        f"flag {flag.name} is still set when the kernel ends, and would release a wait of "
+                        "the next kernel too early; wait for it before the end"
+                    )
+                    self._core.report(LEFT_SET, flag.last_set, message)
 
-    def _report_set_twice(self, flag: Flag, where: Location) -> None:
-        earlier = f" (line {flag.last_set.line})" if flag.last_set else ""
-        message = (
-            f"flag {flag.name} is set again before anything waited for its last set{earlier}, which is undefined; "
-            "give each set one wait, under the same conditions"
-        )
-        self._core.report(SET_TWICE, where, message, flag.last_set)
-
-    def _new_site(
-        self, kind: OpKind, where: Location, pipes: PipePair, event_id: int
-    ) -> tuple[Op, Flag] | None:
-        """None for a flag that this core drops: one pipe twice, or a pipe that it lacks."""
-        source, target = pipes
-        if source is target or not self.pipes.issuperset(pipes):
-            return None
-        ids = self._machine.chip.flag_ids
-        name = f"{source.name}_{target.name} id {event_id % ids}"
-        flag = self._flags.setdefault((pipes, event_id % ids), Flag(name))
-        if kind is OpKind.SIGNAL:
-            sites, op = self._set_sites, self._machine.sync_op(kind, source, where, f"set_flag {name}")
-        else:
-            sites, op = self._wait_sites, self._machine.sync_op(kind, target, where, f"wait_flag {name}")
-        if 0 <= event_id < ids:
-            sites[where, pipes, event_id] = (op, flag)
-        else:
-            message = f"event id {event_id} is outside 0 to {ids - 1}; the chip would use {event_id % ids}"
+    def _checked(self, where: Location, pipes: PipePair, event_id: int) -> Flag:
+        channel, ids = self.channel(pipes), self._core.machine.chip.flag_ids
+        flag = channel.flag(int(event_id))
+        if not (channel.live or self._drops_silently(pipes)):
+            lacking = " or ".join(pipe.name for pipe in pipes if pipe not in self.pipes)
+            message = (
+                f"{self._core.trace.name} has no {lacking} pipe, so flag {channel.name} orders nothing; "
+                "name two pipes that it has, or choose another kernel_type"
+            )
+            self._core.report(FLAG_PAIR, where, message)
+        elif channel.live and flag.id != event_id:
+            message = f"event id {event_id} is outside 0 to {ids - 1}; the chip would use {flag.id}"
             self._core.report(EVENT_ID, where, message)
-        return op, flag
+        else:
+            self._known[pipes, event_id] = flag
+        return flag
+
+    def _drops_silently(self, pipes: PipePair) -> bool:
+        kind, machine = self._core.kind, self._core.machine
+        return (
+            pipes[0] is pipes[1]
+            or (kind is CoreKind.CUBE and Pipe.V in pipes)
+            or (kind is CoreKind.VECTOR and {*pipes} in _DROPPED_ON_VECTOR)
+            or any({*pipes} <= {*machine.chip.pipes(other)} for other in machine.block_cores)
+        )
+
+    def _check_redundant(self, flag: Flag, where: Location) -> None:
+        machine = self._core.machine
+        # One line twice is a loop's idle turn, and in a mixed launch the work between may be the other core's.
+        if flag.last_set in (None, where) or len(machine.block_cores) > 1:
+            return
+        between = [machine.program.ops[index] for index in self._ops[flag.set_by_hand_at + 1 :]]
+        if [op.label for op in between if op.kind is not OpKind.BARRIER] == [f"wait_flag {flag.name}"]:
+            message = (
+                f"flag {flag.name} was just set and awaited, and nothing was issued since; remove one pair"
+            )
+            self._core.report(REDUNDANT, where, message, flag.last_set)

@@ -1,7 +1,7 @@
 """All the state of one run, and the scheduler that takes its cores in turn."""
 
 from collections import deque
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from contextvars import copy_context
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
@@ -16,7 +16,7 @@ from npusim.program.plan import Plan
 from npusim.program.records import Link, Op, OpKind, Program, Trace
 from npusim.runtime.arguments import GlobalMemory
 from npusim.runtime.contents import Contents
-from npusim.runtime.core import Core, Site
+from npusim.runtime.core import Core, Part, Site
 from npusim.runtime.deadlock import report_deadlock, report_runaway
 from npusim.runtime.kernel_type import KernelType, block_cores, resident_blocks
 from npusim.runtime.options import Options
@@ -29,7 +29,7 @@ class Pending:
     """An event that has not happened yet."""
 
     signals: int  # how many it still needs
-    expected_from: list[tuple[Core, Pipe]]
+    expected_from: dict[int, Pipe]  # by trace index, those that are known and have not signalled
     waiters: list[tuple[Core, Pipe]] = field(default_factory=list)
 
 
@@ -68,6 +68,16 @@ class Machine:
         self._releasing = False
         self._stop_at_first_error = stop_at_first_error
         self._finished_cores = 0
+        self._parts: dict[Hashable, Any] = {}
+        self.first_error: Finding | None = None
+        self.on_completion: list[Callable[[], None]] = []  # run when every core has come to its end
+
+    def part(self, kind: "Callable[[Machine], Part]") -> Part:
+        """This run's one `kind(machine)`, made on first use."""
+        part: Part | None = self._parts.get(kind)
+        if part is None:
+            part = self._parts[kind] = kind(self)
+        return part
 
     def run(self, body: Callable[[], object]) -> None:
         """Run `body` on every core of every block; `completed` then tells whether all came to their end."""
@@ -84,6 +94,10 @@ class Machine:
                     report_deadlock([core for cores in resident for core, _ in cores], self)
                     return
                 resident = [cores for cores in resident if not all(core.finished for core, _ in cores)]
+            self.switch_to(None)
+            self._stop_at_first_error = False
+            for finish in self.on_completion:
+                finish()
             self.completed = True
         except _Halt:
             pass
@@ -165,18 +179,24 @@ class Machine:
 
     def promise(self, core: Core, pipe: Pipe, *others: tuple[Core, Pipe]) -> int:
         """An event that may be awaited before it happens, which is when each of these pipes has signalled."""
+        senders = ((sender.trace.index, its_pipe) for sender, its_pipe in ((core, pipe), *others))
+        return self.expect(1 + len(others), senders)
+
+    def expect(self, signals: int, senders: Iterable[tuple[int, Pipe]] = ()) -> int:
+        """Like `promise`, for senders that are unknown or not yet started; they go by trace index."""
         event = self.program.events
         self.program.events = event + 1
-        self.pending[event] = Pending(1 + len(others), [(core, pipe), *others])
-        if others:
-            self.program.quorum[event] = 1 + len(others)
+        self.pending[event] = Pending(signals, dict(senders))
+        if signals > 1:
+            self.program.quorum[event] = signals
         return event
 
-    def fire(self, event: int) -> None:
+    def fire(self, event: int, sender: Core) -> None:
         """Count a signal for a pending event; with the last, release the pipes that wait for it."""
         pending = self.pending[event]
         pending.signals -= 1
         if pending.signals:
+            pending.expected_from.pop(sender.trace.index, None)
             return
         del self.pending[event]
         self._released += pending.waiters
@@ -240,8 +260,6 @@ class Machine:
             self.first_error = finding
             raise _Halt
         return admitted
-
-    first_error: Finding | None = None
 
 
 def current_core() -> Core:

@@ -17,6 +17,7 @@ RESERVED_UB = rule(
     "warning",
     "A tensor reaches into the part of UB kept for the library and stack.",
 )
+WINDOW = rule("tbuf-window", "bounds", "error", "A tensor taken from a TBuf does not lie inside it.")
 _MOST_LISTED = 8
 
 
@@ -43,6 +44,18 @@ def declare(
         end if start >= 0 and nbytes <= usable and end <= capacity else ALWAYS_CHECK,
         where,
     )
+
+
+def window(log: FindingLog, where: Location, whole: Region, offset: int, nbytes: int) -> Region:
+    """Part of a region, as a tensor of its own."""
+    start, end = whole.start + offset, whole.start + offset + nbytes
+    if offset < 0 or end > whole.end:
+        message = (
+            f"bytes {offset:,} to {offset + nbytes - 1:,} are asked of a TBuf of {whole.end - whole.start:,} B; "
+            "enlarge it in init_buffer"
+        )
+        log.add(WINDOW, where, message, whole.where)
+    return Region(whole.buffer, start, end, min(end, whole.limit) if offset >= 0 else ALWAYS_CHECK, where)
 
 
 def _overflow_message(program: Program, chip: Chip, culprit: Declaration) -> str:

@@ -1,0 +1,232 @@
+"""Cross-core flags: when all senders of a mode have set an id, each receiver's counter rises by one."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from npusim.chip import CoreKind, Pipe
+from npusim.program.findings import Location, rule
+from npusim.program.records import Link, OpKind
+from npusim.runtime.core import Blame, Core
+from npusim.runtime.kernel_type import KernelType
+from npusim.runtime.machine import Machine
+
+NEEDS_MIX = rule(
+    "cross-core-kernel-type", "route", "error", "Cross-core flags need a MIX kernel type on a split chip."
+)
+BAD_ARGUMENT = rule(
+    "cross-core-argument", "range", "error", "A cross-core flag's id, mode or pipe is not one that exists."
+)
+LEFT_SET = rule(
+    "cross-core-left-set",
+    "unbalanced",
+    "warning",
+    "A cross-core flag is set more often than one of its receivers waits for it.",
+)
+
+_IDS, _MODE_4_IDS = 16, 11
+_PER_PIPE_WAIT_ARCH = 3510  # it also has mode 4
+_ALL_CUBES, _VECTORS_TO_CUBE, _CUBE_TO_VECTORS, _ALL_VECTORS = 11, 12, 13, 14
+
+
+class Rounds:
+    """Signals from a group of cores to another, which go by trace index. Round n is each sender's n-th."""
+
+    def __init__(
+        self, machine: Machine, senders: Sequence[int], receivers: Sequence[int], link: Link
+    ) -> None:
+        self.senders = senders
+        self.receivers = receivers
+        self.sent: Counter[int] = Counter()
+        self.taken: Counter[int] = Counter()
+        self.last_send: Location | None = None
+        self._machine = machine
+        self._link = link
+        self._events: list[int] = []
+        self._arrivals: Counter[int] = Counter()
+
+    def send(self, core: Core, where: Location, pipe: Pipe, label: str) -> None:
+        number = self.sent[core.trace.index]
+        self.sent[core.trace.index] += 1
+        self._arrivals[number] += 1
+        self.last_send = where
+        core.signal(where, pipe, self._event(number), label, self._link)
+
+    def receive(
+        self, core: Core, where: Location, pipe: Pipe, label: str, counter: int | None = None
+    ) -> None:
+        event = self.next_event(core)
+        self.taken[core.trace.index] += 1
+        core.record(
+            self._machine.sync_op(OpKind.AWAIT, pipe, where, label, self._link, counter=counter), (event,)
+        )
+
+    def next_event(self, receiver: Core) -> int:
+        return self._event(self.taken[receiver.trace.index])
+
+    def arrivals(self, receiver: Core) -> int:
+        """How many senders have issued the signal that the receiver takes next."""
+        return self._arrivals[self.taken[receiver.trace.index]]
+
+    def missing(self, receiver: Core) -> list[int]:
+        return [sender for sender in self.senders if self.sent[sender] <= self.taken[receiver.trace.index]]
+
+    def _event(self, number: int) -> int:
+        if number == len(self._events):
+            senders = ((sender, Pipe.S) for sender in self.senders)
+            self._events.append(self._machine.expect(max(len(self.senders), 1), senders))
+        return self._events[number]
+
+
+class CrossCoreFlags:
+    """The counters of one run."""
+
+    def __init__(self, machine: Machine) -> None:
+        self._machine = machine
+        self._rounds: dict[tuple[int, int, tuple[int, ...], tuple[int, ...]], Rounds] = {}
+        self._routes: dict[tuple[int, int, int, bool], Rounds] = {}
+        machine.on_completion.append(self._report_left_set)
+
+    def rounds(self, core: Core, mode: int, flag_id: int, sending: bool) -> Rounds:
+        """The signals of a mode and id that this core sends, or those that it receives."""
+        route = (core.trace.index, mode, flag_id, sending)
+        if route not in self._routes:
+            near, far = _groups(core, mode, flag_id)
+            senders, receivers = (near, far) if sending else (far, near)
+            key = (mode, flag_id % _IDS, senders, receivers)
+            if key not in self._rounds:
+                self._rounds[key] = Rounds(self._machine, senders, receivers, Link.CROSS_CORE)
+            self._routes[route] = self._rounds[key]
+        return self._routes[route]
+
+    def _report_left_set(self) -> None:
+        for (mode, flag_id, _, receivers), rounds in self._rounds.items():
+            sent = max(rounds.sent.values(), default=0)
+            late = next((receiver for receiver in receivers if rounds.taken[receiver] < sent), None)
+            if late is not None and rounds.last_send is not None:
+                self._machine.log.add(
+                    LEFT_SET,
+                    rounds.last_send,
+                    f"cross-core flag {flag_id} (mode {mode}) has {sent} set(s), but "
+                    f"{self._machine.cores[late].trace.name} has {rounds.taken[late]} wait(s); what is left "
+                    "would release a wait of the next kernel too early, so wait once for each set",
+                )
+
+
+def cores_of_kind(machine: Machine, kind: CoreKind) -> tuple[int, ...]:
+    """The trace indices of the launch's cores of one kind, started or not, in the order of their block index."""
+    kinds = machine.block_cores
+    return tuple(
+        index for index in range(machine.program.blocks * len(kinds)) if kinds[index % len(kinds)] is kind
+    )
+
+
+def set_flag(core: Core, where: Location, mode: int, pipe: Pipe | None, flag_id: int) -> None:
+    """CrossCoreSetFlag, once `pipe` has done its work so far. None stands for PIPE_ALL."""
+    mode, flag_id = _checked(core, where, mode, flag_id)
+    if pipe is None or pipe is Pipe.S or pipe not in core.flags.pipes:
+        usable = ", ".join(f"PIPE_{usable.name}" for usable in sorted(core.flags.pipes - {Pipe.S}))
+        name = "ALL" if pipe is None else pipe.name
+        message = f"{core.trace.name} cannot set a cross-core flag on PIPE_{name}; use one of {usable}"
+        core.report(BAD_ARGUMENT, where, message)
+        core.barrier(where, None)
+        pipe = Pipe.S
+    _send(core, where, mode, pipe, flag_id, f"cross_core_set_flag {flag_id} (mode {mode})")
+
+
+def wait_flag(core: Core, where: Location, mode: int, pipe: Pipe | None, flag_id: int) -> None:
+    """CrossCoreWaitFlag. Before arch 3510 it stops all issue, and takes a signal of any mode."""
+    label = f"cross_core_wait_flag {flag_id}"
+    if core.target.arch == _PER_PIPE_WAIT_ARCH:
+        mode, flag_id = _checked(core, where, mode, flag_id)
+        blocked = pipe if pipe is not None and pipe in core.flags.pipes else Pipe.S
+        _receive(core, where, mode, blocked, flag_id, label)
+        return
+    _, flag_id = _checked(core, where, 0, flag_id)
+    flags = core.machine.part(CrossCoreFlags)
+    # The mode given is ignored, but is the best guess at who should have sent.
+    modes = sorted(range(3), key=lambda candidate: candidate != mode)
+    sources = [flags.rounds(core, candidate, flag_id, sending=False) for candidate in modes]
+
+    def ready() -> list[Rounds]:
+        return [rounds for rounds in sources if rounds.arrivals(core) == len(rounds.senders) > 0]
+
+    def stuck_on() -> Blame:
+        likeliest = max(sources, key=lambda rounds: (rounds.arrivals(core) > 0, bool(rounds.sent)))
+        return Blame([(sender, Pipe.S) for sender in likeliest.missing(core)])
+
+    core.park(lambda: bool(ready()), where, label, stuck_on=stuck_on)
+    min(ready(), key=lambda rounds: rounds.next_event(core)).receive(core, where, Pipe.S, label, flag_id)
+
+
+def sync_all(core: Core, where: Location, one_kind: bool) -> None:
+    """The hardware barrier over all cores of this core's kind, or over both kinds."""
+    core.barrier(where, None)
+    pipe = Pipe.FIX if core.kind is CoreKind.CUBE else Pipe.MTE3
+    if one_kind or core.kind is CoreKind.FUSED:
+        _send(core, where, 0, pipe, _ALL_VECTORS, "sync_all")
+        _receive(core, where, 0, Pipe.S, _ALL_VECTORS, "sync_all")
+        return
+    label = "sync_all of cube and vector cores"
+    if core.kind is CoreKind.CUBE:
+        _receive(core, where, 2, Pipe.S, _VECTORS_TO_CUBE, label)
+        _send(core, where, 0, pipe, _ALL_CUBES, label)
+        _receive(core, where, 0, Pipe.S, _ALL_CUBES, label)
+        _send(core, where, 2, pipe, _CUBE_TO_VECTORS, label)
+    else:
+        _send(core, where, 2, pipe, _VECTORS_TO_CUBE, label)
+        _receive(core, where, 2, Pipe.S, _CUBE_TO_VECTORS, label)
+
+
+def _send(core: Core, where: Location, mode: int, pipe: Pipe, flag_id: int, label: str) -> None:
+    rounds = core.machine.part(CrossCoreFlags).rounds(core, mode, flag_id, sending=True)
+    if rounds.receivers:
+        rounds.send(core, where, pipe, label)
+
+
+def _receive(core: Core, where: Location, mode: int, pipe: Pipe, flag_id: int, label: str) -> None:
+    rounds = core.machine.part(CrossCoreFlags).rounds(core, mode, flag_id, sending=False)
+    rounds.receive(core, where, pipe, label, flag_id)
+
+
+def _groups(core: Core, mode: int, flag_id: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """The cores that act together with this one, and those that they exchange signals with."""
+    machine, me = core.machine, core.trace.index
+    if mode == 0:
+        peers = cores_of_kind(machine, core.kind)
+        return peers, peers
+    first = core.trace.block * len(machine.block_cores)
+    block = list(enumerate(machine.block_cores, first))
+    cubes = tuple(index for index, kind in block if kind is CoreKind.CUBE)
+    vectors = tuple(index for index, kind in block if kind is not CoreKind.CUBE)
+    is_cube = core.kind is CoreKind.CUBE
+    if mode == 1:
+        return ((), ()) if is_cube else (vectors, vectors)
+    if mode == 2:
+        return (cubes, vectors) if is_cube else (vectors, cubes)
+    return (me,), vectors[flag_id // _IDS :][:1] if is_cube else cubes
+
+
+def _checked(core: Core, where: Location, mode: int, flag_id: int) -> tuple[int, int]:
+    """The mode and id that the chip would use."""
+    machine = core.machine
+    if core.kind is CoreKind.FUSED:
+        message = f"{machine.chip.name} has no cross-core flags; use sync_all with a workspace, or ib_set"
+        core.report(NEEDS_MIX, where, message)
+    elif machine.kernel_type in (KernelType.AIV_ONLY, KernelType.AIC_ONLY):
+        same_cores = "MIX_AIV_1_0" if core.kind is CoreKind.VECTOR else "MIX_AIC_1_0"
+        message = (
+            f"an {machine.kernel_type.name} kernel cannot use cross-core flags; "
+            f"use kernel_type=asc.KernelType.{same_cores}, or MIX_AIC_1_2 for both kinds of core"
+        )
+        core.report(NEEDS_MIX, where, message)
+    modes = (0, 1, 2, 4) if core.target.arch == _PER_PIPE_WAIT_ARCH else (0, 1, 2)
+    if mode not in modes:
+        message = f"{machine.chip.name} has cross-core modes {', '.join(map(str, modes))}, not {mode}"
+        core.report(BAD_ARGUMENT, where, message)
+        mode = mode if mode == 4 else 2
+    second_vector = _IDS if mode == 4 and core.kind is CoreKind.CUBE and flag_id >= _IDS else 0
+    ids, used = _MODE_4_IDS if mode == 4 else _IDS, flag_id % _IDS + second_vector
+    if not 0 <= flag_id - second_vector < ids:
+        wraps = f"; the chip would use {used}" if used != flag_id else ""
+        core.report(BAD_ARGUMENT, where, f"cross-core flag id {flag_id} is outside 0 to {ids - 1}{wraps}")
+    return mode, used

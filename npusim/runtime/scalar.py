@@ -1,0 +1,110 @@
+"""The scalar unit's own accesses to memory: GetValue, SetValue and its data cache."""
+
+from operator import index as as_index
+from typing import Any
+
+import numpy as np
+
+from npusim.chip import Buffer, Pipe
+from npusim.errors import InputError
+from npusim.isa.draft import NO_PATH, Draft
+from npusim.program.findings import Location
+from npusim.program.footprint import Array, Footprint
+from npusim.program.operands import ALWAYS_CHECK, Operand, Region
+from npusim.program.plan import Plan, Port, Target
+from npusim.program.records import Link
+from npusim.program.steps import Flush, Read, Write
+from npusim.program.work import ScalarWork
+from npusim.runtime.backdoor import read_bytes, write_bytes
+from npusim.runtime.core import Core
+from npusim.tensors import DataType
+from npusim.tensors.dtypes import pack_nibbles, unpack_nibbles
+
+_REACHABLE = (Buffer.GM, Buffer.UB)
+
+
+def get_value(core: Core, where: Location, operand: Operand, index: int) -> int | float:
+    """Element `index` of a tensor, as a plain number."""
+    element = _element(operand, index)
+    dtype, nbytes = element.port.dtype, _width(element.port)
+    core.issue(where, _plan_access, (False,), element)
+    data = read_bytes(core, element, nbytes)
+    value = unpack_nibbles(data, dtype)[index % 2] if element.port.bits < 8 else data.view(dtype.numpy)[0]
+    return float(value) if dtype.is_float else int(value)
+
+
+def set_value(core: Core, where: Location, operand: Operand, index: int, value: Any) -> None:
+    """Store `value`, converted as C would, in element `index` of a tensor."""
+    element = _element(operand, index)
+    converted = _convert(value, element.port.dtype)
+    core.issue(where, _plan_access, (True,), element)
+    if element.port.bits < 8:
+        pair = unpack_nibbles(read_bytes(core, element, 1), element.port.dtype).copy()
+        pair[index % 2] = converted[0]
+        converted = pack_nibbles(pair)
+    write_bytes(core, element, converted.view(np.uint8))
+
+
+def await_result(core: Core, where: Location, pipe: Pipe) -> None:
+    """Hold the scalar pipe until `pipe` has done all its work so far."""
+    if pipe in core.flags.pipes:
+        event, name = core.machine.new_event(core, pipe), f"{pipe.name}_S (automatic)"
+        core.signal(where, pipe, event, f"set_flag {name}", Link.FLAG)
+        core.wait(where, Pipe.S, event, f"wait_flag {name}", Link.FLAG)
+
+
+def flush(core: Core, where: Location, operand: Operand, whole_cache: bool) -> None:
+    """DataCacheCleanAndInvalid, of the line at the operand's address or of every line."""
+    core.issue(where, _plan_flush, (whole_cache,), operand)
+
+
+def scalar_instruction(core: Core, where: Location, name: str) -> None:
+    """An instruction that takes an issue slot and changes nothing that is simulated."""
+    core.issue(where, _plan_nothing, (name,))
+
+
+def _element(operand: Operand, index: int) -> Operand:
+    port, region = operand.port, operand.region
+    address = operand.address + (as_index(index) * port.bits >> 3)
+    if address < region.start:
+        region = Region(region.buffer, region.start, region.end, ALWAYS_CHECK, region.where)
+    return Operand(port, address, region)
+
+
+def _width(port: Port) -> int:
+    return max(port.bits >> 3, 1)
+
+
+def _convert(value: Any, dtype: DataType) -> Array:
+    try:
+        if dtype.is_float:
+            return np.array([float(value)]).astype(dtype.numpy)
+        return np.array([int(value) % (1 << 64)], np.uint64).view(np.int64).astype(dtype.numpy)
+    except (TypeError, ValueError, OverflowError):
+        if isinstance(value, float | np.floating):  # NaN and infinity have no integer
+            return np.array([value]).astype(dtype.numpy)
+        raise InputError(f"set_value takes a number, not {value!r}") from None
+
+
+def _plan_access(target: Target, ports: tuple[Port, ...], writes: bool) -> Plan:
+    buffer = ports[0].buffer
+    draft = Draft("set_value" if writes else "get_value", target, ports, ("the element",))
+    draft.alignments[0] = 1
+    if buffer not in _REACHABLE:
+        draft.report(
+            NO_PATH, f"the scalar unit reaches only GM and UB, not {buffer.name}; copy the data there"
+        )
+    cell = Footprint.bursts(0, 0, _width(ports[0]))
+    if writes:
+        return draft.finish(Pipe.S, [Write(cell)], ScalarWork("write", buffer))
+    return draft.finish(Pipe.S, [Read(cell)], ScalarWork("read", buffer))
+
+
+def _plan_flush(target: Target, ports: tuple[Port, ...], whole_cache: bool) -> Plan:
+    draft = Draft("data_cache_clean_and_invalid", target, ports)
+    draft.alignments[0] = 1
+    return draft.finish(Pipe.S, [Flush(whole_cache)], ScalarWork("flush", Buffer.GM), runs_on=None)
+
+
+def _plan_nothing(target: Target, ports: tuple[Port, ...], name: str) -> Plan:
+    return Draft(name, target, ports).finish(Pipe.S, (), ScalarWork("register"))
