@@ -1,0 +1,1 @@
+"""The cube unit's product, Mmad, and Fixpipe, which drains its results."""
