@@ -99,7 +99,8 @@ class CoreClocks:
             if earlier:
                 clock.inherited, done, remote = self._scalar_waits[earlier - 1]
                 clock.learn(done, remote)
-        clock.done[_SCALAR] = tick
+        if clock.done[_SCALAR] < tick:  # a held pipe may have waited for a later moment of the scalar pipe
+            clock.done[_SCALAR] = tick
         if clock.ordered:
             clock.done[pipe] = tick
         return clock

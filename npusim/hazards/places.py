@@ -1,8 +1,11 @@
-"""How messages name a set of bytes."""
+"""Where bytes lie, and how messages name them."""
+
+import numpy as np
 
 from npusim.chip import Buffer
 from npusim.hazards.ranges import Ranges
 from npusim.program.findings import Location
+from npusim.program.footprint import Array, Footprint
 from npusim.program.operands import GM_SHIFT
 from npusim.program.records import Argument, Program
 
@@ -20,6 +23,11 @@ def limits(program: Program, buffer: Buffer, address: int) -> tuple[int, int]:
         return 0, program.capacities[buffer]
     argument, start = argument_at(program, address)
     return start, start + (argument.nbytes if argument else 0)
+
+
+def byte_addresses(footprint: Footprint, address: int) -> Array:
+    """The address of each byte of each cell, switched off or not, shaped (*shape, width)."""
+    return (footprint.offsets() + address)[..., None] + np.arange(footprint.width)
 
 
 def name_bytes(program: Program, buffer: Buffer, ranges: Ranges) -> str:

@@ -1,5 +1,6 @@
 """Sets of bytes, as the starts and ends of disjoint ascending ranges."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,10 @@ class Ranges(NamedTuple):
     def between(cls, start: int, end: int) -> "Ranges":
         count = int(end > start)
         return cls(np.full(count, start, np.int64), np.full(count, end, np.int64))
+
+    @classmethod
+    def from_pairs(cls, pairs: Sequence[tuple[int, int]]) -> "Ranges":
+        return cls(*np.array(pairs, np.int64).reshape(-1, 2).T)
 
     @classmethod
     def of(cls, members: Array) -> "Ranges":
@@ -39,10 +44,6 @@ class Ranges(NamedTuple):
         if len(self.starts) > _MOST_LISTED:
             return f"{listed[0]}, {listed[1]} and {len(self.starts) - 2:,} more ranges up to {self.ends[-1] - 1:,}"
         return ", ".join(listed)
-
-    @property
-    def size(self) -> int:
-        return int((self.ends - self.starts).sum())
 
     def pairs(self) -> tuple[tuple[int, int], ...]:
         return tuple(zip(self.starts.tolist(), self.ends.tolist(), strict=True))

@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from npusim.chip import Buffer
-from npusim.hazards.places import limits, name_bytes, name_line
+from npusim.hazards.places import byte_addresses, limits, name_bytes, name_line
 from npusim.hazards.ranges import Ranges
 from npusim.hazards.spans import Span, SpanTable
 from npusim.program.findings import FindingLog, rule
-from npusim.program.footprint import Array, Footprint
+from npusim.program.footprint import Array
 from npusim.program.records import Op, Program
 from npusim.program.steps import Compute, Fill, Move, Read, Step
 
@@ -197,7 +197,7 @@ class Tracker:
         if not unread.any():
             return tags
         left_by = self._origins[int(tags[unread].min())].left_by
-        ranges = Ranges.of(_byte_addresses(span.footprint, span.address)[unread])
+        ranges = Ranges.of(byte_addresses(span.footprint, span.address)[unread])
         return np.where(unread, _TAG(self._number(_Origin(left_by, op, span, ranges))), tags)
 
     def _number(self, origin: _Origin) -> int:
@@ -218,7 +218,7 @@ class Tracker:
         if flow.step.dst is not None:
             start, end = limits(self._program, Buffer.GM, address)
             if address + footprint.low < start or address + footprint.high > end:
-                places = _byte_addresses(footprint, address)
+                places = byte_addresses(footprint, address)
                 tags = tags * ((places >= start) & (places < end))
         present = np.flatnonzero(np.bincount(tags.ravel())).tolist()
         lines = {(self._origins[tag].reader or op).location: tag for tag in present if tag}
@@ -237,16 +237,14 @@ class Tracker:
         if step.dst is None:
             outcome = f"{op.label} ({name_line(op.location, where)}) takes a value made from them"
         else:
-            landed = name_bytes(
-                program, Buffer.GM, Ranges.of(_byte_addresses(step.dst, address)[tags == tag])
-            )
+            landed = name_bytes(program, Buffer.GM, Ranges.of(byte_addresses(step.dst, address)[tags == tag]))
             outcome = f"they reach {landed}"
             if op.location != where:
                 outcome += f" through {op.label} ({name_line(op.location, where)})"
         if reader is None or span is None or ranges is None:
             return f"{op.label} leaves some of what it writes undefined, and {outcome}"
         if reader is op and isinstance(step, Move | Read) and flow.sources[0] is span:
-            ranges = Ranges.of(_byte_addresses(span.footprint, span.address)[tags == tag])
+            ranges = Ranges.of(byte_addresses(span.footprint, span.address)[tags == tag])
             outcome = "the value is undefined" if step.dst is None else outcome
         cause = "nothing wrote"
         if left_by is not None:
@@ -265,10 +263,6 @@ def _cell_tags(tags: Array) -> Array:
     # A reduction along a short last axis is many times slower than this.
     largest: Array = reduce(np.maximum, np.moveaxis(tags, -1, 0))
     return largest
-
-
-def _byte_addresses(footprint: Footprint, address: int) -> Array:
-    return (footprint.offsets() + address)[..., None] + np.arange(footprint.width)
 
 
 def _row_pitch(span: Span) -> str:
