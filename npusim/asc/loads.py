@@ -2,11 +2,21 @@
 
 from collections.abc import Sequence
 from enum import IntEnum
+from typing import Any
 
 from npusim.asc.site import here
-from npusim.asc.tensor import BaseTensor, LocalTensor
+from npusim.asc.tensor import BaseTensor, GlobalTensor, LocalTensor
+from npusim.errors import InputError
 from npusim.isa import load
 from npusim.isa.load import (
+    AippChannelPaddingParams,
+    AippColorSpaceConvParams,
+    AippDataTypeConvParams,
+    AippInputFormat,
+    AippPaddingParams,
+    AippParams,
+    AippSingleLineParams,
+    AippSwapParams,
     InitConstValueParams,
     LoadData2DParams,
     LoadData2DParamsV2,
@@ -16,9 +26,18 @@ from npusim.isa.load import (
     LoadData3DParamsV2,
     LoadData3DParamsV2Pro,
     LoadDataRepeatParam,
+    LoadImageToLocalParams,
 )
 
 __all__ = [
+    "AippChannelPaddingParams",
+    "AippColorSpaceConvParams",
+    "AippDataTypeConvParams",
+    "AippInputFormat",
+    "AippPaddingParams",
+    "AippParams",
+    "AippSingleLineParams",
+    "AippSwapParams",
     "FmatrixMode",
     "InitConstValueParams",
     "LoadData2DParams",
@@ -29,9 +48,12 @@ __all__ = [
     "LoadData3DParamsV2",
     "LoadData3DParamsV2Pro",
     "LoadDataRepeatParam",
+    "LoadImageToLocalParams",
     "init_const_value",
     "load_data",
     "load_data_with_transpose",
+    "load_image_to_local",
+    "set_aipp_functions",
     "set_fmatrix",
     "set_load_data_boundary",
     "set_load_data_padding_value",
@@ -88,3 +110,24 @@ def set_load_data_boundary(boundary: int) -> None:
     """Make later 3D loads wrap to L1 address 0 at `boundary`: bytes for 3Dv2, 32 B for 3Dv1; 0 is off."""
     core, where = here()
     load.set_load_data_boundary(core, where, boundary)
+
+
+def set_aipp_functions(src0: GlobalTensor, *args: Any, **kwargs: Any) -> None:
+    """`(src0, [src1,] input_format, config)`: name the uint8 image that `load_image_to_local` reads.
+
+    YUV420SP has its Y plane in `src0` and its U, V pairs in `src1`.
+    """
+    core, where = here()
+    names = ("src1", "input_format", "config")[0 if len(args) + len(kwargs) > 2 else 1 :]
+    if len(args) > len(names) or set(kwargs) != set(names[len(args) :]):
+        raise InputError(
+            "set_aipp_functions takes (src0, input_format, config) or (src0, src1, input_format, config)"
+        )
+    given = dict(zip(names, args, strict=False), **kwargs)
+    load.set_aipp_functions(core, where, src0, given.get("src1"), given["input_format"], given["config"])
+
+
+def load_image_to_local(dst: LocalTensor, load_data_params: LoadImageToLocalParams) -> None:
+    """Crop, convert and pad the image of `set_aipp_functions` into L1."""
+    core, where = here()
+    load.load_image_to_local(core, where, dst, load_data_params)

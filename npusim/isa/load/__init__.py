@@ -7,7 +7,19 @@ from msgspec.structs import astuple
 
 from npusim.errors import InputError
 from npusim.isa.issuer import Issuer, Planner
+from npusim.isa.load.aipp import (
+    AippChannelPaddingParams,
+    AippColorSpaceConvParams,
+    AippDataTypeConvParams,
+    AippInputFormat,
+    AippPaddingParams,
+    AippParams,
+    AippSingleLineParams,
+    AippSwapParams,
+    set_aipp_functions,
+)
 from npusim.isa.load.fill import InitConstValueParams, init_const_value
+from npusim.isa.load.image import LoadImageToLocalParams, load_image_to_local
 from npusim.isa.load.img2col import LoadData3DParamsV2, LoadData3DParamsV2Pro, load_3dv2, load_3dv2_pro
 from npusim.isa.load.img2col_v1 import LoadData3DParamsV1, load_3dv1
 from npusim.isa.load.matrix import LoadData2DParams, LoadData2DParamsV2, plan_2d, plan_2dv2
@@ -28,6 +40,14 @@ from npusim.program.findings import Location
 from npusim.program.operands import Operand
 
 __all__ = [
+    "AippChannelPaddingParams",
+    "AippColorSpaceConvParams",
+    "AippDataTypeConvParams",
+    "AippInputFormat",
+    "AippPaddingParams",
+    "AippParams",
+    "AippSingleLineParams",
+    "AippSwapParams",
     "InitConstValueParams",
     "LoadData2DParams",
     "LoadData2DParamsV2",
@@ -37,11 +57,14 @@ __all__ = [
     "LoadData3DParamsV2",
     "LoadData3DParamsV2Pro",
     "LoadDataRepeatParam",
+    "LoadImageToLocalParams",
     "LoadParams",
     "TransposeParams",
     "init_const_value",
     "load_data",
     "load_data_with_transpose",
+    "load_image_to_local",
+    "set_aipp_functions",
     "set_fmatrix",
     "set_load_data_boundary",
     "set_load_data_padding_value",

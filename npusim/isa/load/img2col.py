@@ -12,7 +12,14 @@ from npusim.isa.issuer import Issuer
 from npusim.isa.load import vendor
 from npusim.isa.load.elements import as_key, element_bytes, number_of
 from npusim.isa.load.fractals import LINES
-from npusim.isa.load.geometry import ROLES, check_start, checked_sweeps, finish_window
+from npusim.isa.load.geometry import (
+    ROLES,
+    check_channels,
+    check_start,
+    check_window,
+    checked_sweeps,
+    finish_window,
+)
 from npusim.isa.load.matrix import FRACTAL_STRIDE, TRANSPOSE_DTYPE
 from npusim.isa.load.registers import (
     UNSET_REGISTER,
@@ -26,31 +33,11 @@ from npusim.isa.load.registers import (
 )
 from npusim.isa.load.support import IGNORED_FIELD, L0B, LOADS, PYASC_DIFFERS, UNCONFIRMED, check_operands
 from npusim.isa.load.window import FeatureMap, Layout, Span, load_window, undefined
-from npusim.program.findings import Location, rule
+from npusim.program.findings import Location
 from npusim.program.operands import Operand
 from npusim.program.plan import Plan, Port, Target
 from npusim.program.steps import Move, Step
 
-CHANNEL_SIZE = rule(
-    "load-channel-size",
-    "range",
-    "error",
-    "A 3D load's `channel_size` leaves a remainder that the chip cannot load.",
-)
-WINDOW_ALIGNMENT = rule(
-    "load-window-alignment",
-    "alignment",
-    "error",
-    "A 3D load's window starts or ends inside a fractal, short of the matrix's edge.",
-)
-DEBUG_ASSERT = rule(
-    "load-debug-assert",
-    "alignment",
-    "warning",
-    "The documentation allows this 3D window, but an assertion in the vendor's debug build rejects it.",
-)
-
-_CHANNEL_TAILS = {4: (0, 8, 16, 32), 8: (0, 4, 8, 16), 16: (0, 4, 8), 32: (0, 4)}  # by element bits
 _SMALLEST_BOUNDARY = 1024
 _ONCE = (1, 0, 0)
 
@@ -206,13 +193,13 @@ def _plan_window(
     if not all(sizes.values()):
         draft.report(NO_OP, f"{min(sizes, key=sizes.__getitem__)} is 0, so nothing is loaded")
         return draft.finish(Pipe.MTE1)
-    _check_channels(draft, channels)
+    check_channels(draft, channels)
     layout, transposed = _layout(draft, rows, columns, bool(params.en_transpose), extents)
 
     value = element_bytes(draft, "pad_value", number_of(pad) if pad else 0)
     source = FeatureMap(down, across, channels, layout.width, value if pad else None, ring)
     known = _check_registers(draft, shape, pad) and check_start(draft, source, rows.start, columns.start)
-    _check_window(draft, rows, columns, source if known else None, asserted)
+    check_window(draft, rows, columns, source if known else None, asserted)
     if bits == 4:
         source = source._replace(channels=ceil_div(channels, 2))
         columns = Span(columns.start // 2, ceil_div(columns.length, 2), columns.repeats, columns.hop // 2)
@@ -233,7 +220,7 @@ def _repeated(draft: Draft, rows: Span, columns: Span, repeat: Repeat | None) ->
     if repeat is None and chip.strided_3d:
         draft.report(
             PYASC_DIFFERS,
-            f"architecture {draft.target.arch} needs set_load_data_repeat before any 3Dv2 load; npusim takes one repeat",
+            f"architecture {draft.target.arch} needs set_load_data_repeat before any 3Dv2 load; call it first",
         )
     times, stride, along_columns = repeat or _ONCE
     if along_columns:
@@ -257,59 +244,6 @@ def _check_registers(draft: Draft, shape: MapShape | None, pad: bytes | None) ->
             "call set_load_data_padding_value first",
         )
     return shape is not None
-
-
-def _check_channels(draft: Draft, channels: int) -> None:
-    dst, arch = draft.ports[0], draft.target.arch
-    lanes, tails = BLOCK * 8 // dst.bits, _CHANNEL_TAILS[dst.bits]
-    tail = channels % lanes
-    if tail not in tails:
-        draft.report(
-            CHANNEL_SIZE,
-            f"channel_size {channels:,} leaves {tail} channels after its blocks of {lanes}, but {dst.dtype} allows "
-            f"{', '.join(map(str, tails))}; pad the channels to {round_up(channels, lanes):,}",
-        )
-    elif tail:
-        draft.report(
-            UNCONFIRMED,
-            f"channel_size {channels:,} leaves {tail} channels after its blocks of {lanes}; npusim reads them as a "
-            f"dense [H][W][{tail}] map, which is not confirmed; pad the channels to {round_up(channels, lanes):,}",
-        )
-    elif channels > lanes and LOADS[arch].single_channel_block:
-        draft.report(
-            UNCONFIRMED if dst.bits == 4 else CHANNEL_SIZE,  # the documentation exempts 4-bit types
-            f"channel_size is {channels:,}, but on architecture {arch} the only multiple of {lanes} that the "
-            f"vendor's library takes is {lanes}; load one block of channels in each call",
-        )
-
-
-def _check_window(draft: Draft, rows: Span, columns: Span, source: FeatureMap | None, asserted: bool) -> None:
-    bits = draft.ports[0].bits
-    lanes = BLOCK * 8 // bits
-    if columns.start % lanes:
-        draft.report(
-            WINDOW_ALIGNMENT,
-            f"k_start_pt is {columns.start:,} elements; use a multiple of {lanes}, which is 32 B",
-        )
-    if asserted and rows.start % LINES:
-        draft.report(
-            DEBUG_ASSERT, f"m_start_pt is {rows.start:,} rows; a debug build asserts a multiple of 16"
-        )
-    for name, span, unit, edge in (
-        ("k_extension", columns, lanes, source.columns if source else 0),
-        ("m_extension", rows, 1 if bits == 32 else LINES, source.rows if source else 0),
-    ):
-        if span.length % unit:
-            fault = f"{name} is {span.length:,}, not a multiple of {unit}"
-            fix = f"use {round_up(span.length, unit):,}"
-            if span.start + span.length < edge:
-                draft.report(
-                    WINDOW_ALIGNMENT, f"{fault}, and stops short of the matrix's edge at {edge:,}; {fix}"
-                )
-            elif asserted:
-                draft.report(
-                    DEBUG_ASSERT, f"{fault}, which a debug build asserts even at the matrix's edge; {fix}"
-                )
 
 
 def _layout(

@@ -79,7 +79,7 @@ _3DV1 = _paths(L1, (L0A, L0B, UB), _B8 | _HALF)
 _3DV2_2201 = {(L1, L0A): _B4 | _B8 | _WIDE, (L1, L0B): _WIDE}
 _2DV2 = _from_gm_too(_FP4 | _FP8 | _B8 | _WIDE, (L1,))
 _IMAGE = {(GM, L1): _B8 | _HALF}
-_REGISTERS = frozenset({"set_fmatrix", "set_load_data_padding_value"})
+_REGISTERS = frozenset({"set_fmatrix", "set_load_data_padding_value", "set_aipp_functions"})
 
 _3002 = Loads(
     {
