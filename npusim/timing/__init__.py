@@ -1,5 +1,7 @@
 """How long a Program takes on a chip, and why. docs/timing.md describes the model."""
 
+from npusim.timing.explain import explain
+from npusim.timing.explanation import Explanation
 from npusim.timing.isolated import InstructionCost, instruction_cost
 from npusim.timing.summary import PIPE_KEYS, CoreTiming, Timing, schedule
 from npusim.timing.timeline import Bandwidth, Timeline, TraceTimes, timeline
@@ -8,10 +10,12 @@ __all__ = [
     "PIPE_KEYS",
     "Bandwidth",
     "CoreTiming",
+    "Explanation",
     "InstructionCost",
     "Timeline",
     "Timing",
     "TraceTimes",
+    "explain",
     "instruction_cost",
     "schedule",
     "timeline",

@@ -38,8 +38,8 @@ class Engine:
         )
         self._running: dict[int, Core] = {}
         self.block_kinds = [trace.kind for trace in self._waiting[0]] if self._waiting else []
-        room = chip.vector_cores if self.block_kinds == [CoreKind.VECTOR] else chip.cube_cores
-        self.resident = min(len(self._waiting), room)  # blocks that run at once
+        self.room = chip.vector_cores if self.block_kinds == [CoreKind.VECTOR] else chip.cube_cores
+        self.resident = min(len(self._waiting), self.room)  # blocks that run at once
         self.launch = self.rates.launch + self.rates.launch_per_block * self.resident
         count = len(program.traces)
         self.starts, self.ends = [0.0] * count, [0.0] * count

@@ -9,9 +9,8 @@ from npusim.program.plan import Plan
 from npusim.program.work import CubeWork, TransferWork, VectorWork
 from npusim.timing.banks import conflict_cycles
 from npusim.timing.cache import SECTOR
-from npusim.timing.memory import Limit
 from npusim.timing.onchip import peak_rate, pipe_cost
-from npusim.timing.rates import Rates, rates_of
+from npusim.timing.rates import rates_of
 from npusim.timing.summary import SHARED_LIMITS
 from npusim.timing.transfer import GmTransfer, gm_transfer
 
@@ -38,7 +37,7 @@ def instruction_cost(
     transfer = gm_transfer(plan, rates)
     if transfer is not None:
         misses = transfer.bypass or not warm_l2
-        parts, peak = _gm_parts(transfer, addresses[transfer.operand], misses, cores, rates)
+        parts, peak = _gm_parts(transfer, addresses[transfer.operand], misses, cores)
     else:
         occupancy, latency, ideal = pipe_cost(work, rates)
         if isinstance(work, TransferWork):
@@ -63,23 +62,15 @@ def instruction_cost(
     )
 
 
-def _gm_parts(
-    transfer: GmTransfer, address: int, misses: bool, cores: int, rates: Rates
-) -> tuple[dict[str, float], float]:
+def _gm_parts(transfer: GmTransfer, address: int, misses: bool, cores: int) -> tuple[dict[str, float], float]:
     demand = transfer.demand((address + transfer.low) % SECTOR)
-    peaks = {
-        "the core's bandwidth": transfer.miss_rate if misses else transfer.hit_rate,
-        SHARED_LIMITS[Limit.L2]: rates.l2_rate / cores,
-    }
-    if transfer.bypass or (misses and not transfer.writes):
-        peaks[SHARED_LIMITS[Limit.HBM]] = rates.hbm_rate / cores
-    narrowest = min(peaks, key=peaks.__getitem__)
+    peak, limit = transfer.peak_rate(misses, cores)
     own = demand.core_on_miss if misses else demand.core_on_hit
     interval = max(own, demand.l2 * cores, demand.hbm_on_miss * cores * misses)
-    ideal = min(transfer.nbytes / peaks[narrowest], interval)
+    ideal = min(transfer.nbytes / peak, interval)
     parts = {
-        narrowest: ideal,
+        SHARED_LIMITS.get(limit, "the core's bandwidth"): ideal,
         "misaligned bursts" if demand.misaligned else "cost per burst": interval - ideal,
         "latency": transfer.miss_latency if misses else transfer.hit_latency,
     }
-    return parts, peaks[narrowest]
+    return parts, peak

@@ -2,7 +2,6 @@
 
 from array import array
 from collections.abc import Generator
-from enum import IntEnum
 from math import inf
 
 from simpy import Environment, Event, Timeout
@@ -12,20 +11,10 @@ from npusim.program.records import Program
 from npusim.timing.cache import SECTOR, Cache
 from npusim.timing.channel import Channel, Job
 from npusim.timing.rates import Rates
-from npusim.timing.transfer import GmTransfer
-
-
-class Limit(IntEnum):
-    """What set the pace of a transfer."""
-
-    CORE = 0
-    HBM = 1
-    L2 = 2
-    SAME_ADDRESS = 3
-
+from npusim.timing.transfer import GmTransfer, Limit
 
 _CORE, _HBM, _L2, _SAME_ADDRESS = map(int, Limit)
-LOGGED = ("op", "start", "end", "limit", "hbm_bytes", "l2_bytes", "missed_bytes", "misaligned")
+LOGGED = ("op", "start", "end", "limit", "own", "hbm_bytes", "l2_bytes", "missing", "misaligned")
 
 
 class _Read:
@@ -69,7 +58,7 @@ class Memory:
         sectors, on_hit, on_miss, l2_cycles, hbm_cycles, per_sharer, misaligned = demand
         writes, bypass = transfer.writes, transfer.bypass
         missed, evicted = (sectors[0], 0) if bypass else self._cache.touch(address, sectors, writes)
-        missing = missed_share = missed / sectors[0]
+        missing = missed / sectors[0]
         hbm_cycles = missing * hbm_cycles + evicted * self._write_back
         fetch = hbm.submit(now, hbm_cycles) if hbm_cycles else None
         passage = l2.submit(now, l2_cycles)
@@ -92,9 +81,10 @@ class Memory:
                     fetch, missing = read.fetch, read.missing
 
         start, limit = now, _CORE
-        end = start + on_hit + missing * (on_miss - on_hit)
+        own = on_hit + missing * (on_miss - on_hit)
+        end = start + own
         # Sleeping through the core's own time is one event, and mostly the channels are done by then.
-        if hbm_cycles * hbm.crowding() < end - start:
+        if hbm_cycles * hbm.crowding() < own:
             yield Timeout(env, end - now)
             now = end
         for channel, job, cause in ((hbm, fetch, _HBM), (l2, passage, _L2)):
@@ -114,8 +104,6 @@ class Memory:
 
         self.limited[limit] += end - start
         if self.log is not None:
-            cached, missed_bytes = sectors[0] * (not bypass), transfer.nbytes * missed_share
-            self.log.extend(
-                (op, start, end, limit, moved * SECTOR, cached * SECTOR, missed_bytes, misaligned)
-            )
+            cached = 0 if bypass else sectors[0] * SECTOR
+            self.log.extend((op, start, end, limit, own, moved * SECTOR, cached, missing, misaligned))
         return end, end + (transfer.miss_latency if missing else transfer.hit_latency)

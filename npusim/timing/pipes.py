@@ -66,14 +66,13 @@ class Lane:
 class Core:
     def __init__(self, shared: Shared, trace: Trace) -> None:
         self.trace = trace
-        self.lanes = [Lane(max(int(shared.rates.queue_depth), 1), shared.logs) for _ in Pipe]
+        self.lanes = [Lane(shared.rates.queue_slots, shared.logs) for _ in Pipe]
         self.end = 0.0
         self.full_at: Op | None = None  # what the scalar pipe cannot issue for want of a slot
         self._shared = shared
         self._stalled_on: Lane | None = None
         self._resumed = Event(shared.env)
         self._cached_lines: set[int] = set()
-        self._l1_filling = (0.0, 0.0)  # until when GM's bytes stream into L1, and how much that slows reads
 
     def run(self, clock: float) -> Process:
         """The scalar pipe, from `clock` until every pipe has drained."""
@@ -168,8 +167,6 @@ class Core:
             elif action <= VECTOR:
                 free_slot(clock)
                 if action == WORK:
-                    if detail and clock < self._l1_filling[0]:
-                        occupancy *= self._l1_filling[1]
                     clock += occupancy
                     end = clock + latency
                 elif action == TRANSFER:

@@ -6,6 +6,8 @@ from msgspec import Struct
 
 from npusim.chip import Chip
 
+_DEEPEST_QUEUE = 65536
+
 
 class Rates(Struct, frozen=True, cache_hash=True):
     """Times are in cycles and rates in bytes per cycle. `configs/timing/2201.toml` explains each."""
@@ -49,7 +51,6 @@ class Rates(Struct, frozen=True, cache_hash=True):
     ub_rate: float
     local_interval: float
     local_latency: float
-    l1_write_stall: float
 
     cube_interval: float
     cube_latency: float
@@ -72,6 +73,10 @@ class Rates(Struct, frozen=True, cache_hash=True):
     barrier: float
     flag_latency: float
     cross_core_latency: float
+
+    @property
+    def queue_slots(self) -> int:
+        return min(max(int(self.queue_depth), 1), _DEEPEST_QUEUE)
 
 
 @lru_cache(maxsize=64)

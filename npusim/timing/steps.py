@@ -17,7 +17,7 @@ class Step(NamedTuple):
     action: int
     occupancy: float
     latency: float  # after the occupancy; for an await, after its event
-    detail: Any  # TRANSFER: a GmTransfer. VECTOR: conflicts by operand addresses. WORK: whether it reads L1
+    detail: Any  # TRANSFER: a GmTransfer. VECTOR: conflicts by operand addresses. AWAIT: its counter
     op: Op
 
 
@@ -33,7 +33,7 @@ class Issue(NamedTuple):
 def price(op: Op, rates: Rates, vector_barriers: bool) -> Issue:
     """`vector_barriers` says that the compiler puts a barrier after every vector instruction."""
     if op.kind is OpKind.POKE:
-        return Issue(int(Pipe.S), 0, op.arity, Step(WORK, 0, 0, False, op))
+        return Issue(int(Pipe.S), 0, op.arity, Step(WORK, 0, 0, None, op))
     if op.plan is None:
         return Issue(int(op.pipe), 0 if op.implied else 1, op.arity, _sync_step(op, rates, vector_barriers))
     work = op.plan.work
@@ -44,14 +44,14 @@ def price(op: Op, rates: Rates, vector_barriers: bool) -> Issue:
     occupancy, latency, _ = pipe_cost(work, rates)
     if op.pipe is Pipe.S:
         in_gm = isinstance(work, ScalarWork) and work.buffer is Buffer.GM and work.access != "register"
-        step = Step(SCALAR_GM if in_gm else WORK, max(occupancy, 1), 0, False, op)
+        step = Step(SCALAR_GM if in_gm else WORK, max(occupancy, 1), 0, None, op)
         return Issue(int(Pipe.S), 0, op.arity, step)
     if transfer is not None:
         step = Step(TRANSFER, 0, 0, transfer, op)
     elif isinstance(work, VectorWork):
         step = Step(VECTOR, occupancy, rates.barrier * vector_barriers, {}, op)
     else:
-        step = Step(WORK, occupancy, latency, op.pipe is Pipe.MTE1, op)
+        step = Step(WORK, occupancy, latency, None, op)
     return Issue(int(op.pipe), max(cycles, 1), op.arity, step)
 
 

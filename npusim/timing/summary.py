@@ -8,7 +8,7 @@ from npusim.program.records import Program
 from npusim.timing.cache import SECTOR
 from npusim.timing.confidence import confidence
 from npusim.timing.engine import Engine
-from npusim.timing.memory import Limit
+from npusim.timing.transfer import Limit
 
 PIPE_KEYS = {
     Pipe.MTE1: "mte1",

@@ -1,11 +1,13 @@
 """A schedule record by record."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from npusim.chip import Chip
+from npusim.program.footprint import Offsets
 from npusim.program.records import Program
 from npusim.timing.engine import Engine
 from npusim.timing.memory import LOGGED
@@ -51,9 +53,24 @@ def timeline(program: Program, chip: Chip, *, warm_l2: bool = False) -> Timeline
     return Timeline(summarise(engine), trace_times(engine), _bandwidth(engine))
 
 
+class OpTable(NamedTuple):
+    """Arrays by op."""
+
+    pipe: Offsets
+    issue_cycles: Times
+    arity: Offsets
+    kind: Offsets
+
+
+def op_table(engine: Engine) -> OpTable:
+    rows = [(issue.pipe, issue.arity, issue.step.op.kind) for issue in engine.issues]
+    pipe, arity, kind = np.array(rows, np.int64).reshape(-1, 3).T
+    return OpTable(pipe, np.array([issue.cycles for issue in engine.issues], float), arity, kind)
+
+
 def trace_times(engine: Engine) -> list[TraceTimes]:
     """Merge the pipes' logs into the order of issue, and free them."""
-    pipe_of = np.array([issue.pipe for issue in engine.issues], np.uint8)
+    pipe_of = op_table(engine).pipe
     merged = []
     for trace in engine.program.traces:
         pipes, times = pipe_of[np.asarray(trace.ops)], np.empty((4, len(trace.ops)))

@@ -1,5 +1,6 @@
 """What a transfer to or from GM asks of its core, of L2 and of HBM."""
 
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,15 @@ from npusim.timing.rates import Rates
 
 _WINDOW = 512  # requests within one such range of GM are served one at a time
 _BLOCK = 32
+
+
+class Limit(IntEnum):
+    """What set the pace of a transfer."""
+
+    CORE = 0
+    HBM = 1
+    L2 = 2
+    SAME_ADDRESS = 3
 
 
 class Demand(NamedTuple):
@@ -38,11 +48,10 @@ class GmTransfer:
         self.operand, self.low = self.footprint.operand, self.footprint.low
         self.bypass = plan.ports[self.operand].bypasses_l2
         self.on_vector_side = Buffer.UB in (work.source, work.target)
-        self.fills_l1 = work.target is Buffer.L1
         self.nbytes = work.nbytes
         self.hit_latency = rates.store_latency if self.writes else rates.hit_latency
         self.miss_latency = rates.store_latency if self.writes and not self.bypass else rates.miss_latency
-        self.hit_rate, self.miss_rate = core_rates(self.on_vector_side, self.writes, rates)
+        self.hit_rate, self.miss_rate = _core_rates(self.on_vector_side, self.writes, rates)
         self.demands: dict[int, Demand] = {}
 
     def demand(self, phase: int) -> Demand:
@@ -50,6 +59,16 @@ class GmTransfer:
         if phase not in self.demands:
             self.demands[phase] = self._work_out(phase)
         return self.demands[phase]
+
+    def peak_rate(self, misses: bool, cores: int) -> tuple[float, Limit]:
+        """The most bytes per cycle for each of `cores` cores that all do this, and what sets that."""
+        peaks = [
+            (self.miss_rate if misses else self.hit_rate, Limit.CORE),
+            (self._rates.l2_rate / cores, Limit.L2),
+        ]
+        if self.bypass or (misses and not self.writes):
+            peaks.append((self._rates.hbm_rate / cores, Limit.HBM))
+        return min(peaks)
 
     def _work_out(self, phase: int) -> Demand:
         work, rates = self.work, self._rates
@@ -95,7 +114,7 @@ class GmTransfer:
         return len(starts), int(lengths.mean()), float(weights.sum())
 
 
-def core_rates(on_vector_side: bool, writes: bool, rates: Rates) -> tuple[float, float]:
+def _core_rates(on_vector_side: bool, writes: bool, rates: Rates) -> tuple[float, float]:
     """The most bytes per cycle that one core moves, when they hit in L2 and when they miss."""
     if writes:
         rate = rates.vector_store_rate if on_vector_side else rates.cube_store_rate
