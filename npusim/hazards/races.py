@@ -1,15 +1,13 @@
 """What a conflict between two accesses means: its rule, its message and its fix."""
 
-from collections import Counter
-
 from msgspec import Struct
 
 from npusim.chip import Buffer, CoreKind, Pipe
 from npusim.hazards.clocks import Clock
+from npusim.hazards.disputes import Disputes
 from npusim.hazards.history import Access, Mode
 from npusim.hazards.places import limits, name_bytes, name_line
 from npusim.hazards.ranges import Ranges
-from npusim.hazards.spans import Span, SpanIndex
 from npusim.program.findings import FindingLog, Location, Rule, rule
 from npusim.program.records import Program
 
@@ -60,47 +58,13 @@ _HAZARDS = {
 _FLUSH = "data_cache_clean_and_invalid"
 
 
-class _Dispute(Struct):
-    """Two unordered writes of one pipe. `left` is what no later write has replaced; None for all they share."""
+class _Overlap(Struct):
+    """The unordered writes of one line: an example, which is one whose bytes are read if there is any."""
 
     first: Access
     second: Access
-    left: Ranges | None = None
-
-
-class Disputes:
-    """The bytes of one memory that hold either of two values. That matters only if they are read."""
-
-    def __init__(self) -> None:
-        self.open: dict[Span, dict[Span, _Dispute]] = {}  # by the second write's span, then the first's
-        self._index = SpanIndex()
-
-    def add(self, first: Access, second: Access) -> None:
-        if second.span not in self.open:
-            self.open[second.span] = {}
-            self._index.add(second.span)
-        self.open[second.span][first.span] = _Dispute(first, second)
-
-    def settle(self, access: Access) -> list[_Dispute]:
-        """Give the disputes whose bytes an access reads, and forget those that it reads or overwrites."""
-        read = []
-        for span in self._index.overlapping(access.span):
-            disputes = self.open[span]
-            for other, dispute in list(disputes.items()):
-                if access.mode is Mode.WRITE and (access.span.covers(span) or access.span.covers(other)):
-                    del disputes[other]
-                elif access.span.overlaps(other):
-                    left = dispute.left or span.ranges.common(other.ranges)
-                    if access.mode is Mode.WRITE:
-                        dispute.left = left.without(access.span.ranges)
-                        if not dispute.left:
-                            del disputes[other]
-                    elif left.meets(access.span.ranges):
-                        read.append(disputes.pop(other))
-            if not disputes:
-                del self.open[span]
-                self._index.remove(span)
-        return read
+    count: int = 0
+    reader: Location | None = None
 
 
 class Judge:
@@ -110,8 +74,8 @@ class Judge:
         self._program = program
         self._log = log
         self._last_culprit: dict[tuple[Rule, Location], tuple[int, int]] = {}
-        self._overlaps: dict[Location, tuple[Access, Access]] = {}
-        self._overlap_counts: Counter[Location] = Counter()
+        self._overlaps: dict[Location, _Overlap] = {}
+        self._lacking_flags: set[tuple[Location, Buffer]] = set()
 
     def conflict(self, earlier: Access, access: Access, clock: Clock, disputes: Disputes) -> None:
         """Judge two accesses that share a byte and are not ordered. `clock` is that of the second."""
@@ -123,19 +87,21 @@ class Judge:
         elif earlier.op.pipe is not access.op.pipe:
             first, second = (earlier, access) if earlier.tick < access.tick else (access, earlier)
             self._report(_hazard(first, second), first, second)
+            self._lacking_flags.update((side.op.location, side.span.buffer) for side in (first, second))
         elif _hazard(earlier, access) is not WRITE_AFTER_WRITE:
             self._report(MISSING_BARRIER, earlier, access)
         elif not self._is_blamed(MISSING_BARRIER, access):
             disputes.add(earlier, access)
             if self._blame(OVERLAPPING_WRITES, access):
-                self._overlaps.setdefault(access.op.location, (earlier, access))
-                self._overlap_counts[access.op.location] += 1
+                self._overlaps.setdefault(access.op.location, _Overlap(earlier, access)).count += 1
 
     def settle(self, disputes: Disputes, access: Access) -> None:
         """Note an access to a memory with open disputes."""
         for dispute in disputes.settle(access):
-            reader = f", and {name_line(access.op.location, dispute.second.op.location)} reads the result"
-            self._report(MISSING_BARRIER, dispute.first, dispute.second, reader)
+            overlap = self._overlaps[dispute.second.op.location]
+            if overlap.reader is None:
+                overlap.first, overlap.second = dispute.first, dispute.second
+                overlap.reader = access.op.location
 
     def shared_line(self, earlier: Access, access: Access) -> None:
         """Judge two writes to one cache line, unless they have been found to share bytes too."""
@@ -143,12 +109,18 @@ class Judge:
             self._report(SHARED_CACHE_LINE, earlier, access)
 
     def finish(self) -> None:
-        """Warn of the overlapping writes that turned out not to be read."""
-        for where, (first, second) in self._overlaps.items():
-            if (MISSING_BARRIER, where) not in self._last_culprit:
-                message = self._message(OVERLAPPING_WRITES, first, second)
-                for _ in range(self._overlap_counts[where]):
-                    self._log.add(OVERLAPPING_WRITES, where, message, first.op.location)
+        """Report the overlapping writes, now that it is known which are read."""
+        for where, overlap in self._overlaps.items():
+            first, second, reader = overlap.first, overlap.second, overlap.reader
+            # A loop's refills are ordered by the flags to and from their reader. One lost flag is one fault.
+            if (where, second.span.buffer) in self._lacking_flags:
+                continue
+            verdict, remark = OVERLAPPING_WRITES, ""
+            if reader is not None:
+                verdict, remark = MISSING_BARRIER, f", and {name_line(reader, where)} reads the result"
+            message = self._message(verdict, first, second, remark)
+            for _ in range(overlap.count):
+                self._log.add(verdict, where, message, first.op.location)
 
     def _is_blamed(self, rule: Rule, access: Access) -> bool:
         return self._last_culprit.get((rule, access.op.location)) == (access.trace.index, access.tick)
@@ -159,12 +131,12 @@ class Judge:
         self._last_culprit[rule, access.op.location] = (access.trace.index, access.tick)
         return news
 
-    def _report(self, rule: Rule, first: Access, second: Access, remark: str = "") -> None:
+    def _report(self, rule: Rule, first: Access, second: Access) -> None:
         if self._blame(rule, second):
             self._log.add(
                 rule,
                 second.op.location,
-                lambda: self._message(rule, first, second, remark),
+                lambda: self._message(rule, first, second),
                 first.op.location,
             )
 

@@ -172,13 +172,17 @@ def test_races_are_those_of_a_byte_by_byte_check(cores):
             j if script[i - 1].core == script[j - 1].core else max(i, j, key=replayed.index)
             for i, j in expected
         }
+        # Two writes of one pipe are not reported where the later one also lacks a flag to another pipe.
+        one_core = [(i, j) for i, j in expected if script[i - 1].core == script[j - 1].core]
+        flagless = [(i, j) for i, j in one_core if script[i - 1].pipe is not script[j - 1].pipe]
+        excused = {i for i, _ in flagless} - {j for _, j in flagless}
         on_core = [[line for line in replayed if script[line - 1].core == core] for core in cores]
         if all(lines == sorted(lines) for lines in on_core):
-            assert {f.location.line for f in races} == blamed, seed
+            assert blamed - excused <= {f.location.line for f in races} <= blamed, seed
         else:
             held += 1
             named = {line for f in races for line in (f.location.line, f.related.line)}
-            assert all(named & set(pair) for pair in expected), seed
+            assert all(named & set(pair) or pair[1] in excused for pair in expected), seed
         racy, clean = racy + bool(expected), clean + (not expected)
     assert min(racy, clean, held) >= 5
 
