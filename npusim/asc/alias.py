@@ -3,13 +3,12 @@
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from importlib.abc import Loader
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
 from npusim.asc import torch_device
-
-_PACKAGE = "npusim.asc"
 
 # pyasc's inner modules, which scripts import names from. Each shows all the names of `asc` or `asc.adv`.
 _INNER_MODULES = {
@@ -33,17 +32,25 @@ class _InnerModule(ModuleType):
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self.__path__ = []
+        self._home = "npusim.asc.adv" if name.startswith("asc.language.adv") else "npusim.asc"
 
     def __getattr__(self, name: str) -> Any:
-        home = import_module(f"{_PACKAGE}.adv" if ".adv" in self.__name__ else _PACKAGE)
-        if name == "__all__":
-            return [name for name in dir(home) if not name.startswith("_")]
-        if name.startswith("__"):
+        if name.startswith("__") and name != "__all__":
             raise AttributeError(name)
-        if not hasattr(home, name) or isinstance(getattr(home, name), ModuleType):
-            if _is_inner(f"{self.__name__}.{name}"):
-                return import_module(f"{self.__name__}.{name}")
-        return getattr(home, name)
+        value = getattr(import_module(self._home), name, None)
+        if value is None or isinstance(value, ModuleType):
+            if not _is_inner(f"{self.__name__}.{name}"):
+                raise AttributeError(f"module {self.__name__!r} has no attribute {name!r}")
+            return import_module(f"{self.__name__}.{name}")
+        return value
+
+    def __setattr__(self, name: str, value: object) -> None:
+        # As in pyasc, the function `data_copy` wins over the submodule of that name.
+        if not (isinstance(value, ModuleType) and callable(getattr(import_module(self._home), name, None))):
+            super().__setattr__(name, value)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return import_module, (self._home,)
 
 
 def _is_inner(name: str) -> bool:
@@ -51,24 +58,19 @@ def _is_inner(name: str) -> bool:
     return name in _INNER_MODULES or child in _INNER_MODULES.get(parent, "").split()
 
 
-class _Finder:
+class _Finder(Loader):
     """Finds `asc` and its submodules before any installed pyasc."""
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
         if name.partition(".")[0] != "asc":
             return None
-        if _is_inner(name):
-            return ModuleSpec(name, self, loader_state=_InnerModule(name))  # type: ignore[arg-type]
         try:
-            module = import_module(f"npusim.{name}")
+            module = _InnerModule(name) if _is_inner(name) else import_module(f"npusim.{name}")
         except ModuleNotFoundError as error:
             if error.name != f"npusim.{name}":
                 raise
             return None
-        return ModuleSpec(name, self, loader_state=module)  # type: ignore[arg-type]
-
-    def create_module(self, spec: ModuleSpec) -> None:
-        return None
+        return ModuleSpec(name, self, loader_state=module)
 
     def exec_module(self, module: Any) -> None:
         # Swapped in here, since a module from create_module would have its __spec__ overwritten.
@@ -84,6 +86,6 @@ def install() -> None:
         for name in [name for name in sys.modules if name.partition(".")[0] == "asc"]:
             del sys.modules[name]
         sys.meta_path.insert(0, _FINDER)
-    import_module("asc")
-    import_module("asc.language")
+    for name in ("basic", "core", "fwk"):
+        setattr(import_module("asc"), name, import_module(f"asc.language.{name}"))
     torch_device.install()

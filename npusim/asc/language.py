@@ -1,6 +1,26 @@
-"""The scalar language of a kernel."""
+"""The scalar side of the kernel language."""
 
+import re
+
+from npusim.asc.constexpr import ConstExpr
+from npusim.asc.loops import range, static_range
 from npusim.asc.numeric import ceildiv, number
 from npusim.asc.structs import Field, Struct, StructField
+from npusim.errors import Unsupported
 
-__all__ = ["Field", "Struct", "StructField", "ceildiv", "number"]
+__all__ = [
+    "Field", "Struct", "StructField", "ceildiv", "inline", "number", "range", "static_assert", "static_range",
+]  # fmt: skip
+
+_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
+
+
+def static_assert(test: object, message: str | None = None) -> None:
+    if not ConstExpr.unwrap(test):
+        raise AssertionError(message or "static_assert failed")
+
+
+def inline(code: str, args: tuple[object, ...] | None = None, before_function: bool = False) -> None:
+    """Text for the generated C++. Only comments are accepted, as npusim runs no C++."""
+    if _COMMENT.sub("", code).strip():
+        raise Unsupported(f"asc.inline with C++ code, which npusim cannot run: {code!r}")

@@ -2,8 +2,10 @@
 
 from enum import IntEnum
 from operator import index as as_index
+from pathlib import Path
 from typing import Any, NoReturn, Self
 
+from npusim.asc.debug import listed
 from npusim.asc.dtypes import DataType, dtype_of, element_of
 from npusim.asc.shapes import ShapeInfo
 from npusim.asc.site import here
@@ -12,6 +14,7 @@ from npusim.errors import InputError
 from npusim.program.findings import Location, Rule, rule
 from npusim.program.operands import ALWAYS_CHECK, GM_OFFSET_MASK, Operand, Region
 from npusim.program.plan import port
+from npusim.runtime import backdoor, scalar
 from npusim.runtime.core import Core
 from npusim.runtime.machine import current_core
 from npusim.runtime.positions import TPosition, position_buffers
@@ -68,7 +71,9 @@ class GlobalAddress(Operand):
         return dtype_of(self.port.dtype)
 
     def __add__(self, offset: int) -> "GlobalAddress":
-        return GlobalAddress(self.port, self.address + (as_index(offset) * self.port.bits >> 3), self.region)
+        if type(offset) is not int:
+            offset = _whole(offset)
+        return GlobalAddress(self.port, self.address + (offset * self.port.bits >> 3), self.region)
 
     def __repr__(self) -> str:
         return f"GlobalAddress({self.dtype}, {self.address - self.region.start:,} B into its tensor)"
@@ -90,7 +95,8 @@ class BaseTensor(Operand):
                 if index.stop is not None or index.step is not None:
                     raise InputError("a tensor is sliced by its start alone, as t[k:]")
                 index = index.start or 0
-            index = as_index(index)
+            if type(index) is not int:
+                index = _whole(index)
         view = _new(type(self))
         view.port = kind = self.port
         view.address = self.address + (index * kind.bits >> 3)
@@ -162,14 +168,10 @@ class GlobalTensor(BaseTensor):
 
     def get_value(self, offset: int) -> Any:
         core, where = here()
-        from npusim.runtime import scalar
-
         return scalar.get_value(core, where, self, offset)
 
     def set_value(self, offset: int, value: Any) -> None:
         core, where = here()
-        from npusim.runtime import scalar
-
         scalar.set_value(core, where, self, offset, value)
 
 
@@ -186,14 +188,11 @@ class LocalTensor(BaseTensor):
     ) -> None:
         core, where = here()
         self.position = TPosition.VECIN if pos is None else pos
-        buffer = position_buffers(core.target.arch).get(self.position, Buffer.GM)
-        if buffer is Buffer.GM:
-            raise InputError(
-                f"a LocalTensor cannot lie at {getattr(pos, 'name', pos)}, which is not an on-chip buffer of "
-                f"{core.machine.chip.name}"
-            )
+        buffer = position_buffers(core.target.arch).get(self.position)
+        if buffer is None:
+            raise InputError(f"a LocalTensor lies at a position such as asc.TPosition.VECIN, not at {pos!r}")
         self.port = port(buffer, element_of(dtype))
-        self.address = as_index(addr)
+        self.address = _whole(addr)
         if pos is None and not (addr or tile_size):
             self.region = Region(buffer, 0, 0, ALWAYS_CHECK, where)
             self.region.fault = lambda: _empty_handle(where)
@@ -223,15 +222,19 @@ class LocalTensor(BaseTensor):
 
     def get_value(self, index: int) -> Any:
         core, where = here()
-        from npusim.runtime import scalar
-
         return scalar.get_value(core, where, self, index)
 
     def set_value(self, index: int, value: Any) -> None:
         core, where = here()
-        from npusim.runtime import scalar
-
         scalar.set_value(core, where, self, index, value)
+
+    def print(self, data_len: int | None = None) -> None:
+        """Print the first `data_len` elements, or all."""
+        print(listed(self, self.get_size() if data_len is None else data_len))
+
+    def to_file(self, file_name: str) -> None:
+        """Write the tensor's raw bytes to a file."""
+        Path(file_name).write_bytes(backdoor.read_bytes(current_core(), self, self.nbytes).tobytes())
 
     def get_length(self) -> int:
         """The size in bytes."""
@@ -254,7 +257,7 @@ class LocalTensor(BaseTensor):
     def set_buffer_len(self, data_len: int) -> None:
         """Make this handle `data_len` bytes long."""
         core, where = here()
-        self._resize(core, where, as_index(data_len))
+        self._resize(core, where, _whole(data_len))
 
     def set_addr_with_offset(self, src: "LocalTensor", offset: int) -> None:
         """Point this handle, with its own dtype, `offset` of `src`'s elements into `src`."""
@@ -277,8 +280,16 @@ class LocalTensor(BaseTensor):
         _share_fault(self.region, old)
 
 
+def _whole(count: Any) -> int:
+    """An offset or a size. A float such as 128.0 will do, since `/` gives that for two constants."""
+    try:
+        return int(count) if isinstance(count, float) and count.is_integer() else as_index(count)
+    except TypeError:
+        raise InputError(f"a tensor's offset or size is a whole number, not {count!r}") from None
+
+
 def _bytes(tensor: Operand, elements: int) -> int:
-    return -(-as_index(elements) * tensor.port.bits >> 3)
+    return -(-_whole(elements) * tensor.port.bits >> 3)
 
 
 def _share_fault(new: Region, old: Region) -> None:

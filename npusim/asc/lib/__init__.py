@@ -1,0 +1,1 @@
+"""Libraries for the host side of a script."""

@@ -1,0 +1,86 @@
+"""What a rewritten function calls in place of Python's operators. Anything but numbers keeps Python's meaning."""
+
+from numbers import Integral, Real
+from typing import Any
+
+from greenlet import getcurrent
+
+from npusim.asc import dtypes
+from npusim.asc.numeric import number
+from npusim.asc.site import here
+
+
+def divide(a: Any, b: Any) -> Any:
+    """`a / b`, which for two integers truncates."""
+    if type(a) is int is type(b) and a >= 0 < b:
+        return a // b
+    return _truncated(a, b) if _both(Integral, a, b) else a / b
+
+
+def floor_divide(a: Any, b: Any) -> Any:
+    """`a // b`, which for numbers is the same as `a / b`."""
+    if type(a) is int is type(b) and a >= 0 < b:
+        return a // b
+    return divide(a, b) if _both(Real, a, b) else a // b
+
+
+def remainder(a: Any, b: Any) -> Any:
+    """`a % b`, which for two integers has the sign of `a`."""
+    if type(a) is int is type(b) and a >= 0 < b:
+        return a % b
+    return int(a) - _truncated(a, b) * int(b) if _both(Integral, a, b) else a % b
+
+
+def whole(constant: Any) -> Any:
+    """A constant such as 4.0 as an int, so that a run-time integer stays one when combined with it."""
+    return (
+        int(constant)
+        if type(constant) is float and constant.is_integer() and 0 < abs(constant) < 2**63
+        else constant
+    )
+
+
+def ceildiv(value: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if type(value) is not int and not isinstance(value, Real):
+        return value.ceildiv(*args, **kwargs)
+    (other,) = args or kwargs.values()
+    other = whole(other)
+    return divide(value + other - 1, other)
+
+
+def cast(value: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return number(value, *args, **kwargs) if isinstance(value, Real) else value.cast(*args, **kwargs)
+
+
+def logical_and(value: Any, /, *args: Any) -> Any:
+    return all((value, *args)) if isinstance(value, Real) else value.logical_and(*args)
+
+
+def logical_or(value: Any, /, *args: Any) -> Any:
+    return any((value, *args)) if isinstance(value, Real) else value.logical_or(*args)
+
+
+def dtype(value: Any) -> Any:
+    """`value.dtype`. A scalar does not remember its width, so it has the default one."""
+    try:
+        return value.dtype
+    except AttributeError:
+        if not isinstance(value, Real):
+            raise
+        return dtypes.int32 if isinstance(value, Integral) else dtypes.float32
+
+
+def tick() -> None:
+    """Count a turn of a `while` loop, so that an endless one is stopped."""
+    if hasattr(getcurrent(), "core"):
+        core, where = here()
+        core.tick(where)
+
+
+def _both(kind: type, a: object, b: object) -> bool:
+    return isinstance(a, kind) and isinstance(b, kind)
+
+
+def _truncated(a: Any, b: Any) -> int:
+    size = abs(int(a)) // abs(int(b))
+    return size if (a < 0) == (b < 0) else -size

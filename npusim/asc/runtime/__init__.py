@@ -1,0 +1,3 @@
+"""Choosing the platform."""
+
+from npusim.asc.runtime import config as config
