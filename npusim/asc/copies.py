@@ -109,7 +109,7 @@ def data_copy_pad(
     `compact` is the C++ API's compact mode, in which the bursts lie end to end in UB.
     """
     core, where = here()
-    extra = pad_params if nd2nz_params is None else nd2nz_params
+    extra: Any = pad_params if nd2nz_params is None else nd2nz_params
     if type(data_copy_params) in _BURSTS:
         if extra is None:
             return copy_pad_out(core, where, dst, src, data_copy_params, compact)

@@ -187,11 +187,12 @@ def _check_alignment(draft: CopyDraft, local: _Side, width: int) -> None:
     starts = [local.first, *(local.first + stride for count, stride in local.rows if count > 1)]
     stray = next((start for start in starts if draft.nbytes(start) % BLOCK), None)
     if stray is not None:
+        well_formed = not any(check.id == "slice" for check in draft.vendor)  # else the vendor reaches no row
         draft.report(
             SLICE_ALIGNMENT,
             f"a row starts at element {stray:,} of the UB tensor, byte {draft.nbytes(stray):,}, which is not a "
             f"multiple of {BLOCK} B; make start_index and the shape of dimension 0 whole blocks",
-            "align",
+            "align" if well_formed else None,
         )
     gap = draft.nbytes(local.burst_pitch - width)
     if gap % BLOCK:
