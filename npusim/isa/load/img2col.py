@@ -32,11 +32,10 @@ from npusim.isa.load.registers import (
     issue_3d,
 )
 from npusim.isa.load.support import IGNORED_FIELD, L0B, LOADS, PYASC_DIFFERS, UNCONFIRMED, check_operands
-from npusim.isa.load.window import FeatureMap, Layout, Span, load_window, undefined
+from npusim.isa.load.window import FeatureMap, Layout, Span, fractal_padding, load_window, undefined
 from npusim.program.findings import Location
 from npusim.program.operands import Operand
 from npusim.program.plan import Plan, Port, Target
-from npusim.program.steps import Move, Step
 
 _SMALLEST_BOUNDARY = 1024
 _ONCE = (1, 0, 0)
@@ -211,7 +210,7 @@ def _plan_window(
     steps = (
         load_window(source, rows, columns, layout) if known else undefined(layout, rows.total, columns.total)
     )
-    steps[:0] = _fractal_padding(layout, rows.total, columns.total)
+    steps += fractal_padding(layout, rows.total, columns.total)
     return finish_window(draft, source, rows, columns, steps)
 
 
@@ -292,9 +291,3 @@ def _layout(
     return Layout.of(
         ceil_div(dst.bits, 8), below * FRACTAL, beside * FRACTAL, transposed=transposed
     ), transposed
-
-
-def _fractal_padding(layout: Layout, rows: int, columns: int) -> list[Step]:
-    """The chip stores whole fractals, so their padding counts as written; no source says that it changes."""
-    padded = round_up(rows, LINES), round_up(columns, BLOCK // layout.width)
-    return [] if padded == (rows, columns) else [Move(piece, piece) for piece in layout.cover(*padded)]

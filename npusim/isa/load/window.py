@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from npusim.isa.draft import BLOCK
+from npusim.isa.draft import BLOCK, round_up
 from npusim.isa.load.fractals import LINES
 from npusim.program.footprint import Array, Footprint, Offsets
 from npusim.program.steps import Fill, Move, Step
@@ -143,6 +143,17 @@ def _pieces(count: int, small: int, large: int) -> Iterator[tuple[int, tuple[int
 
 def undefined(layout: Layout, rows: int, columns: int) -> list[Step]:
     return [Fill(piece, None) for piece in layout.cover(rows, columns)]
+
+
+def fractal_padding(layout: Layout, rows: int, columns: int) -> list[Step]:
+    """The chip stores whole fractals, so their padding counts as written; no source says that it changes."""
+    tall, wide = round_up(rows, LINES), round_up(columns, BLOCK // layout.width)
+    if (tall, wide) == (rows, columns) or rows * columns * layout.width > _LARGEST_DESTINATION:
+        return []
+    down, across = layout.rows.offset(np.arange(tall))[:, None], layout.columns.offset(np.arange(wide))
+    offsets = np.append(down[rows:] + across, down[:rows] + across[columns:])
+    padding = Footprint.scattered(_DST, offsets, f"u{layout.width}")
+    return [Move(padding, padding)]
 
 
 def load_window(source: FeatureMap, rows: Span, columns: Span, layout: Layout) -> list[Step]:
