@@ -30,6 +30,9 @@ class Planner:
     def issue(self, where, planner, values, *operands):
         self.plan = planner(self.target, tuple(operand.port for operand in operands), *values)
 
+    def report(self, rule, where, message):
+        assert rule.kind == "portability", message
+
 
 def planned(core, call, params, dtype, dst, src=L1, src_address=0):
     tensors = [

@@ -29,6 +29,7 @@ from npusim.isa.load.registers import (
     check_pyasc_pad,
     checked_map,
     checked_ring,
+    default_repeat,
     issue_3d,
 )
 from npusim.isa.load.support import IGNORED_FIELD, L0B, LOADS, PYASC_DIFFERS, UNCONFIRMED, check_operands
@@ -38,7 +39,6 @@ from npusim.program.operands import Operand
 from npusim.program.plan import Plan, Port, Target
 
 _SMALLEST_BOUNDARY = 1024
-_ONCE = (1, 0, 0)
 
 Extents = tuple[int, int, bool]  # m_extension, k_extension and en_transpose, which set the stride register
 
@@ -89,16 +89,16 @@ def load_3dv2(core: Issuer, where: Location, dst: Operand, src: Operand, params:
     registers["load_map"] = shape = (params.l1_h, params.l1_w, tuple(params.pad_list))
     registers["load_pad"] = pad = as_key(params.pad_value)
     registers["load_extents"] = (params.m_extension, params.k_extension, params.en_transpose)
-    issue_3d(
-        core, where, dst, src, _plan_3dv2, (astuple(params)[3:], shape, pad, registers.get("load_repeat"))
-    )
+    repeat = registers.get("load_repeat") or default_repeat(core, where)
+    issue_3d(core, where, dst, src, _plan_3dv2, (astuple(params)[3:], shape, pad, repeat))
 
 
 def load_3dv2_pro(
     core: Issuer, where: Location, dst: Operand, src: Operand, params: LoadData3DParamsV2Pro
 ) -> None:
     get = core.registers.get
-    values = (astuple(params), get("load_map"), get("load_pad"), get("load_repeat"), get("load_extents"))
+    repeat = get("load_repeat") or default_repeat(core, where)
+    values = (astuple(params), get("load_map"), get("load_pad"), repeat, get("load_extents"))
     issue_3d(core, where, dst, src, _plan_pro, values)
 
 
@@ -108,7 +108,7 @@ def _plan_3dv2(
     fields: tuple[Any, ...],
     shape: MapShape,
     pad: bytes,
-    repeat: Repeat | None,
+    repeat: Repeat,
     ring: Ring | None = None,
 ) -> Plan:
     draft = Draft("load_data", target, ports, ROLES)
@@ -129,7 +129,7 @@ def _plan_pro(
     fields: tuple[Any, ...],
     shape: MapShape | None,
     pad: bytes | None,
-    repeat: Repeat | None,
+    repeat: Repeat,
     extents: Extents | None,
     ring: Ring | None = None,
 ) -> Plan:
@@ -151,7 +151,7 @@ def _plan_window(
     params: LoadData3DParamsV2,
     shape: MapShape | None,
     pad: bytes | None,
-    repeat: Repeat | None,
+    repeat: Repeat,
     extents: Extents | None,
     ring: Ring | None,
     *,
@@ -214,14 +214,9 @@ def _plan_window(
     return finish_window(draft, source, rows, columns, steps)
 
 
-def _repeated(draft: Draft, rows: Span, columns: Span, repeat: Repeat | None) -> tuple[Span, Span]:
+def _repeated(draft: Draft, rows: Span, columns: Span, repeat: Repeat) -> tuple[Span, Span]:
     chip = LOADS[draft.target.arch]
-    if repeat is None and chip.strided_3d:
-        draft.report(
-            PYASC_DIFFERS,
-            f"architecture {draft.target.arch} needs set_load_data_repeat before any 3Dv2 load; call it first",
-        )
-    times, stride, along_columns = repeat or _ONCE
+    times, stride, along_columns = repeat
     if along_columns:
         hop = stride * chip.repeat_column_blocks * BLOCK * 8 // draft.ports[0].bits
         return rows, Span(columns.start, columns.length, times, hop)

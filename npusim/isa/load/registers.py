@@ -64,6 +64,18 @@ def set_load_data_repeat(core: Issuer, where: Location, param: LoadDataRepeatPar
     core.issue(where, _plan_repeat, values)
 
 
+def default_repeat(core: Issuer, where: Location) -> Repeat:
+    """Set the repeat register to one repeat, for a 3Dv2 load that finds it unset."""
+    arch = core.target.arch
+    if LOADS[arch].strided_3d:
+        message = (
+            f"load_data: architecture {arch} needs set_load_data_repeat before any 3Dv2 load; call it first"
+        )
+        core.report(PYASC_DIFFERS, where, message)
+    core.registers["load_repeat"] = once = (1, 0, 0)
+    return once
+
+
 def set_load_data_boundary(core: Issuer, where: Location, boundary: int) -> None:
     """Make 3D loads wrap to L1 address 0 at `boundary`: bytes for 3Dv2, 32 B blocks for 3Dv1; 0 is off."""
     core.registers["load_boundary"] = int(boundary) & 0xFFFF_FFFF
