@@ -1,0 +1,1 @@
+"""Kernels whose times on real chips are published, written with `asc`."""
