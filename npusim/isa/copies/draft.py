@@ -5,9 +5,10 @@ from typing import Any
 
 from npusim.chip.hardware import Buffer, Pipe
 from npusim.isa.copies.paths import PATHS, Form, table_arch
-from npusim.isa.draft import DTYPE_MISMATCH, NO_OP, NO_PATH, UNSUPPORTED_DTYPE, Draft
+from npusim.isa.draft import DTYPE_MISMATCH, FIELD_RANGE, NO_OP, NO_PATH, UNSUPPORTED_DTYPE, Draft
 from npusim.program.findings import rule
 from npusim.program.footprint import Footprint
+from npusim.program.operands import GM_OFFSET_MASK
 from npusim.program.plan import Plan, Port, Target, VendorCheck
 from npusim.program.steps import Step
 from npusim.program.work import TransferWork
@@ -55,6 +56,13 @@ class CopyDraft(Draft):
     def nbytes(self, elements: int) -> int:
         """The size of so many source elements."""
         return elements * self.src.bits // 8
+
+    def wide_stride(self, name: str, value: int, low: int, unit: str) -> int:
+        """Check a 64-bit field, which never wraps, and bring it within reach of a GM array."""
+        if not low <= value <= GM_OFFSET_MASK:
+            message = f"{name} is {value:,} {unit}, outside {low:,} to {GM_OFFSET_MASK:,}; correct the stride"
+            self.report(FIELD_RANGE, message, "range" if value == 0 else None)
+        return min(max(value, min(low, 0)), GM_OFFSET_MASK)
 
     def route(self, form: Form) -> bool:
         """Take the pipe of this form's path; False, with a finding, if there is none."""
@@ -138,6 +146,7 @@ class CopyDraft(Draft):
 
     def transfer(self, steps: Sequence[Step], nbytes: int, *, unit_flag: int = 0, **work: Any) -> Plan:
         """The finished plan; `work` are further fields of its TransferWork."""
+        steps = [step for step in steps if step.dst]
         touched = [cells for step in steps for cells in (step.dst, *step.sources) if cells]
         for operand in (0, 1):
             if self.ports[operand].buffer is not Buffer.GM:

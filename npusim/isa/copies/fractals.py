@@ -116,6 +116,8 @@ def checked_nd2nz(draft: CopyDraft, p: Nd2NzParams) -> Nd2NzParams:
                 f"{name} is {value:,}, which the chip takes, but pyasc keeps 16 bits of it; split the call"
             )
             draft.report(PYASC_NARROW_FIELD, message)
+        if bits == 64:
+            return draft.wide_stride(name, value, low, "elements")
         return draft.field(name, value, low=low, bits=bits, unit="elements", vendor="range")
 
     def blocks(name: str) -> int:
@@ -167,7 +169,7 @@ def nd2nz_steps(draft: CopyDraft, p: Nd2NzParams) -> list[Step]:
             Footprint(1, whole * BLOCK, (*rows, tail), (*nd, 1)),
         ),
         Fill(Footprint(0, whole * column + tail, (*rows, BLOCK - tail), (*nz, 1)), _ZERO),
-    ][0 if whole else 1 :]
+    ]
 
 
 def nd2nz_transfer(draft: CopyDraft, p: Nd2NzParams, steps: list[Step], commands: int = 1) -> Plan:

@@ -39,7 +39,7 @@ SPLIT_ELEMENT_OUT = rule(
 )
 
 _MAX_LENGTH = (1 << 21) - 1
-_MAX_STAGED = 1 << 22
+_MAX_STAGED = 1 << 20
 _EXTENDED = (3510,)  # compact mode, signed 64-bit strides, and a tail that takes padding_value
 _NO_8_BYTE_TYPES = (3002,)
 _NO_RAW_VALUE = (2201,)
@@ -208,7 +208,9 @@ def _plan_nd2nz(
         return draft.nothing()
     p = checked_nd2nz(draft, p)
     steps = nd2nz_steps(draft, p)
-    if p.nd_num * p.n_value * p.d_value <= _MAX_STAGED:  # more overflows any L1, and only that is reported
+    if (
+        0 < p.nd_num * p.n_value * p.d_value <= _MAX_STAGED
+    ):  # more overflows any L1, and only that is reported
         steps = [part for step in steps for part in _through_staging(step, bursts)]
     return nd2nz_transfer(draft, p, steps)
 
@@ -256,12 +258,13 @@ def _checked_bursts(
     length = draft.field(
         "block_len", length, _MAX_LENGTH if is_ext else None, bits=bits, unit="B", fix=fix, vendor="range"
     )
-    signed = is_ext and draft.arch in _EXTENDED
-    gap_bits = 63 if signed else bits
     src_unit, dst_unit = ("B", "blocks") if inbound else ("blocks", "B")
-    lowest = -length if signed and inbound else 0
-    src_gap = draft.field("src_stride", src_gap, low=lowest, bits=gap_bits, unit=src_unit, fix=fix)
-    dst_gap = draft.field("dst_stride", dst_gap, bits=gap_bits, unit=dst_unit, fix=fix)
+    if is_ext and draft.arch in _EXTENDED:
+        src_gap = draft.wide_stride("src_stride", src_gap, -length if inbound else 0, src_unit)
+        dst_gap = draft.wide_stride("dst_stride", dst_gap, 0, dst_unit)
+    else:
+        src_gap = draft.field("src_stride", src_gap, bits=bits, unit=src_unit, fix=fix)
+        dst_gap = draft.field("dst_stride", dst_gap, bits=bits, unit=dst_unit, fix=fix)
     _check_elements(draft, length, SPLIT_ELEMENT_IN if inbound else SPLIT_ELEMENT_OUT)
     return _Bursts(count, length, src_gap, dst_gap)
 

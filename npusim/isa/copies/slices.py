@@ -112,13 +112,10 @@ def _plan(
     _check_alignment(draft, (to, origin)[local], width)
     draft.vendor_extent(local, draft.nbytes(prod(dimension.shape_value for dimension in dst)))
     rows = origin.row_count
-    moves = _moves(draft, to, origin, bursts, width) if 0 < rows == to.row_count <= _MAX_ROWS else []
-    return draft.transfer(
-        under_atomic_mode(draft, moves, atomic),
-        draft.nbytes(rows * bursts * width) if moves else 0,
-        bursts=rows * bursts if moves else 0,
-        commands=rows if moves else 1,
-    )
+    if not (bursts and 0 < rows == to.row_count <= _MAX_ROWS):
+        return draft.nothing()
+    steps = under_atomic_mode(draft, _moves(draft, to, origin, bursts, width), atomic)
+    return draft.transfer(steps, draft.nbytes(rows * bursts * width), bursts=rows * bursts, commands=rows)
 
 
 def _checked_slices(draft: CopyDraft, role: str, fields: _Fields, shape: Shape | None) -> list[SliceInfo]:

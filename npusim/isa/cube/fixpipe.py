@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import Struct
@@ -145,11 +145,11 @@ def _plan(
     target: Target,
     ports: tuple[Port, ...],
     name: str,
-    fields: tuple[int, ...],
+    fields: tuple[Any, ...],
     nd: bool,
     atomic: Atomic | None,
 ) -> Plan:
-    draft, p = CopyDraft(name, target, ports), FixpipeParamsV220(*fields)  # type: ignore[arg-type]
+    draft, p = CopyDraft(name, target, ports), FixpipeParamsV220(*fields)
     draft.has_vendor_ids = name == "data_copy"
     if not draft.route(Form.FIXPIPE) or draft.is_empty(n_size=p.n_size, m_size=p.m_size, nd_num=p.nd_num):
         return draft.nothing()
@@ -253,6 +253,8 @@ def _checked_fields(draft: CopyDraft, p: FixpipeParamsV220, nd: bool) -> Fixpipe
     if nd and p.nd_num > 1:
         p.src_nd_stride = draft.field("src_nd_stride", p.src_nd_stride, 512, low=1, unit="fractals")
         p.dst_nd_stride = draft.field("dst_nd_stride", p.dst_nd_stride, low=1, unit="elements")
+    else:
+        p.src_nd_stride = p.dst_nd_stride = 0
     multiple = 8 if p.is_channel_split else LINE
     if not nd and p.n_size % multiple:
         draft.report(

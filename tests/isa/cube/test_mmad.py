@@ -163,6 +163,9 @@ def attempt(
     return execute(instruction, *tensors, arch=arch)
 
 
+FROM_TABLE = {"cmatrix_source": True, "cmatrix_init_val": False}
+
+
 @pytest.mark.parametrize(
     ("rule", "inside", "outside"),
     [
@@ -177,7 +180,7 @@ def attempt(
         ("unsupported-dtype", {"dtype": "bfloat16"}, {"dtype": "bfloat16", "arch": 2002}),
         ("unsupported-dtype", {"result": "float16", "arch": 1001}, {"result": "float16"}),
         ("field-range", {"dtype": "int4", "result": "int32"}, {"dtype": "int4", "result": "int32", "k": 15}),
-        ("no-path", {"cmatrix_source": True, "cmatrix_init_val": False}, {"cmatrix_source": True, "is_bias": True, "arch": 2002}),
+        ("no-path", FROM_TABLE, FROM_TABLE | {"arch": 2002}),
     ],
 )  # fmt: skip
 def test_limits(rule, inside, outside):
@@ -264,3 +267,17 @@ def test_defects_of_pyasc_are_reported_on_request(fields, says):
         instruction, zeros("CO1", 256, "float32"), ramp("A2", 256), ramp("B2", 256), portability=True
     )
     assert says in outcome.text if says else not outcome.text
+
+
+def test_a_result_that_is_drained_in_part_blocks_the_next_product():
+    def run(columns):
+        def instruction(out, c, a, b):
+            for _ in range(2):
+                asc.mmad(c, a, b, asc.MmadParams(16, 32, 16, unit_flag=3))
+                asc.fixpipe(out, c, asc.FixpipeParamsV220(columns, 16, 16, 32, unit_flag=3))
+
+        tensors = zeros("GM", 512, "float32"), zeros("CO1", 512, "float32"), ramp("A2", 256), ramp("B2", 512)
+        return {finding.kind for finding in execute(instruction, *tensors).run.findings}
+
+    assert "deadlock" in run(16)
+    assert "deadlock" not in run(32)
