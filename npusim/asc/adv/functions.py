@@ -1,1 +1,13 @@
+"""The library's vector calls. Each module lists its share in `__all__`."""
+
+# ruff: noqa: F403
+
+from npusim.asc.adv import maths, normalisation, sorting
+from npusim.asc.adv.maths import *
+from npusim.asc.adv.normalisation import *
+from npusim.asc.adv.sorting import *
+
 __all__: list[str] = []
+__all__ += maths.__all__
+__all__ += normalisation.__all__
+__all__ += sorting.__all__

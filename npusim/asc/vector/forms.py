@@ -3,7 +3,12 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from msgspec.structs import astuple
+
 from npusim.errors import InputError
+from npusim.isa.issuer import Issuer
+from npusim.isa.vector.elementwise import Strides
+from npusim.isa.vector.masks import Choice, choose, restore
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -35,3 +40,12 @@ def bind(name: str, args: tuple[Any, ...], keywords: dict[str, Any], *forms: str
         ):
             return bound
     raise no_form(name, *(f"..., {form}" for form in forms))
+
+
+def lanes_and_strides(core: Issuer, given: dict[str, Any]) -> tuple[Choice, Strides]:
+    """What the bound arguments of a count form or a mask form select. A count form has no strides."""
+    if "count" in given:
+        restore(core)
+        return (given["count"], None), ()
+    choice = choose(core, given["mask"], given.get("repeat_times", 1), given.get("is_set_mask", True))
+    return choice, astuple(given["repeat_params"])

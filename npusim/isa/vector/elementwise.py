@@ -64,6 +64,12 @@ def masked(
     *sources: Operand,
 ) -> None:
     """The mask and counter forms; `choice` comes from `masks.choose`."""
+    gaps = source_gaps(choice, strides, dst, *sources)
+    core.issue(where, _plan, (operation, choice, scalar, gaps, strides), dst, *sources)
+
+
+def source_gaps(choice: Choice, strides: Strides, dst: Operand, *sources: Operand) -> tuple[Gap, ...]:
+    """The gap from dst to each source, judged by the furthest that the strides can reach."""
     mask, repeats = choice
     operands = len(sources) + 1
     if repeats is None:
@@ -76,7 +82,7 @@ def masked(
         read = BLOCK * (last * strides[operands + number] + 7 * strides[number] + 1)
         distance = source.address - dst.address
         gaps.append(distance if -read < distance < written else None)
-    core.issue(where, _plan, (operation, choice, scalar, tuple(gaps), strides), dst, *sources)
+    return tuple(gaps)
 
 
 def _plan(
@@ -89,13 +95,13 @@ def _plan(
     strides: Strides = (),
 ) -> Plan:
     draft = VectorDraft(operation.name, target, ports, _ROLES[len(ports)])
-    if not (draft.in_ub() and _check_dtypes(draft, operation)):
+    if not (draft.in_ub() and check_dtypes(draft, operation, len(ports) - 1)):
         return draft.nothing()
     dtypes = [port.dtype for port in ports]
     walk = plan_walk(draft, lanes_of(*dtypes), extent if isinstance(extent, tuple) else (extent, None))
     if not walk.spans:
         return draft.nothing()
-    tracks = _tracks(draft, walk, strides)
+    tracks = plan_tracks(draft, walk, strides, len(ports))
     if DataType.INT4 in dtypes:
         _check_pairs(draft, walk)
     if _carries(draft, operation, walk, tracks, gaps):
@@ -105,13 +111,13 @@ def _plan(
     else:
         groups = [[row(operand, dtype, int(extent)) for operand, dtype in enumerate(dtypes)]]
     constants = () if scalar is None else (element(scalar, operation.scalar_dtype or dtypes[-1]),)
-    steps = [_step(operation, dtypes, constants, *footprints) for footprints in groups]
+    steps = [compute_step(operation, dtypes, constants, *footprints) for footprints in groups]
     streams = [walk.stream(track, writes=track.operand == 0) for track in tracks]
     return draft.one_pass(steps, operation.unit, walk.repeats, streams)
 
 
-def _check_dtypes(draft: VectorDraft, operation: Operation) -> bool:
-    last = len(draft.ports) - 1
+def check_dtypes(draft: VectorDraft, operation: Operation, last: int) -> bool:
+    """Check dst and the sources up to operand `last`; false if there is no result to give."""
     source, result = draft.dtype(last), draft.dtype(0)
     if not operation.dtypes:
         return _check_cast(draft, source, result, RoundMode(operation.rounding or 0))
@@ -145,19 +151,20 @@ def _check_pairs(draft: VectorDraft, walk: Walk) -> None:
         )
 
 
-def _tracks(draft: VectorDraft, walk: Walk, strides: Strides) -> list[Track]:
+def plan_tracks(draft: VectorDraft, walk: Walk, strides: Strides, operands: int) -> list[Track]:
+    """Check the strides of the first `operands` operands, dst first; with no strides, they are dense."""
     if not strides:
-        return [walk.dense(operand, port.dtype) for operand, port in enumerate(draft.ports)]
-    operands = len(draft.ports)
-    block, repeat = ("block", "repeat") if operands == 1 else ("blk", "rep")
+        return [walk.dense(operand, draft.dtype(operand)) for operand in range(operands)]
+    fields = len(strides) // 2
+    block, repeat = ("block", "repeat") if fields == 1 else ("blk", "rep")
     tracks = [
         Track(
             operand,
             draft.dtype(operand),
-            draft.stride(f"{role}_{block}_stride", strides[operand], 8 if operands == 3 else 16),
-            draft.stride(f"{role}_{repeat}_stride", strides[operands + operand], 8),
+            draft.stride(f"{role}_{block}_stride", strides[operand], 8 if fields == 3 else 16),
+            draft.stride(f"{role}_{repeat}_stride", strides[fields + operand], 8),
         )
-        for operand, role in enumerate(draft.roles)
+        for operand, role in enumerate(draft.roles[:operands])
     ]
     check_block_stride(draft, walk, tracks[0], f"dst_{block}_stride")
     return tracks
@@ -179,7 +186,7 @@ def _carries(
     return carries
 
 
-def _step(
+def compute_step(
     operation: Operation,
     dtypes: Sequence[DataType],
     constants: tuple[Array, ...],

@@ -142,6 +142,19 @@ def row(operand: int, dtype: DataType, count: int, start: int = 0) -> Footprint:
     return Footprint(operand, start * dtype.bits // 8, (count,), (dtype.bits // 8,), dtype.numpy)
 
 
+def lane_rows(span: Span, operand: int, dtype: DataType, pitch: int) -> Footprint:
+    """A span's lanes as (repeat, lane), in an operand whose repeats are dense and `pitch` bytes apart."""
+    mask = None if span.is_prefix else span.selected(span.reach)
+    shape, strides = (span.repeats, span.reach), (pitch, dtype.bits // 8)
+    return Footprint(operand, span.first * pitch, shape, strides, dtype.numpy, mask)
+
+
+def by_lane(values: Array, lanes: int) -> Array:
+    """An array in the shape of `cells`, as (repeat, lane) for the first `lanes` lanes; padded with zeros."""
+    flat = values.reshape(len(values), -1)
+    return flat[:, :lanes] if flat.shape[1] >= lanes else np.pad(flat, ((0, 0), (0, lanes - flat.shape[1])))
+
+
 def cells(span: Span, tracks: Sequence[Track]) -> list[Footprint]:
     """A span's lanes in each track, in one shape: repeats first, then axes that run through the lanes.
 

@@ -10,6 +10,7 @@ from npusim.isa.draft import BLOCK, ceil_div
 from npusim.isa.vector.checks import VectorDraft
 from npusim.isa.vector.lanes import Span, Track, Walk
 from npusim.program.findings import rule
+from npusim.program.footprint import Footprint
 from npusim.program.operands import Operand
 
 OPERAND_OVERLAP = rule(
@@ -31,6 +32,11 @@ class Clash(Enum):
 def gap(dst: Operand, dst_bytes: int, src: Operand, src_bytes: int) -> Gap:
     distance = src.address - dst.address
     return distance if -src_bytes < distance < dst_bytes else None
+
+
+def tensor_gap(dst: Operand, src: Operand) -> Gap:
+    """The gap, for a call that may reach any part of either tensor."""
+    return gap(dst, dst.nbytes, src, src.nbytes)
 
 
 def clashes(walk: Walk, dst: Track, src: Track, distance: Gap) -> set[Clash]:
@@ -71,10 +77,13 @@ def report(draft: VectorDraft, found: set[Clash], source: int, distance: Gap) ->
         draft.report(OPERAND_OVERLAP, message)
 
 
-def forbid(draft: VectorDraft, source: int, distance: Gap) -> None:
-    """Report any overlap at all, for a call that cannot work in place."""
-    if distance is not None:
-        role = draft.roles[source]
+def forbid(draft: VectorDraft, dst: Footprint, src: Footprint, distance: Gap) -> None:
+    """Report any shared byte, for a call that cannot work in place."""
+    if distance is None or not (dst and src) or dst.high <= src.low + distance:
+        return
+    (starts, ends), (src_starts, src_ends) = dst.runs, src.runs
+    if (ends.searchsorted(src_starts + distance, "right") < starts.searchsorted(src_ends + distance)).any():
+        role = draft.roles[src.operand]
         message = f"dst overlaps {role}, which starts {_place(distance)}; this call cannot work in place"
         draft.report(OPERAND_OVERLAP, message)
 
