@@ -180,7 +180,7 @@ class TestViewStartsMidBlock:
 
 
 @asc.jit
-def number_rows(y, columns, count):
+def number_rows(y, columns, count: asc.ConstExpr):
     """Fills row r with r + 1. A `count` of None stores the exact length."""
     row_ub = asc.LocalTensor(asc.float32, TPosition.VECOUT, 0, 16)
     for row in range(asc.get_block_idx(), 6, asc.get_block_num()):
@@ -252,7 +252,7 @@ class TestCompactRowsThroughA2DCopy:
 
 
 @asc.jit(kernel_type=CUBE)
-def load_band_heads(x, band, taken, one_copy, seen):
+def load_band_heads(x, band, taken, one_copy, seen: asc.ConstExpr):
     l1 = asc.LocalTensor(asc.int16, TPosition.A1, 0, 2 * taken * 256)
     if one_copy:
         asc.data_copy(l1, gm(x), asc.DataCopyParams(2, taken * 16, (band - taken) * 16, 0))
@@ -394,7 +394,7 @@ class TestScalarStoresShareACacheLine:
 
 
 @asc.jit
-def double_some_tiles(x, y, escaped):
+def double_some_tiles(x, y, escaped: asc.ConstExpr):
     x_ub = asc.LocalTensor(asc.float32, TPosition.VECIN, 0, 256)
     y_ub = asc.LocalTensor(asc.float32, TPosition.VECOUT, 1024, 512)
     asc.set_flag(HardEvent.V_MTE2, 0)

@@ -31,7 +31,7 @@ class Disputes:
     def settle(self, access: Access) -> list[Dispute]:
         """Give the disputes whose bytes an access reads, and forget those that it reads or overwrites."""
         read = []
-        for span in self._index.overlapping(access.span):
+        for span in list(self._index.overlapping(access.span)):
             disputes = self.open[span]
             for other, dispute in list(disputes.items()):
                 if access.mode is Mode.WRITE and (access.span.covers(span) or access.span.covers(other)):

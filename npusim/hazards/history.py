@@ -1,6 +1,6 @@
 """The earlier accesses to a memory, kept so that those which conflict with a new one are quickly found."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from enum import IntEnum
 from itertools import islice
 
@@ -48,11 +48,13 @@ def _horizon(earlier: Access, access: Access, clock: Clock, auto_sync: bool) -> 
 class _Lane:
     """The reads, or the writes, of one pipe: the last access to each span, oldest first."""
 
-    __slots__ = ("accesses", "last")
+    __slots__ = ("accesses", "last", "pipe", "plain_for")
 
     def __init__(self, first: Access) -> None:
         self.accesses: dict[Span, Access] = {}
         self.last = first
+        self.pipe = first.op.pipe
+        self.plain_for = None if self.pipe is _SCALAR else first.trace  # whose horizon is just its clock
 
 
 class BufferHistory:
@@ -64,38 +66,48 @@ class BufferHistory:
         self._lanes: dict[tuple[Trace, Pipe, Mode], _Lane] = {}
         self._rivals: tuple[list[_Lane], list[_Lane]] = ([], [])  # of a read, and of a write
 
-    def conflicts(self, access: Access, clock: Clock) -> list[Access]:
-        """The accesses that share a byte with this one, one of the two a write, and may still be running."""
-        found = []
-        span = access.span
+    def visit(self, access: Access, clock: Clock) -> list[Access]:
+        """Enter an access, and give those that share a byte with it, one a write, and may still be running."""
+        found: list[Access] = []
+        span, trace = access.span, access.trace
         for lane in self._rivals[access.mode]:
-            horizon = _horizon(lane.last, access, clock, self._auto_sync)
+            if lane.plain_for is trace:
+                horizon = clock.done[lane.pipe]
+            else:
+                horizon = _horizon(lane.last, access, clock, self._auto_sync)
             if lane.last.tick <= horizon:
                 continue
-            for looked, earlier in enumerate(reversed(lane.accesses.values())):
-                if earlier.tick <= horizon:
-                    break
-                if looked == SHORT_SCAN:
-                    found += self._search(lane, span, horizon, earlier.tick)
-                    break
-                other = earlier.span
-                if other.low < span.high and span.low < other.high and span.overlaps(other):
+            neighbours = self._spans.neighbours(span)
+            if neighbours is None:
+                found += self._search(lane, span, horizon)
+                continue
+            for other in neighbours:
+                earlier = lane.accesses.get(other)
+                if earlier is not None and earlier.tick > horizon:
                     found.append(earlier)
+        lane = self._lanes.get((trace, access.op.pipe, access.mode)) or self._new_lane(access)
+        lane.accesses.pop(span, None)
+        lane.accesses[span] = lane.last = access
         return found
 
-    def add(self, access: Access) -> None:
-        key = (access.trace, access.op.pipe, access.mode)
-        lane = self._lanes.get(key)
-        if lane is None:
-            lane = self._lanes[key] = _Lane(access)
-            for mode in (_READ, _WRITE) if access.mode is _WRITE else (_WRITE,):
-                self._rivals[mode].append(lane)
-        lane.accesses.pop(access.span, None)
-        lane.accesses[access.span] = lane.last = access
+    def _search(self, lane: _Lane, span: Span, horizon: int) -> Iterable[Access]:
+        """Try the accesses in flight one by one, or if they are many, those that lie in the way."""
+        found = []
+        for looked, earlier in enumerate(reversed(lane.accesses.values())):
+            if earlier.tick <= horizon:
+                break
+            if looked == SHORT_SCAN:
+                near = (lane.accesses[other] for other in self._spans.overlapping(span, lane.accesses))
+                return islice((other for other in near if other.tick > horizon), _MOST_CONFLICTS)
+            if span.overlaps(earlier.span):
+                found.append(earlier)
+        return found
 
-    def _search(self, lane: _Lane, span: Span, horizon: int, latest: int) -> list[Access]:
-        near = (lane.accesses[other] for other in self._spans.overlapping(span, lane.accesses))
-        return list(islice((other for other in near if horizon < other.tick <= latest), _MOST_CONFLICTS))
+    def _new_lane(self, first: Access) -> _Lane:
+        lane = self._lanes[first.trace, first.op.pipe, first.mode] = _Lane(first)
+        for mode in (_READ, _WRITE) if first.mode is _WRITE else (_WRITE,):
+            self._rivals[mode].append(lane)
+        return lane
 
 
 class GlobalHistory:
@@ -106,12 +118,12 @@ class GlobalHistory:
         self._indexes = [SpanIndex() for _ in Mode]
         self._accesses: Sequence[dict[Span, dict[tuple[Trace, Pipe], Access]]] = [{} for _ in Mode]
 
-    def conflicts(self, access: Access, clock: Clock) -> list[Access]:
+    def visit(self, access: Access, clock: Clock) -> list[Access]:
         """As for a buffer; a write that another core still holds in its cache counts as running."""
         found: list[Access] = []
         for mode in _RIVALS[access.mode]:
             spans, index = self._accesses[mode], self._indexes[mode]
-            for span in index.overlapping(access.span) if spans else ():
+            for span in list(index.overlapping(access.span)) if spans else ():
                 overwritten = access.mode is _WRITE and access.span.covers(span)
                 by_pipe = spans[span]
                 for key, earlier in list(by_pipe.items()):
@@ -126,9 +138,10 @@ class GlobalHistory:
                 if not by_pipe:
                     del spans[span]
                     index.remove(span)
+        self._add(access)
         return found
 
-    def add(self, access: Access) -> None:
+    def _add(self, access: Access) -> None:
         spans = self._accesses[access.mode]
         if access.span not in spans:
             spans[access.span] = {}

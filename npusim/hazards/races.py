@@ -79,7 +79,8 @@ class Judge:
 
     def conflict(self, earlier: Access, access: Access, clock: Clock, disputes: Disputes) -> None:
         """Judge two accesses that share a byte and are not ordered. `clock` is that of the second."""
-        if not self._share_real_bytes(earlier, access):
+        same_record = earlier.tick == access.tick and earlier.trace is access.trace
+        if same_record or not self._share_real_bytes(earlier, access):
             return
         if earlier.trace is not access.trace:
             ordered = earlier.tick <= clock.remote.of(earlier.trace.index)[earlier.op.pipe]

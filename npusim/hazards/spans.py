@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from functools import lru_cache
+from itertools import chain, islice
 from typing import TypeVar
 
 from npusim.chip import Buffer
@@ -9,6 +10,7 @@ from npusim.hazards.ranges import Ranges
 from npusim.program.footprint import Footprint
 
 SHORT_SCAN = 12  # up to this many spans, trying each is quicker than asking an index
+_MOST_NEIGHBOURS = 32
 
 _Value = TypeVar("_Value")
 
@@ -16,7 +18,17 @@ _Value = TypeVar("_Value")
 class Span:
     """The bytes of one access. Get one from a `SpanTable`, so that equal spans are one object."""
 
-    __slots__ = ("address", "buffer", "dense", "footprint", "high", "low")
+    __slots__ = (
+        "address",
+        "buffer",
+        "dense",
+        "footprint",
+        "high",
+        "low",
+        "neighbours",
+        "seen_among",
+        "valid_among",
+    )
 
     def __init__(self, buffer: Buffer, footprint: Footprint, address: int) -> None:
         self.buffer = buffer
@@ -25,6 +37,9 @@ class Span:
         self.low = address + footprint.low
         self.high = address + footprint.high
         self.dense = footprint.pattern is not None and not footprint.pattern[1]
+        # The table's memo of what overlaps it, and how many spans the table had when last asked and answered.
+        self.neighbours: list[Span] | None = None
+        self.seen_among = self.valid_among = 0
 
     @property
     def ranges(self) -> Ranges:
@@ -91,7 +106,7 @@ class SpanIndex:
     def remove(self, span: Span) -> None:
         self._cell(span).remove(span)
 
-    def overlapping(self, span: Span) -> list[Span]:
+    def overlapping(self, span: Span) -> Iterator[Span]:
         cells: list[list[Span]] = []
         for (pitch, extent, width), grid in self._grids.items():
             bands = _within(grid, (span.low - extent + 1) // extent, (span.high - 1) // extent)
@@ -106,7 +121,7 @@ class SpanIndex:
                 cells += _within(band, first // width, (first + reach - 1) // width)
                 if first + reach > pitch:
                     cells += _within(band, 0, (first + reach - 1 - pitch) // width)
-        return [other for cell in cells for other in cell if span.overlaps(other)]
+        return filter(span.overlaps, chain.from_iterable(cells))
 
     def _cell(self, span: Span) -> list[Span]:
         pitch, extent, width = size_class = _size_class(span.footprint)
@@ -121,7 +136,7 @@ class SpanTable:
         self._buffer = buffer
         self._spans: dict[tuple[Footprint, int], Span] = {}
         self._index = SpanIndex()
-        self._unindexed: list[Span] = []  # most runs never need the index
+        self._unindexed: list[Span] = []  # indexed on demand, as those of GM never are
 
     def span(self, footprint: Footprint, address: int) -> Span:
         span = self._spans.get((footprint, address))
@@ -134,6 +149,20 @@ class SpanTable:
         """Those of a set of this table's spans that share a byte with `span`."""
         if len(among) <= SHORT_SCAN:
             return filter(span.overlaps, among)
+        return filter(among.__contains__, self._all_overlapping(span))
+
+    def neighbours(self, span: Span) -> list[Span] | None:
+        """All spans that share a byte with this one; None if they are many, or new ones still keep coming."""
+        count = len(self._spans)
+        if span.valid_among != count:
+            if span.seen_among != count:
+                span.seen_among = count
+                return None
+            found = list(islice(self._all_overlapping(span), _MOST_NEIGHBOURS + 1))
+            span.neighbours, span.valid_among = found if len(found) <= _MOST_NEIGHBOURS else None, count
+        return span.neighbours
+
+    def _all_overlapping(self, span: Span) -> Iterator[Span]:
         while self._unindexed:
             self._index.add(self._unindexed.pop())
-        return filter(among.__contains__, self._index.overlapping(span))
+        return self._index.overlapping(span)

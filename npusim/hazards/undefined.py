@@ -235,23 +235,21 @@ class Tracker:
         left_by, reader, span, ranges = self._origins[tag]
         where = (reader or op).location
         if step.dst is None:
-            outcome = f"{op.label} ({name_line(op.location, where)}) takes a value made from them"
+            end = "the program"
         else:
-            landed = name_bytes(program, Buffer.GM, Ranges.of(byte_addresses(step.dst, address)[tags == tag]))
-            outcome = f"they reach {landed}"
-            if op.location != where:
-                outcome += f" through {op.label} ({name_line(op.location, where)})"
+            end = name_bytes(program, Buffer.GM, Ranges.of(byte_addresses(step.dst, address)[tags == tag]))
+        if op.location != where:
+            end += f" through {op.label} ({name_line(op.location, where)})"
         if reader is None or span is None or ranges is None:
-            return f"{op.label} leaves some of what it writes undefined, and {outcome}"
+            return f"{op.label} writes undefined padding to {end}"
         if reader is op and isinstance(step, Move | Read) and flow.sources[0] is span:
             ranges = Ranges.of(byte_addresses(span.footprint, span.address)[tags == tag])
-            outcome = "the value is undefined" if step.dst is None else outcome
         cause = "nothing wrote"
         if left_by is not None:
             cause = f"{left_by.label} ({name_line(left_by.location, where)}) left undefined as padding"
         return (
-            f"{reader.label} reads {name_bytes(program, span.buffer, ranges)}, which {cause}, and {outcome}; "
-            f"{_row_pitch(span)}write these bytes first, or leave them out"
+            f"{reader.label} reads {name_bytes(program, span.buffer, ranges)}, which {cause}, "
+            f"and that data reaches {end}; {_row_pitch(span)}write it first, or leave it out"
         )
 
 

@@ -50,9 +50,7 @@ class Barrier(NamedTuple):
 
 
 def read(pipe, buffer, at, length, *dims, core=0):
-    """An access that takes no notice of whether the bytes are defined."""
-    source = Footprint.bursts(0, 0, length, *dims)
-    return Work(pipe, (_Glance(source),), ((buffer, at),), core)
+    return Work(pipe, (Read(Footprint.bursts(0, 0, length, *dims)),), ((buffer, at),), core)
 
 
 def write(pipe, buffer, at, length, *dims, core=0, **traits):
@@ -65,10 +63,6 @@ def move(pipe, dst, src, length, core=0, **traits):
     return Work(pipe, (step,), (dst, src), core, tuple(traits.items()))
 
 
-def scalar_read(buffer, at, length=4, core=0):
-    return Work(S, (Read(Footprint.bursts(0, 0, length)),), ((buffer, at),), core)
-
-
 def flush(at=None, core=0):
     return Work(S, (Flush(whole_cache=at is None),), ((GM, at or 0),), core)
 
@@ -76,13 +70,6 @@ def flush(at=None, core=0):
 def flag(source, target, source_core=0, target_core=0):
     event = object()
     return [Signal(source, event, source_core), Wait(target, event, target_core)]
-
-
-class _Glance:
-    dst = None
-
-    def __init__(self, source):
-        self.sources = (source,)
 
 
 def record(script, kernel_type=KernelType.AIV_ONLY, blocks=1, auto_sync=True):
@@ -123,11 +110,11 @@ def record(script, kernel_type=KernelType.AIV_ONLY, blocks=1, auto_sync=True):
     return machine
 
 
-def findings(script, **settings):
+def findings(script, kind=None, **settings):
     machine = record(script, **settings)
     assert machine.completed
     hazards.analyse(machine.program, machine.log)
-    return list(machine.log)
+    return [finding for finding in machine.log if kind in (None, finding.kind)]
 
 
 def verdicts(script, **settings):

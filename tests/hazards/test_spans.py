@@ -41,7 +41,7 @@ def test_the_index_finds_exactly_the_spans_that_share_a_byte():
         footprint = Footprint.bursts(0, 0, int(rng.choice([1, 3, 8, 30])), *dims)
         span = Span(Buffer.GM, footprint, int(rng.integers(-50, 4000)))
         touched = set((footprint.offsets() + span.address).ravel().tolist())
-        found = index.overlapping(span)
+        found = list(index.overlapping(span))
         assert len(found) == len(set(found))
         assert set(found) == {other for other, its in held.items() if its & touched}
         assert all(held[other] <= touched for other in found if span.covers(other))
