@@ -3,6 +3,13 @@
 from operator import index
 from typing import Any
 
+from npusim.asc.allocators import (
+    Hardware,
+    LocalMemAllocator,
+    LocalTensorAuto,
+    element_bytes,
+    pop_stack_buffer,
+)
 from npusim.asc.dtypes import DataType, dtype_of, element_of
 from npusim.asc.site import here
 from npusim.asc.sync import HardEvent, pipes_of
@@ -16,7 +23,10 @@ from npusim.runtime.positions import TPosition
 from npusim.runtime.queues import Queue, buffer_at, forward_pipes, route
 from npusim.runtime.regions import window
 
-__all__ = ["TBuf", "TBufPool", "TPipe", "TQue", "TQueBind", "get_tpipe_ptr"]
+__all__ = [
+    "Hardware", "LocalMemAllocator", "LocalTensorAuto", "TBuf", "TBufPool", "TPipe", "TQue", "TQueBind",
+    "get_tpipe_ptr", "pop_stack_buffer",
+]  # fmt: skip
 
 _over = LocalTensor.over
 
@@ -131,7 +141,7 @@ class TBuf(TQueBind):
     def get_with_offset(self, size: int, buf_offset: int, dtype: DataType) -> LocalTensor:
         """`size` elements from byte `buf_offset`."""
         core, where = here()
-        nbytes = -(-index(size) * element_of(dtype).bits >> 3)
+        nbytes = element_bytes(dtype, size)
         part = window(core.machine.log, where, self._queue.first_region(where), index(buf_offset), nbytes)
         return _over(part, dtype, self._position)
 

@@ -66,6 +66,6 @@ def get_icache_preload_status() -> int:
 
 
 def data_sync_barrier(arg0: MemDsbT) -> None:
-    """Finish the scalar unit's earlier memory accesses before anything later is issued."""
+    """Finish all earlier memory accesses, whichever memory is named, before anything later is issued."""
     core, where = here()
-    scalar.finish_accesses(core, where)
+    core.barrier(where, None)

@@ -1,13 +1,15 @@
-"""Flags and barriers."""
+"""Flags, barriers and mutexes. Under `insert_sync` the compiler erases the flags and barriers."""
 
 from enum import IntEnum
+from operator import index
 
 from npusim.asc.site import here
 from npusim.chip import Pipe
 from npusim.errors import InputError
 from npusim.runtime.flags import PipePair
+from npusim.runtime.mutexes import Mutexes
 
-__all__ = ["HardEvent", "PipeID", "pipe_barrier", "set_flag", "wait_flag"]
+__all__ = ["HardEvent", "PipeID", "mutex_lock", "mutex_unlock", "pipe_barrier", "set_flag", "wait_flag"]
 
 
 class PipeID(IntEnum):
@@ -106,3 +108,22 @@ def pipe_barrier(pipe: PipeID) -> None:
     drained = pipe_named(pipe)
     if drained is not _SCALAR and "insert_sync" not in core.registers:
         core.barrier(where, drained)
+
+
+def mutex_lock(pipe: PipeID, mutex_id: int) -> None:
+    """Block `pipe` until the mutex's previous holder has unlocked it. Arch 3510 only, and not in pyasc."""
+    core, where = here()
+    core.part(Mutexes).lock(where, _one_pipe(pipe), index(mutex_id))
+
+
+def mutex_unlock(pipe: PipeID, mutex_id: int) -> None:
+    """Release the mutex once `pipe` has done its work so far."""
+    core, where = here()
+    core.part(Mutexes).unlock(where, _one_pipe(pipe), index(mutex_id))
+
+
+def _one_pipe(pipe: PipeID) -> Pipe:
+    named = pipe_named(pipe)
+    if named is None:
+        raise InputError("a mutex is held by one pipe, not by PIPE_ALL")
+    return named

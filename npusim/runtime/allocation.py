@@ -44,6 +44,7 @@ class Arena:
     def __init__(self, core: Core, name: str, most_buffers: int) -> None:
         self.core = core
         self.tenants: dict[Tenant, None] = {}  # an ordered set
+        self.last_line: Location | None = None
         self._name = name
         self._most_buffers = most_buffers
         self._buffers = 0
@@ -68,6 +69,10 @@ class Arena:
         self._used[buffer] = start + nbytes
         return start
 
+    def admit(self, where: Location, tenant: Tenant) -> None:
+        self.tenants[tenant] = None
+        self.last_line = where
+
     def used(self, buffer: Buffer) -> int:
         return self._used[buffer]
 
@@ -87,7 +92,6 @@ class PipeArena(Arena):
         self.opened: Location | None = None
         self.handle: object = None  # the front end's object for it
         self._preset: list[Flag] = []
-        self._last_line: Location | None = None
         self._bump_allocated: dict[Buffer, Location] = {}
         core.on_exit.insert(0, self._finish)
 
@@ -110,7 +114,7 @@ class PipeArena(Arena):
         self.opened = None
 
     def reserve(self, where: Location, buffer: Buffer, nbytes: int) -> int:
-        self._last_line = where
+        self.last_line = where
         if buffer in self._bump_allocated:
             self._report_mixed(where, buffer, self._bump_allocated[buffer])
         return super().reserve(where, buffer, nbytes)
@@ -119,7 +123,7 @@ class PipeArena(Arena):
         """A LocalMemAllocator has handed out space in `buffer`."""
         self._bump_allocated[buffer] = where
         if self.used(buffer):
-            self._report_mixed(where, buffer, self._last_line)
+            self._report_mixed(where, buffer, self.last_line)
 
     def _report_mixed(self, where: Location, buffer: Buffer, other: Location | None) -> None:
         message = f"a TPipe and a LocalMemAllocator both hand out {buffer.name} from byte 0; use only one"
@@ -128,8 +132,8 @@ class PipeArena(Arena):
     def _finish(self) -> None:
         if self.opened is not None:
             self.close(self.opened)
-        elif self._last_line is not None:
-            self.reset(self._last_line)
+        elif self.last_line is not None:
+            self.reset(self.last_line)
 
 
 class Pool(Arena):
@@ -156,7 +160,7 @@ class Pool(Arena):
                 self.core.report(POOL_OVERFLOW, where, message, space.where)
         self.reset(where)
         self.space = self.core.declare(where, self.buffer, start, nbytes)
-        parent.tenants[self] = None
+        parent.admit(where, self)
 
     def reserve(self, where: Location, buffer: Buffer, nbytes: int) -> int:
         space, offset = self._space(where), super().reserve(where, buffer, nbytes)
@@ -178,7 +182,7 @@ class Pool(Arena):
         if self.space is None:
             self.core.report(NOT_INITIALISED, where, "this pool has no space; call init_buf_pool on it first")
             self.space = free_space(self.core, where, self.buffer)
-            pipe_of(self.core).tenants[self] = None
+            pipe_of(self.core).admit(where, self)
         return self.space
 
 

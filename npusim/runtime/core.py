@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -14,6 +15,7 @@ from npusim.program.operands import GM_SHIFT, Operand, Region
 from npusim.program.plan import Plan, Port, Target
 from npusim.program.records import Link, Op, OpKind, Segment, Trace
 from npusim.runtime import checks, regions
+from npusim.runtime.auto_sync import Dependencies
 from npusim.runtime.flags import Flags
 from npusim.runtime.unit_flags import UnitFlags
 
@@ -51,9 +53,9 @@ class Held(NamedTuple):
 
 
 class Blame(NamedTuple):
-    """Who could end a wait, as (trace index, pipe), and what they have failed to do."""
+    """Who must signal to end a wait, as (trace index, pipe); or None for anyone, and what none has done."""
 
-    senders: Sequence[tuple[int, Pipe]]
+    senders: Sequence[tuple[int, Pipe]] | None
     omission: str = ""
 
 
@@ -80,6 +82,7 @@ class Core:
         self.pinned: Location | None = None  # stands in for the caller's line while serving another core
         self.blocked: dict[Pipe, deque[Held]] = {}  # the head of each is the await that blocks it
         self.parked: Parked | None = None
+        self.ending = False  # the body has returned
         self.finished = False
         self.attention = 0  # records from this number on must take the general path
         self._unit_flags = UnitFlags(self)
@@ -139,6 +142,8 @@ class Core:
             return
         for index in gm_stores:
             machine.contents.stored.add(addresses[index] >> GM_SHIFT)
+        if "insert_sync" in self.registers:
+            self.part(Dependencies).before_any(where, plan, addresses)
         if plan.unit_flag:
             self._unit_flags.record_between_flags(op, plan, addresses)
         else:
@@ -251,12 +256,16 @@ class Core:
             machine.stop_runaway(self, where)
         if count % _CHECKPOINT == 0 and count:
             machine.report_progress()
-        plain = not (self.blocked or machine.contents.current)
+        plain = not (self.blocked or machine.contents.current or "insert_sync" in self.registers)
         self.attention = min(count - count % _CHECKPOINT + _CHECKPOINT, limit) if plain else 0
 
     def _new_site(self, key: tuple[Any, ...]) -> Site:
         where, planner, values, *ports = key
         plan = _plan(planner, self.target, tuple(ports), _builtin_numbers(values))
+        if plan.problems and not self.machine.options.portability:
+            # A finding that would be dropped must not cost the call its fast path.
+            shown = tuple(problem for problem in plan.problems if problem.rule.kind != "portability")
+            plan = plan if shown == plan.problems else replace(plan, problems=shown)
         op = self.machine.new_op(_WORK, plan.pipe, where, plan.name, len(ports), plan)
         runs_here = self.kind is CoreKind.FUSED or plan.runs_on in (None, self.kind)
         stores = tuple(

@@ -84,7 +84,15 @@ class CrossCoreFlags:
         self._machine = machine
         self._rounds: dict[tuple[int, int, tuple[int, ...], tuple[int, ...]], Rounds] = {}
         self._routes: dict[tuple[int, int, int, bool], Rounds] = {}
+        self._cores: dict[CoreKind, tuple[int, ...]] = {}
         machine.on_completion.append(self._report_left_set)
+
+    def cores_of_kind(self, kind: CoreKind) -> tuple[int, ...]:
+        """The trace indices of the launch's cores of one kind, started or not, by block index."""
+        if kind not in self._cores:
+            kinds = self._machine.block_cores * self._machine.program.blocks
+            self._cores[kind] = tuple(index for index, other in enumerate(kinds) if other is kind)
+        return self._cores[kind]
 
     def rounds(self, core: Core, mode: int, flag_id: int, sending: bool) -> Rounds:
         """The signals of a mode and id that this core sends, or those that it receives."""
@@ -92,16 +100,16 @@ class CrossCoreFlags:
         if route not in self._routes:
             near, far = _groups(core, mode, flag_id)
             senders, receivers = (near, far) if sending else (far, near)
-            key = (mode, flag_id % _IDS, senders, receivers)
+            key = (mode, flag_id % _IDS, senders[:1], receivers[:1])
             if key not in self._rounds:
                 self._rounds[key] = Rounds(self._machine, senders, receivers, Link.CROSS_CORE)
             self._routes[route] = self._rounds[key]
         return self._routes[route]
 
     def _report_left_set(self) -> None:
-        for (mode, flag_id, _, receivers), rounds in self._rounds.items():
+        for (mode, flag_id, _, _), rounds in self._rounds.items():
             sent = max(rounds.sent.values(), default=0)
-            late = next((receiver for receiver in receivers if rounds.taken[receiver] < sent), None)
+            late = next((receiver for receiver in rounds.receivers if rounds.taken[receiver] < sent), None)
             if late is not None and rounds.last_send is not None:
                 self._machine.log.add(
                     LEFT_SET,
@@ -110,14 +118,6 @@ class CrossCoreFlags:
                     f"{self._machine.cores[late].trace.name} has {rounds.taken[late]} wait(s); what is left "
                     "would release a wait of the next kernel too early, so wait once for each set",
                 )
-
-
-def cores_of_kind(machine: Machine, kind: CoreKind) -> tuple[int, ...]:
-    """The trace indices of the launch's cores of one kind, started or not, in the order of their block index."""
-    kinds = machine.block_cores
-    return tuple(
-        index for index in range(machine.program.blocks * len(kinds)) if kinds[index % len(kinds)] is kind
-    )
 
 
 def set_flag(core: Core, where: Location, mode: int, pipe: Pipe | None, flag_id: int) -> None:
@@ -192,7 +192,7 @@ def _groups(core: Core, mode: int, flag_id: int) -> tuple[tuple[int, ...], tuple
     """The cores that act together with this one, and those that they exchange signals with."""
     machine, me = core.machine, core.trace.index
     if mode == 0:
-        peers = cores_of_kind(machine, core.kind)
+        peers = machine.part(CrossCoreFlags).cores_of_kind(core.kind)
         return peers, peers
     first = core.trace.block * len(machine.block_cores)
     block = list(enumerate(machine.block_cores, first))

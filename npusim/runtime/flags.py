@@ -39,8 +39,8 @@ class Flag:
     """One id of one pair of pipes. Its methods are hot, so they append their records themselves."""
 
     __slots__ = (
-        "_args", "_core", "_early_waits", "_ops", "_program", "_set_ops", "_wait_ops",
-        "bit", "channel", "id", "last_set", "name", "set_by_hand_at", "sets",
+        "_args", "_core", "_ops", "_program", "_set_ops", "_wait_ops",
+        "bit", "channel", "early_waits", "id", "last_set", "name", "set_by_hand_at", "sets",
     )  # fmt: skip
 
     def __init__(self, core: "Core", channel: "Channel", number: int) -> None:
@@ -51,7 +51,7 @@ class Flag:
         self.sets: deque[int] = deque()  # events that no wait has taken yet
         self.last_set: Location | None = None
         self.set_by_hand_at = -_REDUNDANT_WITHIN  # a record's number
-        self._early_waits: deque[int] = deque()  # events that no set has taken yet
+        self.early_waits: deque[int] = deque()  # events that no set has taken yet
         self._core, self._program = core, core.machine.program
         self._ops, self._args = core.trace.ops, core.trace.args
         self._set_ops: dict[Location, Op] = {}
@@ -71,8 +71,8 @@ class Flag:
         if self.sets:
             self._report_set_twice(where)
         self.last_set = where
-        if self._early_waits:
-            core.record(op, (self._early_waits.popleft(),))
+        if self.early_waits:
+            core.record(op, (self.early_waits.popleft(),))
         elif len(self._ops) < core.attention:
             event = self._program.events
             self._program.events = event + 1
@@ -92,8 +92,8 @@ class Flag:
             op = core.machine.sync_op(OpKind.AWAIT, self.channel.pipes[1], where, f"wait_flag {self.name}")
             self._wait_ops[where] = op
         if not self.sets:
-            self._early_waits.append(core.machine.promise(core, self.channel.pipes[0]))
-            core.record(op, (self._early_waits[-1],))
+            self.early_waits.append(core.machine.promise(core, self.channel.pipes[0]))
+            core.record(op, (self.early_waits[-1],))
         elif len(self._ops) < core.attention:  # no pipe is blocked, so the set has fired
             self._ops.append(op.index)
             self._args.append(self.sets.popleft())
@@ -219,6 +219,25 @@ class Flags:
                         "the next kernel too early; wait for it before the end"
                     )
                     self._core.report(LEFT_SET, flag.last_set, message)
+
+    def explain_wait(self, event: int) -> tuple[str, Location | None] | None:
+        """Why a wait for this event has no set, and the line to look at; None if it is no flag's event."""
+        flags = [flag for channel in self._channels.values() for flag in channel.flags.values()]
+        flag = next((flag for flag in flags if event in flag.early_waits), None)
+        if flag is None:
+            return None
+        if flag.last_set is not None:
+            why = f"the flag has more waits than sets, and its last set is on line {flag.last_set.line}"
+            return f"{why}; give each wait one set, under the same conditions", flag.last_set
+        for other in flags:
+            similar = {*other.channel.pipes} == {*flag.channel.pipes}
+            if similar and other.sets and other.last_set and not other.channel.taken & other.bit:
+                why = f"nothing sets this flag, while {other.name} is set on line {other.last_set.line}"
+                return f"{why} and not awaited; both sides must name the same event and id", other.last_set
+        return (
+            "nothing sets this flag before it; add the set_flag, ahead of the loop if this is its first turn",
+            None,
+        )
 
     def _checked(self, where: Location, pipes: PipePair, event_id: int) -> Flag:
         channel, ids = self.channel(pipes), self._core.machine.chip.flag_ids

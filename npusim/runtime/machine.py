@@ -52,6 +52,7 @@ class Machine:
     ) -> None:
         self.chip, self.gm, self.kernel_type, self.options = chip, gm, kernel_type, options
         self.block_cores = block_cores(kernel_type, chip)
+        self.room = resident_blocks(kernel_type, chip)
         capacities = tuple(0 if buffer is Buffer.GM else chip.capacity(buffer) for buffer in Buffer)
         self.program = Program(chip.arch, blocks, capacities, auto_sync, arguments=gm.arguments)
         self.contents = Contents(self.program, gm, protect_arguments)
@@ -83,14 +84,13 @@ class Machine:
         """Run `body` on every core of every block; `completed` then tells whether all came to their end."""
         waiting = iter(range(self.program.blocks))
         resident: list[list[tuple[Core, greenlet]]] = []
-        room = resident_blocks(self.kernel_type, self.chip)
         try:
             while True:
-                while len(resident) < room and (block := next(waiting, None)) is not None:
+                while len(resident) < self.room and (block := next(waiting, None)) is not None:
                     resident.append([(core, self._greenlet(core, body)) for core in self.start_block(block)])
                 if not resident:
                     break
-                if not any([self._take_turns(cores) for cores in resident]):  # noqa: C419 - all get a turn
+                if not (self._take_turns(resident) or self._take_turns(resident, stalled=True)):
                     report_deadlock([core for cores in resident for core, _ in cores], self)
                     return
                 resident = [cores for cores in resident if not all(core.finished for core, _ in cores)]
@@ -217,17 +217,20 @@ class Machine:
             issued = sum(len(trace.ops) for trace in self.program.traces)
             self.options.progress(self._finished_cores, self.program.blocks * len(self.block_cores), issued)
 
-    def _take_turns(self, cores: list[tuple[Core, greenlet]]) -> bool:
-        """Run each core of a block as far as it gets; tell whether any moved."""
+    def _take_turns(self, resident: list[list[tuple[Core, greenlet]]], stalled: bool = False) -> bool:
+        """Run each core as far as it gets; tell whether any moved. A stall wakes the impatient ones."""
         moved = False
-        for core, runner in cores:
-            if not core.finished and (core.parked is None or core.parked.until()):
-                moved = True
-                self.switch_to(core)
-                runner.switch()
-        if all(core.finished for core, _ in cores):
-            for core, _ in cores:
-                self.contents.release(core.trace)
+        for cores in resident:
+            for core, runner in cores:
+                parked = core.parked
+                if not core.finished and (parked is None or (stalled and parked.impatient) or parked.until()):
+                    moved = True
+                    self.switch_to(core)
+                    runner.switch()
+                    core.cut()
+            if all(core.finished for core, _ in cores):
+                for core, _ in cores:
+                    self.contents.release(core.trace)
         return moved
 
     def _greenlet(self, core: Core, body: Callable[[], object]) -> greenlet:
@@ -235,6 +238,7 @@ class Machine:
             # The chip does not trap on overflow or NaN, and poison is NaN.
             with np.errstate(all="ignore"):
                 body()
+                core.ending = True
                 while core.on_exit:
                     core.on_exit.pop()()
                 core.park(lambda: not core.blocked, Location("", 0), "the end of the kernel")

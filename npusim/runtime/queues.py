@@ -9,6 +9,7 @@ from npusim.program.operands import ALWAYS_CHECK, Region
 from npusim.runtime.allocation import NOT_INITIALISED, Arena, free_space, pipe_of
 from npusim.runtime.core import Core
 from npusim.runtime.flags import Channel, Flag, PipePair
+from npusim.runtime.mutexes import MUTEX_ARCH
 from npusim.runtime.positions import TPosition, position_buffers
 
 USE_AFTER_FREE = rule("use-after-free", "queue", "error", "A tensor is used after `free_tensor`.")
@@ -28,7 +29,6 @@ WRONG_STATE = rule(
 FOREIGN = rule("foreign-tensor", "queue", "error", "A queue is handed a tensor that is not one of its own.")
 
 _FREE, _HELD, _QUEUED = range(3)
-_MUTEX_QUEUE_ARCH = 3510
 _MOST_BUFFERS = 255  # `num` has 8 bits
 
 # Where a plain queue's data comes from and goes to.
@@ -106,7 +106,7 @@ class Slot:
         region.fault = self._fault
 
     def _fault(self) -> tuple[Rule, str, Location | None] | None:
-        if self.state == _HELD or self.queue.derailed or self.region.limit == self.limit != ALWAYS_CHECK:
+        if self.state == _HELD or self.queue.derailed:
             return None
         line = self.since.line
         if self.state == _QUEUED:
@@ -126,25 +126,24 @@ class Queue:
         self.derailed = False  # a fault has made the states meaningless, so no more are reported
         self._slots: dict[Region, Slot] = {}
         self._next: Slot | None = None
+        self._arena: Arena | None = None
         self._plain = pipes is None
         source, target = pipes or (Pipe.S, Pipe.S)
         self._forward, self._back = self.channel((source, target)), self.channel((target, source))
 
     def channel(self, pipes: PipePair) -> Channel:
         core = self.core
-        return core.flags.channel(
-            pipes, core.target.arch == _MUTEX_QUEUE_ARCH and core.kind is CoreKind.VECTOR
-        )
+        return core.flags.channel(pipes, core.target.arch == MUTEX_ARCH and core.kind is CoreKind.VECTOR)
 
     def place(self, where: Location, arena: Arena, count: int, nbytes: int) -> None:
         """InitBuffer: take `count` buffers of `nbytes` each."""
-        if not 0 <= count <= _MOST_BUFFERS or nbytes < 0:
+        if not 1 <= count <= _MOST_BUFFERS or nbytes < 0:
             raise InputError(
                 f"init_buffer takes 1 to {_MOST_BUFFERS} buffers and then their length in bytes, "
                 f"not num={count:,} and len={nbytes:,}"
             )
         self.retire(where)
-        arena.tenants[self] = None
+        self._move_to(where, arena)
         self._adopt(where, [arena.allocate(where, self.buffer, nbytes) for _ in range(count)])
 
     def first_region(self, where: Location) -> Region:
@@ -250,10 +249,16 @@ class Queue:
         self._slots, self._next = {}, None
         self.queued.clear()
 
+    def _move_to(self, where: Location, arena: Arena) -> None:
+        if self._arena is not None:
+            self._arena.tenants.pop(self, None)
+        self._arena = arena
+        arena.admit(where, self)
+
     def _adopt(self, where: Location, regions: list[Region]) -> None:
         slots = [Slot(self, region) for region in regions]
         self._slots = {slot.region: slot for slot in slots}
-        self._next = slots[0] if slots else None
+        self._next = slots[0]
         for slot, following in zip(slots, slots[1:] + slots[:1], strict=True):
             slot.next = following
             if self._plain:
@@ -264,7 +269,7 @@ class Queue:
 
     def _improvise(self, where: Location) -> Slot:
         self._derail(NOT_INITIALISED, where, f"{self.name} has no buffers; call init_buffer on it first")
-        pipe_of(self.core).tenants[self] = None
+        self._move_to(where, pipe_of(self.core))
         region = free_space(self.core, where, self.buffer)
         self._adopt(where, [region])
         return self._slots[region]

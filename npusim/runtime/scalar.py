@@ -1,22 +1,24 @@
 """The scalar unit's own accesses to memory: GetValue, SetValue and its data cache."""
 
+from functools import cache
 from operator import index as as_index
 from typing import Any
 
 import numpy as np
 
-from npusim.chip import Buffer, Pipe
+from npusim.chip import Buffer, CoreKind, Pipe
 from npusim.errors import InputError
 from npusim.isa.draft import NO_PATH, Draft
 from npusim.program.findings import Location
 from npusim.program.footprint import Array, Footprint
-from npusim.program.operands import ALWAYS_CHECK, Operand, Region
+from npusim.program.operands import ALWAYS_CHECK, GM_SHIFT, Operand, Region
 from npusim.program.plan import Plan, Port, Target
-from npusim.program.records import Link
 from npusim.program.steps import Flush, Read, Write
 from npusim.program.work import ScalarWork
+from npusim.runtime.auto_sync import Dependencies, order_pipes
 from npusim.runtime.backdoor import read_bytes, write_bytes
 from npusim.runtime.core import Core
+from npusim.runtime.polling import Poller
 from npusim.tensors import DataType
 from npusim.tensors.dtypes import pack_nibbles, unpack_nibbles
 
@@ -26,9 +28,11 @@ _REACHABLE = (Buffer.GM, Buffer.UB)
 def get_value(core: Core, where: Location, operand: Operand, index: int) -> int | float:
     """Element `index` of a tensor, as a plain number."""
     element = _element(operand, index)
-    dtype, nbytes = element.port.dtype, _width(element.port)
-    core.issue(where, _plan_access, (False,), element)
-    data = read_bytes(core, element, nbytes)
+    dtype, cell = element.port.dtype, _cell(element.port)
+    issued = _access(core, where, element, writes=False)
+    data = read_bytes(core, element, cell.high)
+    if issued:
+        core.part(Poller).after_read(where, element.port.buffer, (cell, element.address), data.tobytes())
     value = unpack_nibbles(data, dtype)[index % 2] if element.port.bits < 8 else data.view(dtype.numpy)[0]
     return float(value) if dtype.is_float else int(value)
 
@@ -37,7 +41,8 @@ def set_value(core: Core, where: Location, operand: Operand, index: int, value: 
     """Store `value`, converted as C would, in element `index` of a tensor."""
     element = _element(operand, index)
     converted = _convert(value, element.port.dtype)
-    core.issue(where, _plan_access, (True,), element)
+    if not _access(core, where, element, writes=True):
+        return
     if element.port.bits < 8:
         pair = unpack_nibbles(read_bytes(core, element, 1), element.port.dtype).copy()
         pair[index % 2] = converted[0]
@@ -48,9 +53,7 @@ def set_value(core: Core, where: Location, operand: Operand, index: int, value: 
 def await_result(core: Core, where: Location, pipe: Pipe) -> None:
     """Hold the scalar pipe until `pipe` has done all its work so far."""
     if pipe in core.flags.pipes:
-        event, name = core.machine.new_event(core, pipe), f"{pipe.name}_S (automatic)"
-        core.signal(where, pipe, event, f"set_flag {name}", Link.FLAG)
-        core.wait(where, Pipe.S, event, f"wait_flag {name}", Link.FLAG)
+        order_pipes(core, where, pipe, Pipe.S)
 
 
 def flush(core: Core, where: Location, operand: Operand, whole_cache: bool) -> None:
@@ -71,8 +74,22 @@ def _element(operand: Operand, index: int) -> Operand:
     return Operand(port, address, region)
 
 
-def _width(port: Port) -> int:
-    return max(port.bits >> 3, 1)
+def _access(core: Core, where: Location, element: Operand, writes: bool) -> bool:
+    """Issue the access; tell whether it takes effect, which on a cube core it does only in GM."""
+    machine, buffer, on_cube = core.machine, element.port.buffer, core.kind is CoreKind.CUBE
+    # The compiler orders every access to UB, but in GM only reads; and nothing on a cube core.
+    ordered = buffer is not Buffer.GM or (
+        not writes and element.address >> GM_SHIFT in machine.contents.stored
+    )
+    if ordered and machine.program.auto_sync and not on_cube:
+        core.part(Dependencies).before_scalar(where, buffer, (_cell(element.port), element.address), writes)
+    core.issue(where, _plan_access, (writes,), element)
+    return buffer is Buffer.GM or (buffer is Buffer.UB and not on_cube)
+
+
+@cache
+def _cell(port: Port) -> Footprint:
+    return Footprint.bursts(0, 0, max(port.bits >> 3, 1))
 
 
 def _convert(value: Any, dtype: DataType) -> Array:
@@ -94,7 +111,7 @@ def _plan_access(target: Target, ports: tuple[Port, ...], writes: bool) -> Plan:
         draft.report(
             NO_PATH, f"the scalar unit reaches only GM and UB, not {buffer.name}; copy the data there"
         )
-    cell = Footprint.bursts(0, 0, _width(ports[0]))
+    cell = _cell(ports[0])
     if writes:
         return draft.finish(Pipe.S, [Write(cell)], ScalarWork("write", buffer))
     return draft.finish(Pipe.S, [Read(cell)], ScalarWork("read", buffer))

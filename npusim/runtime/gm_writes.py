@@ -1,0 +1,125 @@
+"""Who has written where in GM, for the cores that poll; and the signals that those writes turn out to be."""
+
+from array import array
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+import numpy as np
+
+from npusim.chip import Buffer, Pipe
+from npusim.program.findings import rule
+from npusim.program.operands import GM_SHIFT
+from npusim.program.records import Link, Op, OpKind, Segment, Trace
+from npusim.program.steps import Flush
+from npusim.runtime.machine import Machine
+from npusim.runtime.overlap import Placed
+
+UNFLUSHED = rule(
+    "poll-unflushed",
+    "race",
+    "warning",
+    "A core polls for a scalar write that the writer never flushes from its cache.",
+)
+
+_CACHE_LINE = 64
+_PAGE = 512  # writes within this many bytes are indexed by page, larger ones by allocation
+
+
+@dataclass(slots=True, eq=False)
+class GmWrite:
+    trace: int
+    op: Op
+    placed: Placed
+    segment: int  # its place in the Program's order
+    done_at: int  # the record after which other cores see it: its own, or the flush of a scalar write
+    cached: bool
+
+
+class GmWrites:
+    """Reads the Program's order when asked, so a run without polls pays nothing."""
+
+    def __init__(self, machine: Machine) -> None:
+        self._machine = machine
+        self._segments_read = 0
+        self._lists: defaultdict[Hashable, list[GmWrite]] = defaultdict(list)
+        self._cached: defaultdict[int, dict[int, list[GmWrite]]] = defaultdict(dict)  # by trace, then line
+        self._signals: defaultdict[int, dict[int, tuple[GmWrite, int]]] = defaultdict(dict)
+
+    def near(self, placed: Placed) -> list[list[GmWrite]]:
+        """Lists that grow with `update`, and between them hold every write that may touch these bytes."""
+        allocation = ("allocation", placed[1] >> GM_SHIFT)
+        return [self._lists[key] for key in (allocation, *_pages(placed))]
+
+    def update(self) -> None:
+        program = self._machine.program
+        for number in range(self._segments_read, len(program.order)):
+            segment = program.order[number]
+            for position, (op, args) in enumerate(program.records(segment), segment.start):
+                if op.kind is not OpKind.WORK or op.plan is None or op.plan.is_absurd:
+                    continue
+                for footprint in op.plan.writes:
+                    if op.plan.ports[footprint.operand].buffer is Buffer.GM:
+                        placed = (footprint, args[footprint.operand])
+                        self._add(GmWrite(segment.trace, op, placed, number, position, op.pipe is Pipe.S))
+                if op.pipe is Pipe.S and op.plan.steps and isinstance(step := op.plan.steps[0], Flush):
+                    self._flush(segment.trace, position, None if step.whole_cache else args[0] // _CACHE_LINE)
+        self._segments_read = len(program.order)
+
+    def event_of(self, write: GmWrite) -> int:
+        """An event that happens when the write is done. Its signal is recorded by `insert_signals`."""
+        signals, program = self._signals[write.trace], self._machine.program
+        if write.done_at not in signals:
+            signals[write.done_at] = (write, program.events)
+            program.events += 1
+        return signals[write.done_at][1]
+
+    def insert_signals(self) -> None:
+        """Put each signal into its writer's records. This renumbers them, so it comes last in a run."""
+        program = self._machine.program
+        positions = {index: sorted(signals) for index, signals in self._signals.items()}
+        for index, after in positions.items():
+            self._insert(program.traces[index], after)
+        for number, (index, start, stop, first_arg) in enumerate(program.order):
+            earlier, through = (bisect_left(positions.get(index, ()), end) for end in (start, stop))
+            program.order[number] = Segment(index, start + earlier, stop + through, first_arg + earlier)
+
+    def _insert(self, trace: Trace, after: list[int]) -> None:
+        machine = self._machine
+        signals = [self._signals[trace.index][position] for position in after]
+        new_ops = [self._signal_op(write).index for write, _ in signals]
+        ops = np.array(trace.ops, np.int64)
+        arg_ends = np.array([op.arity for op in machine.program.ops])[ops].cumsum()
+        args = np.insert(np.array(trace.args, np.int64), arg_ends[after], [event for _, event in signals])
+        trace.ops[:] = array("I", np.insert(ops, np.add(after, 1), new_ops).tolist())
+        trace.args[:] = array("q", args.tolist())
+
+    def _signal_op(self, write: GmWrite) -> Op:
+        op = write.op
+        if write.cached:
+            message = (
+                f"another core polls for what {op.label} writes here, but it may stay in this core's cache; "
+                "call data_cache_clean_and_invalid after it"
+            )
+            self._machine.log.add(UNFLUSHED, op.location, message)
+        return self._machine.sync_op(OpKind.SIGNAL, op.pipe, op.location, "polled write", Link.MEMORY, True)
+
+    def _add(self, write: GmWrite) -> None:
+        footprint, address = write.placed
+        small = footprint.high - footprint.low <= _PAGE
+        for key in _pages(write.placed) if small else [("allocation", address >> GM_SHIFT)]:
+            self._lists[key].append(write)
+        if write.cached:
+            self._cached[write.trace].setdefault(address // _CACHE_LINE, []).append(write)
+
+    def _flush(self, trace: int, position: int, line: int | None) -> None:
+        cached = self._cached[trace]
+        for flushed in list(cached) if line is None else [line]:
+            for write in cached.pop(flushed, ()):
+                write.done_at, write.cached = position, False
+
+
+def _pages(placed: Placed) -> range:
+    footprint, address = placed
+    return range((address + footprint.low) // _PAGE, (address + footprint.high - 1) // _PAGE + 1)

@@ -1,0 +1,204 @@
+"""Telling a poll from a plain read: its value decides when a loop ends, and the loop does not step its index.
+
+The answer comes from the source, since a poll that succeeds at once behaves just like a plain read.
+"""
+
+import ast
+import dis
+import linecache
+from collections.abc import Hashable, Iterable, Iterator
+from functools import lru_cache
+from numbers import Number
+from sys import _getframe
+from types import CodeType, FrameType
+from typing import NamedTuple
+
+from npusim.program.findings import Location
+
+_MOST_ITEMS = 64  # of a container, in a loop's state
+
+
+class Poll(NamedTuple):
+    """A running loop that polls. `scratch` names what it assigns with no bearing on when it ends."""
+
+    frame: FrameType
+    scratch: frozenset[str]
+
+    def state(self) -> Hashable:
+        """The variables of the loop and of its callers. While they repeat, only memory can end the loop."""
+        frames = list(_user_frames(self.frame))
+        return tuple(
+            (frame.f_lasti, name, _summary(value))
+            for frame in frames
+            for name, value in frame.f_locals.items()
+            if frame is not self.frame or name not in self.scratch
+        )
+
+
+class _Lines(NamedTuple):
+    polling: dict[int, frozenset[str]]  # with each loop's scratch names
+    returning: set[int]  # a call here gives its function's result
+
+
+class _Assignment(NamedTuple):
+    names: set[str]
+    value: ast.expr
+    guards: tuple[ast.expr, ...]  # the tests of the enclosing `if`s
+    steps: bool  # the new value derives from the old
+
+
+class PollFinder:
+    """The source is read once in a run."""
+
+    def __init__(self) -> None:
+        self._plain: set[Location] = set()
+        self._files: dict[str, _Lines | None] = {}
+
+    def find(self, where: Location) -> Poll | None:
+        """The loop that the read now being made at `where` polls for, in its function or in a caller."""
+        if where in self._plain:
+            return None
+        start: FrameType | None = _getframe(1)
+        while start is not None and start.f_code.co_filename != where.file:
+            start = start.f_back
+        for frame in _user_frames(start):
+            lines = self._lines(frame.f_code)
+            if frame.f_lineno in lines.polling:
+                return Poll(frame, lines.polling[frame.f_lineno])
+            if frame.f_lineno not in lines.returning:
+                if frame is start:
+                    self._plain.add(where)
+                break
+        return None
+
+    def _lines(self, code: CodeType) -> _Lines:
+        name = code.co_filename
+        if name not in self._files:
+            self._files[name] = _from_source("".join(linecache.getlines(name)))
+        return self._files[name] or _from_bytecode(code)
+
+
+def _user_frames(frame: FrameType | None) -> Iterator[FrameType]:
+    while frame is not None:
+        if not frame.f_globals.get("__name__", "").startswith(("npusim.asc", "npusim.runtime")):
+            yield frame
+        frame = frame.f_back
+
+
+def _summary(value: object) -> Hashable:
+    if isinstance(value, Number):
+        return value
+    inner = getattr(value, "__dict__", value)
+    items = list(inner.values()) if isinstance(inner, dict) else inner
+    if not isinstance(items, list | tuple):
+        return None
+    return len(items), *(item for item in items[:_MOST_ITEMS] if isinstance(item, Number))
+
+
+@lru_cache(maxsize=256)
+def _from_bytecode(code: CodeType) -> _Lines:
+    """Without source, every read in a `while` loop counts as a poll."""
+    instructions = list(dis.get_instructions(code))
+    for_loops = {step.offset for step in instructions if step.opname == "FOR_ITER"}
+    loops = [
+        range(step.argval, step.offset + 1)
+        for step in instructions
+        if "BACKWARD" in step.opname and step.argval not in for_loops
+    ]
+    lines = (line for start, _, line in code.co_lines() if line and any(start in loop for loop in loops))
+    return _Lines(dict.fromkeys(lines, frozenset()), set())
+
+
+@lru_cache(maxsize=32)
+def _from_source(source: str) -> _Lines | None:
+    try:
+        functions = [
+            node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.FunctionDef | ast.Lambda)
+        ]
+    except SyntaxError:
+        return None
+    lines = _Lines({}, set())
+    for function in functions:
+        assignments = list(_assignments(function))
+        results = [node.value for node in ast.walk(function) if isinstance(node, ast.Return) and node.value]
+        sources, _ = _feeding([function.body] if isinstance(function, ast.Lambda) else results, assignments)
+        lines.returning.update(_call_lines(sources, set()))
+        for loop in ast.walk(function):
+            if isinstance(loop, ast.While) or (isinstance(loop, ast.For) and _only_counts(loop)):
+                lines.polling.update(_polling_lines(loop, assignments))
+    return lines if functions else None
+
+
+def _polling_lines(loop: ast.While | ast.For, in_function: list[_Assignment]) -> dict[int, frozenset[str]]:
+    inside = list(_assignments(loop))
+    conditions = [loop.test] if isinstance(loop, ast.While) else []
+    for node, guards in _guarded(loop):
+        if isinstance(node, ast.Break | ast.Return):
+            conditions += guards
+    sources, deciding = _feeding(conditions, inside)
+    # The first attempt often stands before the loop.
+    reread = {name for assigned in inside if any(_calls(assigned.value)) for name in assigned.names}
+    for name in reread & deciding:
+        before = [one.value for one in in_function if name in one.names and one.value.lineno < loop.lineno]
+        sources += before[-1:]
+    assigned = {name for one in inside for name in one.names}
+    cursors = assigned - {name for one in inside if not one.steps for name in one.names}
+    counter = _names(loop.target) if isinstance(loop, ast.For) else set()
+    return dict.fromkeys(_call_lines(sources, cursors), frozenset(assigned - deciding - counter))
+
+
+def _only_counts(loop: ast.For) -> bool:
+    """Whether it is a number of tries: the body never looks at the variable."""
+    return not any(_names(loop.target) & _names(statement) for statement in loop.body)
+
+
+def _feeding(results: Iterable[ast.expr], assignments: list[_Assignment]) -> tuple[list[ast.expr], set[str]]:
+    """The expressions and names whose values can reach the results."""
+    sources, names = list(results), set[str]()
+    for source in sources:  # grows as it goes
+        new = _names(source) - names
+        names |= new
+        for assignment in assignments:
+            if assignment.names & new:
+                sources += (assignment.value, *assignment.guards)
+    return sources, names
+
+
+def _assignments(root: ast.AST) -> Iterator[_Assignment]:
+    for node, guards in _guarded(root):
+        if isinstance(node, ast.Assign | ast.AugAssign | ast.AnnAssign | ast.NamedExpr) and node.value:
+            names = _names(*node.targets) if isinstance(node, ast.Assign) else _names(node.target)
+            steps = isinstance(node, ast.AugAssign) or bool(names & _names(node.value))
+            yield _Assignment(names, node.value, guards, steps)
+
+
+def _guarded(
+    root: ast.AST, guards: tuple[ast.expr, ...] = ()
+) -> Iterator[tuple[ast.AST, tuple[ast.expr, ...]]]:
+    """Every node below `root`, in source order, with the tests of the `if`s around it."""
+    for node in ast.iter_child_nodes(root):
+        yield node, guards
+        yield from _guarded(node, (*guards, node.test) if isinstance(node, ast.If) else guards)
+
+
+def _call_lines(sources: Iterable[ast.expr], cursors: set[str]) -> Iterator[int]:
+    for source in sources:
+        for call in _calls(source):
+            if not _names(call) & cursors:
+                yield from range(call.lineno, (call.end_lineno or call.lineno) + 1)
+
+
+def _calls(root: ast.AST) -> Iterator[ast.Call]:
+    return (node for node in ast.walk(root) if isinstance(node, ast.Call))
+
+
+def _names(*roots: ast.AST) -> set[str]:
+    """Variables, and attributes of `self` under their own names."""
+    found = (node for root in roots for node in ast.walk(root))
+    return {ast.unparse(node) for node in found if _is_variable(node)} - {"self"}
+
+
+def _is_variable(node: ast.AST) -> bool:
+    return isinstance(node, ast.Name) or (
+        isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name) and node.value.id == "self"
+    )
