@@ -1,7 +1,5 @@
 """The kernel language, under the names of Huawei's pyasc. Each module lists its share in `__all__`."""
 
-from typing import Any as _Any
-
 from npusim.asc import adv as adv
 from npusim.asc import runtime as runtime
 from npusim.asc.compiler import *
@@ -12,7 +10,7 @@ from npusim.asc.debug import *
 from npusim.asc.dtypes import *
 from npusim.asc.language import *
 from npusim.asc.loads import *
-from npusim.asc.missing import look_up as _look_up
+from npusim.asc.missing import complete as _complete
 from npusim.asc.queues import *
 from npusim.asc.scalar import *
 from npusim.asc.scalar_unit import *
@@ -23,6 +21,4 @@ from npusim.asc.tensor import *
 from npusim.asc.tiles import *
 from npusim.asc.vector import *
 
-
-def __getattr__(name: str) -> _Any:
-    return _look_up(__name__, name)
+_complete(globals())

@@ -50,7 +50,7 @@ def _read(text: str, scope: Mapping[str, Any]) -> object:
         return None
     head = ast.unparse(node.value if isinstance(node, ast.Subscript) else node)
     if head.rpartition(".")[2] != "ConstExpr" and scope.get(head) is not ConstExpr:
-        return None
+        return scope.get(head)
     admitted = getattr(builtins, ast.unparse(node.slice), Any) if isinstance(node, ast.Subscript) else Any
     return ConstExpr[admitted]  # type: ignore[valid-type]
 

@@ -1,7 +1,5 @@
 """The names that pyasc exports and npusim lacks. Each can be imported, and raises Unsupported when used."""
 
-from functools import cache
-from importlib import import_module
 from types import ModuleType
 from typing import Any, NoReturn
 
@@ -25,20 +23,14 @@ class _Placeholder(type):
         raise Unsupported(f"npusim does not simulate {cls.__qualname__}.{name}")
 
 
-@cache
-def _placeholder(path: str) -> type:
-    return _Placeholder(path.rpartition(".")[2], (), {"__qualname__": path})
-
-
-def look_up(module: str, name: str) -> Any:
-    """The `__getattr__` of the module `asc` or `asc.adv`."""
-    package = module.removeprefix("npusim.")
-    path = f"{package}.{name}"
-    if path in MISSING:
-        return _placeholder(path)
-    if name == "__all__":
-        present = vars(import_module(module)).items()
-        names = [name for name, value in present if name == "adv" or not isinstance(value, ModuleType)]
-        names += [path.rpartition(".")[2] for path in MISSING if path.rpartition(".")[0] == package]
-        return sorted(name for name in names if not name.startswith("_"))
-    raise AttributeError(f"module {package!r} has no attribute {name!r}")
+def complete(namespace: dict[str, Any]) -> None:
+    """Give the module `asc` or `asc.adv` its placeholders and its `__all__`."""
+    for path in MISSING:
+        package, _, name = path.rpartition(".")
+        if namespace["__name__"] == f"npusim.{package}":
+            namespace.setdefault(name, _Placeholder(name, (), {"__qualname__": path}))
+    namespace["__all__"] = sorted(
+        name
+        for name, value in namespace.items()
+        if not name.startswith("_") and (name == "adv" or not isinstance(value, ModuleType))
+    )

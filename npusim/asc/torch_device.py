@@ -1,39 +1,26 @@
 """Mapping torch's "npu" device to the CPU, without importing torch before the script does."""
 
 import sys
-from collections.abc import Callable, Sequence
-from functools import cache, wraps
+from collections.abc import Sequence
+from functools import cache
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 
-_FACTORIES = (
-    "arange as_tensor asarray empty empty_like empty_strided eye full full_like linspace logspace normal ones "
-    "ones_like rand rand_like randint randint_like randn randn_like randperm tensor zeros zeros_like"
-)
-_METHODS = "new_empty new_full new_ones new_tensor new_zeros to"
 
-
-def _is_npu(device: object) -> bool:
-    return isinstance(device, str) and device.partition(":")[0] == "npu"
-
-
-def _on_cpu(function: Callable[..., Any]) -> Callable[..., Any]:
-    @wraps(function)
-    def call(*args: Any, **kwargs: Any) -> Any:
-        if _is_npu(kwargs.get("device")):
-            kwargs["device"] = "cpu"
-        return function(*["cpu" if _is_npu(arg) else arg for arg in args], **kwargs)
-
-    return call
+def _on_cpu(value: object) -> object:
+    return "cpu" if isinstance(value, str) and value.partition(":")[0] == "npu" else value
 
 
 @cache
 def _patch(torch: Any) -> None:
-    for owner, names in ((torch, _FACTORIES), (torch.Tensor, _METHODS)):
-        for name in names.split():
-            setattr(owner, name, _on_cpu(getattr(owner, name)))
+    class NpuOnCpu(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
+        def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+            kwargs = {name: _on_cpu(value) for name, value in (kwargs or {}).items()}
+            return function(*map(_on_cpu, args), **kwargs)
+
+    NpuOnCpu().__enter__()
     torch.Tensor.npu = lambda tensor, *args, **kwargs: tensor
 
 

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Mapping
+from math import isfinite
 from typing import Any
 
 from npusim.asc import loops
@@ -48,6 +49,12 @@ _OPERATIONS: dict[str, Callable[[Any, Any], Any]] = {
     "Div": operators.divide,
     "FloorDiv": operators.floor_divide,
     "Mod": operators.remainder,
+    "Add=": operator.iadd,
+    "Sub=": operator.isub,
+    "Mult=": operator.imul,
+    "Div=": operators.divide,
+    "FloorDiv=": operators.floor_divide,
+    "Mod=": operators.remainder,
     "Eq": operator.eq,
     "NotEq": operator.ne,
     "Lt": operator.lt,
@@ -70,11 +77,7 @@ def binary(operation: str, left_leads: bool, narrow: bool, a: Any, b: Any) -> An
     calculate = _OPERATIONS[operation]
     result = calculate(a, b)
     leader, other = (a, b) if left_leads else (b, a)
-    if (
-        isinstance(leader, int)
-        and isinstance(other, float)
-        and not _same_if_truncated(calculate, a, b, result)
-    ):
+    if isinstance(leader, int) and isinstance(other, float) and not _compares_alike(calculate, a, b, result):
         message = (
             f"the real pyasc converts {other!r} to the integer type of the run-time operand first; "
             "convert that operand with .cast(asc.float32)"
@@ -142,8 +145,6 @@ def _same_constant(a: Any, b: Any) -> bool:
     return a is b or (a == b) is True
 
 
-def _same_if_truncated(calculate: Callable[[Any, Any], Any], a: Any, b: Any, result: Any) -> bool:
-    try:
-        return bool(calculate(int(a), int(b)) == result)
-    except (ArithmeticError, ValueError):
-        return False
+def _compares_alike(compare: Callable[[Any, Any], Any], a: Any, b: Any, result: Any) -> bool:
+    """Whether this is a comparison whose outcome survives truncation."""
+    return isinstance(result, bool) and isfinite(a) and isfinite(b) and compare(int(a), int(b)) == result

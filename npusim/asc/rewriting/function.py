@@ -17,6 +17,8 @@ UNKNOWN: Any = object()
 
 
 class DeviceFunction:
+    """Pickling leaves the rewritten function out, and keeps the source, which a worker may not find."""
+
     # With __call__ a slot that holds the rewritten function, a call costs no frame of ours.
     __slots__ = ("__call__", "__dict__", "__weakref__")
     __call__: Callable[..., Any]
@@ -24,10 +26,9 @@ class DeviceFunction:
 
     def __init__(self, fn: FunctionType) -> None:
         update_wrapper(self, fn, updated=())
-        self.__setstate__({"fn": fn, "source": _source(fn)})
-
-    fn: FunctionType
-    source: str | None
+        self.fn = fn
+        self.source = _source(fn)
+        self.__setstate__({})
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else MethodType(self, instance)

@@ -18,10 +18,10 @@ def divide(a: Any, b: Any) -> Any:
 
 
 def floor_divide(a: Any, b: Any) -> Any:
-    """`a // b`, which for numbers is the same as `a / b`."""
+    """`a // b`, which for two integers, or for a float `a`, is the same as `a / b`."""
     if type(a) is int is type(b) and a >= 0 < b:
         return a // b
-    return divide(a, b) if _both(Real, a, b) else a // b
+    return divide(a, b) if isinstance(a, float) or _both(Integral, a, b) else a // b
 
 
 def remainder(a: Any, b: Any) -> Any:
@@ -33,11 +33,8 @@ def remainder(a: Any, b: Any) -> Any:
 
 def whole(constant: Any) -> Any:
     """A constant such as 4.0 as an int, so that a run-time integer stays one when combined with it."""
-    return (
-        int(constant)
-        if type(constant) is float and constant.is_integer() and 0 < abs(constant) < 2**63
-        else constant
-    )
+    is_count = type(constant) is float and constant.is_integer() and 0 <= constant < 2**31
+    return int(constant) if is_count else constant
 
 
 def ceildiv(value: Any, /, *args: Any, **kwargs: Any) -> Any:

@@ -1,14 +1,16 @@
 """Which API names a kernel uses, seeing through the functions that it calls."""
 
 import ast
+import dis
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from functools import partial
+from functools import lru_cache, partial
 from types import CodeType, FunctionType, MethodType, ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 from npusim.asc.constexpr import ConstExpr
-from npusim.asc.rewriting.function import DeviceFunction, outer_value
+from npusim.asc.rewriting.function import UNKNOWN, DeviceFunction, outer_value
+from npusim.asc.rewriting.staging import assigned_names
 
 _LIBRARIES = sys.stdlib_module_names | {"numpy", "torch"}
 _PLAIN_TEST = (
@@ -17,19 +19,31 @@ _PLAIN_TEST = (
 )  # fmt: skip
 
 
+class _Names(NamedTuple):
+    every: set[str]
+    outer: set[str]  # those that stand for globals or closure variables
+
+
 def mentioned(kernel: DeviceFunction, constants: Mapping[str, Any], wanted: set[str]) -> set[str]:
     """Those of the `wanted` names that occur, outside branches that constants plainly rule out."""
 
-    def live_names(function: DeviceFunction) -> set[str]:
-        return _live_names(function, constants if function is kernel else {})
+    def roughly(function: object, code: CodeType) -> _Names:
+        names = _names(code)
+        return _Names(names, names)
+
+    def exactly(function: object, code: CodeType) -> _Names:
+        names = _names(code)
+        if isinstance(function, DeviceFunction) and (tree := function.tree()) is not None:
+            names = _live_names(function.fn, tree, constants if function is kernel else {})
+        return _Names(names, names & _outer_names(code))
 
     roots = [kernel, *constants.values()]
-    # The first search reads only bytecode, and for most kernels it is the last.
-    found = wanted & _search(roots, lambda function: _names(function.fn.__code__))
-    return found and found & _search(roots, live_names)
+    # The first search is cheap and errs on the side of finding; for most kernels it is the last.
+    found = wanted & _search(roots, roughly)
+    return found and found & _search(roots, exactly)
 
 
-def _search(roots: list[Any], names_in: Callable[[DeviceFunction], set[str]]) -> set[str]:
+def _search(roots: list[Any], names_in: Callable[[object, CodeType], _Names]) -> set[str]:
     found: set[str] = set()
     seen: dict[int, object] = {}
     waiting = list(roots)
@@ -42,11 +56,11 @@ def _search(roots: list[Any], names_in: Callable[[DeviceFunction], set[str]]) ->
             found.add(value.__name__)
         elif isinstance(value, DeviceFunction | FunctionType):
             fn = value.fn if isinstance(value, DeviceFunction) else value
-            names = names_in(value) if isinstance(value, DeviceFunction) else _names(fn.__code__)
-            found |= names
+            names = names_in(value, fn.__code__)
+            found |= names.every
             waiting += fn.__defaults__ or ()
-            for name in names:
-                waiting += _with_members(outer_value(fn, name), names, set())
+            for name in names.outer:
+                waiting += _with_members(outer_value(fn, name), names.every, set())
         elif isinstance(value, type):
             waiting += [*vars(value).values(), *value.__bases__]
         elif isinstance(value, MethodType | staticmethod | classmethod):
@@ -74,23 +88,33 @@ def _with_members(value: Any, names: set[str], visited: set[str]) -> Iterator[An
             yield from _with_members(vars(value)[name], names, visited)
 
 
+def _with_inner(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _with_inner(constant)
+
+
 def _names(code: CodeType) -> set[str]:
-    inner = (_names(constant) for constant in code.co_consts if isinstance(constant, CodeType))
-    return {*code.co_names, *code.co_freevars}.union(*inner)
+    return {name for part in _with_inner(code) for name in part.co_names + part.co_freevars}
 
 
-def _live_names(function: DeviceFunction, constants: Mapping[str, Any]) -> set[str]:
-    tree = function.tree()
-    if tree is None:
-        return _names(function.fn.__code__)
-    stored = {
-        node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and type(node.ctx) is ast.Store
+@lru_cache(maxsize=256)
+def _outer_names(code: CodeType) -> frozenset[str]:
+    instructions = (instruction for part in _with_inner(code) for instruction in dis.get_instructions(part))
+    return frozenset(code.co_freevars).union(
+        each.argval for each in instructions if each.opname == "LOAD_GLOBAL"
+    )
+
+
+def _live_names(fn: FunctionType, tree: ast.FunctionDef, constants: Mapping[str, Any]) -> set[str]:
+    stored = assigned_names(tree.body)
+    outer = {name: outer_value(fn, name) for name in _outer_names(fn.__code__)}
+    known = {
+        name: ConstExpr.unwrap(value)
+        for name, value in {**outer, **constants}.items()
+        if name not in stored and value is not UNKNOWN
     }
-    code = function.fn.__code__
-    known = {name: outer_value(function.fn, name) for name in _names(code)}
-    for name in code.co_varnames + code.co_cellvars:
-        known.pop(name, None)
-    known |= {name: value for name, value in constants.items() if name not in stored}
     names: set[str] = set()
     waiting: list[ast.AST] = list(tree.body)
     while waiting:
@@ -108,8 +132,7 @@ def _outcome(test: ast.expr, known: Mapping[str, Any]) -> bool | None:
     """The value of a condition that calls nothing and reads only known names."""
     if not all(isinstance(node, _PLAIN_TEST) for node in ast.walk(test)):
         return None
-    scope = {name: ConstExpr.unwrap(value) for name, value in known.items()}
     try:
-        return bool(eval(compile(ast.Expression(test), "<condition>", "eval"), {"__builtins__": {}}, scope))
+        return bool(eval(compile(ast.Expression(test), "<condition>", "eval"), {"__builtins__": {}}, known))
     except Exception:  # an unknown name, or a fault that the run itself will show
         return None

@@ -25,7 +25,7 @@ class Stage(IntEnum):
     """When a value is known. Where paths meet, the later stage wins."""
 
     CONSTANT = 0
-    FLOAT_CONSTANT = 1  # a constant that may well be a float
+    QUOTIENT = 1  # a constant from `/` or a global float: often a size, such as 128.0
     RUN_TIME = 2
 
 
@@ -56,8 +56,7 @@ class Staging:
         self._function = function
         self._stages: dict[ast.AST, Stage] = {}
         self.parameters = dict.fromkeys(_parameters(tree.args), Stage.RUN_TIME)
-        for name, admitted in function.constexprs.items():
-            self.parameters[name] = Stage.FLOAT_CONSTANT if float in admitted else Stage.CONSTANT
+        self.parameters |= dict.fromkeys(function.constexprs, Stage.CONSTANT)
         self._block(tree.body, dict(self.parameters))
 
     def __getitem__(self, node: ast.AST) -> Stage:
@@ -183,11 +182,10 @@ class Staging:
             case ast.Attribute(attr="dtype"):
                 return Stage.CONSTANT
             case ast.Name() | ast.Attribute():
-                return max(of_parts, _constant_stage(ConstExpr.unwrap(self._function.resolve(node))))
-            case ast.Constant(value=value):
-                return _constant_stage(value)
+                is_float = isinstance(ConstExpr.unwrap(self._function.resolve(node)), float)
+                return Stage.QUOTIENT if is_float else of_parts
             case ast.BinOp(op=ast.Div()):
-                return max(of_parts, Stage.FLOAT_CONSTANT)
+                return max(of_parts, Stage.QUOTIENT)
             case ast.IfExp():
                 return Stage.RUN_TIME
             case ast.NamedExpr(target=target, value=value):
@@ -201,10 +199,6 @@ class Staging:
                     return Stage.CONSTANT
                 return Stage.RUN_TIME if _gives_run_time_value(callee) else of_parts
         return of_parts
-
-
-def _constant_stage(value: object) -> Stage:
-    return Stage.FLOAT_CONSTANT if isinstance(value, float) else Stage.CONSTANT
 
 
 def _gives_run_time_value(callee: Any) -> bool:

@@ -90,27 +90,28 @@ class _Rewriter(ast.NodeTransformer):
         return self.operation(node, node.op, left_leads, self.operand(node.left), self.operand(node.right))
 
     def visit_AugAssign(self, node: ast.AugAssign) -> ast.AST:
-        if not (self.staging.at_run_time(node) and self.needs_rewriting(node)):
+        if not self.staging.at_run_time(node):
             return self.generic_visit(node)
-        target = self.visit(node.target)
-        current = copy(target)
-        current.ctx = ast.Load()
         left_leads = self.staging.at_run_time(node.target)
-        value = self.operation(node, node.op, left_leads, current, self.operand(node.value))
-        return ast.copy_location(ast.Assign([target], value), node)
+        node.target, node.value = self.visit(node.target), self.operand(node.value)
+        current = copy(node.target)
+        current.ctx = ast.Load()
+        value = self.operation(node, node.op, left_leads, current, node.value)
+        return (
+            node
+            if isinstance(value, ast.BinOp)
+            else ast.copy_location(ast.Assign([node.target], value), node)
+        )
 
     def operand(self, node: ast.expr) -> ast.expr:
-        may_be_float = self.staging[node] is Stage.FLOAT_CONSTANT
+        is_quotient = self.staging[node] is Stage.QUOTIENT
         rewritten: ast.expr = self.visit(node)
-        return self.call(operators.whole, node, rewritten) if may_be_float else rewritten
+        return self.call(operators.whole, node, rewritten) if is_quotient else rewritten
 
     def operation(self, at: ast.AST, op: Any, left_leads: bool, left: ast.expr, right: ast.expr) -> ast.expr:
         if type(op) in _DIVISIONS:
             return self.call(_DIVISIONS[type(op)], at, left, right)
         return ast.copy_location(ast.BinOp(left, op, right), at)
-
-    def needs_rewriting(self, node: ast.AugAssign) -> bool:
-        return type(node.op) in _DIVISIONS or self.staging[node.value] is Stage.FLOAT_CONSTANT
 
     def visit_For(self, node: ast.For) -> ast.AST:
         values, is_range = node.iter, self.staging.is_range(node.iter)
@@ -167,14 +168,12 @@ class _CheckingRewriter(_Rewriter):
             return self.generic_visit(node)
         return self.operation(node, op, self.staging.at_run_time(left), self.visit(left), self.visit(right))
 
-    def needs_rewriting(self, node: ast.AugAssign) -> bool:
-        return super().needs_rewriting(node) or not isinstance(node.value, ast.List | ast.ListComp)
-
     def operation(self, at: ast.AST, op: Any, left_leads: bool, left: ast.expr, right: ast.expr) -> ast.expr:
-        name = type(op).__name__
+        name = type(op).__name__ + ("=" if isinstance(at, ast.AugAssign) else "")
         if not checked.covers(name):
             return super().operation(at, op, left_leads, left, right)
-        return self.call(checked.binary, at, *map(ast.Constant, (name, left_leads, self.narrow)), left, right)
+        settings = ast.Constant(name), ast.Constant(left_leads), ast.Constant(self.narrow)
+        return self.call(checked.binary, at, *settings, left, right)
 
 
 def _rebuild(
