@@ -67,12 +67,7 @@ class GlobalMemory:
         if id(tensor) in self._placed:
             return self._placed[id(tensor)][1]
         raw = tensor if isinstance(tensor, EmptyTensor | RawTensorData) else self._wrap(name, tensor)
-        total = raw.nbytes + sum(argument.nbytes for argument in self.arguments)
-        if total > self._chip.gm_bytes:
-            raise InputError(
-                f"with {name}, the arguments take {total:,} B, "
-                f"but {self._chip.name} has {self._chip.gm_bytes:,} B of GM"
-            )
+        self.require_room(name, raw.nbytes)
         self.arguments.append(Argument(name, raw.nbytes, raw.dtype, tuple(raw.shape)))
         self.contents.append(None if isinstance(raw, EmptyTensor) else raw.data[: raw.nbytes])
         start = len(self.arguments) << GM_SHIFT
@@ -81,6 +76,14 @@ class GlobalMemory:
         operand = Operand(port(Buffer.GM, raw.dtype), start, region)
         self._placed[id(tensor)] = (tensor, operand)
         return operand
+
+    def require_room(self, name: str, nbytes: int) -> None:
+        total = nbytes + sum(argument.nbytes for argument in self.arguments)
+        if total > self._chip.gm_bytes:
+            raise InputError(
+                f"with {name}, the tensors take {total:,} B, "
+                f"but {self._chip.name} has {self._chip.gm_bytes:,} B of GM"
+            )
 
     def argument_at(self, address: int) -> Argument | None:
         number = (address >> GM_SHIFT) - 1

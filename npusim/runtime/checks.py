@@ -70,7 +70,7 @@ def diagnose(
         if state:
             faults.append((state[0], f"{plan.name}: {plan.roles[index]} {state[1]}", state[2]))
         faults += _misalignments(plan, index, operand)
-        faults += _overruns(plan, index, operand, gm)
+        faults += _overruns(plan, index, operand, program, gm)
     if rejection is not None and rejection.max_size is not None and rejection.operand is not None:
         operand = operands[rejection.operand]
         capacity = program.capacities[operand.port.buffer]
@@ -115,7 +115,9 @@ def _misalignments(plan: Plan, index: int, operand: Operand) -> Iterator[_Fault]
             return
 
 
-def _overruns(plan: Plan, index: int, operand: Operand, gm: GlobalMemory) -> Iterator[_Fault]:
+def _overruns(
+    plan: Plan, index: int, operand: Operand, program: Program, gm: GlobalMemory
+) -> Iterator[_Fault]:
     low, high = plan.extents[index]
     if low == high:
         return
@@ -153,10 +155,16 @@ def _overruns(plan: Plan, index: int, operand: Operand, gm: GlobalMemory) -> Ite
         yield OUT_OF_BOUNDS, message, region.where
     elif high > operand.nbytes:
         elements = -(-(operand.address + high - region.start) * 8 // operand.port.bits)
+        neighbours = (
+            f", in the tensor from line {other.location.line}"
+            for other in program.declarations
+            if other.buffer is buffer and region.end <= other.start < operand.address + high
+        )
         article = "a" if buffer in (Buffer.UB, Buffer.BT) else "an"
         yield (
             OUT_OF_BOUNDS,
             f"{plan.name} {verb} {high:,} B {preposition} {article} {buffer.name} tensor of {operand.nbytes:,} B, "
-            f"{operand.address + high - region.end:,} B past its end{cause}; allocate {elements:,} elements",
+            f"{operand.address + high - region.end:,} B past its end{next(neighbours, '')}{cause}; "
+            f"allocate {elements:,} elements",
             region.where,
         )

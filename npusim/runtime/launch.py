@@ -6,9 +6,9 @@ from enum import Enum
 from operator import index
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
+from npusim import hazards, timing
 from npusim.chip import Chip, load_chip
 from npusim.errors import InputError, did_you_mean
-from npusim.program.findings import Finding
 from npusim.runtime.arguments import GlobalMemory
 from npusim.runtime.host import current_host, hosting
 from npusim.runtime.kernel_type import KernelType
@@ -120,25 +120,23 @@ def launch(
         if machine.contents.owes_results():
             machine.catch_up()
         gm.copy_back()
-    run = finish(prepared.name, machine, check_hazards=depth in (Depth.SIMULATE, Depth.VERIFY))
+    run = _analyse(prepared.name, machine, depth)
     if host.observer is not None:
         host.observer(run)
     return run
 
 
-def finish(name: str, machine: Machine, check_hazards: bool) -> Run:
-    """Analyse what a machine has run."""
-    from npusim import hazards, timing
-
-    program, log, options = machine.program, machine.log, machine.options
-    timed = None
+def _analyse(name: str, machine: Machine, depth: Depth) -> Run:
+    program, log, warm_l2 = machine.program, machine.log, machine.options.warm_l2
+    check_hazards, timed = depth in (Depth.SIMULATE, Depth.VERIFY), None
     if machine.completed:
         if check_hazards:
             hazards.analyse(program, log)
-        timed = timing.schedule(program, machine.chip, warm_l2=options.warm_l2, log=log)
-    findings: list[Finding] = [*log, *filter(None, [machine.first_error])]
+        timed = timing.schedule(program, machine.chip, warm_l2=warm_l2, log=log)
+    findings = [*log, machine.first_error] if machine.first_error else list(log)
+    has_results = depth is Depth.SIMULATE and machine.contents.current
     return Run(
-        name, machine.chip, machine.kernel_type, program, findings, timed, options.warm_l2, check_hazards
+        name, machine.chip, machine.kernel_type, program, findings, timed, warm_l2, has_results, check_hazards
     )
 
 

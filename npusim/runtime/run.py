@@ -3,17 +3,18 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from npusim.chip import Buffer, Chip, load_chip
+from npusim.chip import Buffer, Chip, CoreKind, load_chip
 from npusim.errors import InputError
+from npusim.hazards import Provenance, provenance
 from npusim.program.findings import Finding
+from npusim.program.operands import GM_SHIFT
 from npusim.program.records import Op, Program
 from npusim.program.work import TransferWork, VectorWork
 from npusim.runtime.kernel_type import KernelType
-
-if TYPE_CHECKING:
-    from npusim.timing import Timing
+from npusim.tensors.program_data import ProgramComparison, ProgramData
+from npusim.timing import Explanation, Timing, explain, schedule
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -25,8 +26,9 @@ class Run:
     kernel_type: KernelType
     _program: Program
     findings: list[Finding]
-    _timing: "Timing | None"
+    _timing: Timing | None
     _warm_l2: bool
+    _has_results: bool
     checked_hazards: bool
 
     @property
@@ -92,10 +94,67 @@ class Run:
             reached[buffer] = max(reached[buffer], start + nbytes)
         return dict(+covered)
 
+    @property
+    def bottleneck(self) -> str | None:
+        """What limits the time, in a few words; `explain` says more."""
+        return None if self._timing is None else self._timing.bottleneck
+
+    @property
+    def notes(self) -> list[str]:
+        """Reasons to trust the time less, such as a chip that has no measurements."""
+        return [] if self._timing is None else self._timing.notes
+
+    @property
+    def l2_hit_bytes(self) -> int | None:
+        """Bytes read from GM that L2 already held."""
+        return None if self._timing is None else self._timing.l2_hit_bytes
+
+    @property
+    def l2_miss_bytes(self) -> int | None:
+        return None if self._timing is None else self._timing.l2_miss_bytes
+
+    def explain(self) -> Explanation:
+        """Why it takes that long: critical path, waits, time per line, roofline and advice."""
+        if self._timing is None:
+            raise InputError(f"{self.kernel} did not come to its end, so it has no time to explain")
+        return self._explanation
+
+    def check(self, data: ProgramData, **tolerances: float) -> ProgramComparison:
+        """Compare the outputs that this run wrote with their goldens. Truthy on a pass; prints as a report."""
+        if not self._has_results:
+            raise InputError("this run computed no outputs; use npusim.simulate, with real data throughout")
+        return data.compare(**tolerances)
+
+    def origin(
+        self,
+        buffer: str,
+        start: int,
+        nbytes: int,
+        *,
+        core: int = 0,
+        before: int | tuple[int, int] | None = None,
+    ) -> Provenance:
+        """The transfers that brought `nbytes` at byte `start` of a buffer, or of a GM argument given by name.
+
+        `core` counts the cores that have the buffer. The bytes are taken as at the run's end, or just
+        `before` that core's instruction on a source line; `(line, n)` picks the n-th time.
+        """
+        names = [argument.name for argument in self._program.arguments]
+        if buffer in names:
+            memory, start = Buffer.GM, ((names.index(buffer) + 1) << GM_SHIFT) + start
+        elif buffer.upper() in Buffer.__members__ and buffer.upper() != "GM":
+            memory = Buffer[buffer.upper()]
+        else:
+            known = [*names, *list(Buffer.__members__)[1:]]
+            raise InputError(f"there is no buffer or argument {buffer!r}; choose from {', '.join(known)}")
+        lacking = {Buffer.GM: None, Buffer.UB: CoreKind.CUBE}.get(memory, CoreKind.VECTOR)
+        traces = [trace for trace in self._program.traces if trace.kind is not lacking]
+        if not 0 <= core < len(traces):
+            raise InputError(f"there is no core {core}: {len(traces)} cores of this run have {buffer}")
+        return provenance(self._program, traces[core], memory, start, nbytes, before)
+
     def retime(self, chip: Any) -> "Run":
         """The same instructions under another chip's rates and latencies, without running the kernel again."""
-        from npusim import timing
-
         other = load_chip(chip)
         if other.arch != self.chip.arch:
             raise InputError(
@@ -107,12 +166,16 @@ class Run:
                     f"{other.name} has {other.capacity(buffer):,} B of {buffer.name}, "
                     f"not {self.chip.capacity(buffer):,} B; run the kernel on it"
                 )
-        timed = self._timing and timing.schedule(self._program, other, warm_l2=self._warm_l2)
+        timed = self._timing and schedule(self._program, other, warm_l2=self._warm_l2)
         return replace(self, chip=other, _timing=timed)
 
     def __repr__(self) -> str:
         time = "no time" if self.time_us is None else f"{self.time_us:,.2f} us"
         return f"<Run of {self.kernel} on {self.chip.name}: {time}, {len(self.findings)} findings>"
+
+    @cached_property
+    def _explanation(self) -> Explanation:
+        return explain(self._program, self.chip, warm_l2=self._warm_l2)
 
     @cached_property
     def _issued(self) -> list[tuple[Op, int]]:

@@ -1,0 +1,1 @@
+"""Ready-made, tunable kernels, written only with `asc`."""

@@ -1,0 +1,77 @@
+"""How a session's tensor lies in its buffer. Leading dimensions count as rows."""
+
+from dataclasses import dataclass
+from math import prod
+from typing import Literal
+
+from npusim.chip import Buffer
+from npusim.isa.draft import BLOCK, ceil_div, round_up
+from npusim.program.footprint import Array
+from npusim.tensors import DataType, layouts
+
+LINES = 16
+COLUMN_MAJOR_L0A = (3510, 5102)
+
+
+@dataclass(frozen=True)
+class Layout:
+    order: Literal["ND", "NZ", "ZZ", "ZN"]
+    dtype: DataType
+    shape: tuple[int, ...]
+    width: int  # ND: the row pitch; else the elements in a line of a fractal
+
+    @classmethod
+    def usual(cls, buffer: Buffer, arch: int, dtype: DataType, shape: tuple[int, ...]) -> "Layout":
+        """The layout that the instructions which read this buffer expect."""
+        per_block = BLOCK * 8 // dtype.bits
+        match buffer:
+            case Buffer.GM:
+                return cls("ND", dtype, shape, shape[-1])
+            case Buffer.L0C:
+                return cls("NZ", dtype, shape, LINES)
+            case Buffer.L0B:
+                return cls("ZN", dtype, shape, per_block)
+            case Buffer.L0A if arch not in COLUMN_MAJOR_L0A:
+                return cls("ZZ", dtype, shape, per_block)
+            case Buffer.L0A | Buffer.L1:
+                return cls("NZ", dtype, shape, per_block)
+        return cls("ND", dtype, shape, round_up(shape[-1], per_block))
+
+    @property
+    def rows(self) -> int:
+        return prod(self.shape[:-1])
+
+    @property
+    def columns(self) -> int:
+        return self.shape[-1]
+
+    @property
+    def down(self) -> int:
+        """Fractals from top to bottom."""
+        return ceil_div(self.rows, self.width if self.order == "ZN" else LINES)
+
+    @property
+    def across(self) -> int:
+        """Fractals from left to right."""
+        return ceil_div(self.columns, LINES if self.order == "ZN" else self.width)
+
+    @property
+    def raw_shape(self) -> tuple[int, ...]:
+        if self.order == "ND":
+            return (*self.shape[:-1], self.width)
+        fractals = (self.across, self.down) if self.order == "NZ" else (self.down, self.across)
+        return (*fractals, LINES, self.width)
+
+    @property
+    def stored_bytes(self) -> int:
+        return self.bytes_of(prod(self.raw_shape))
+
+    def bytes_of(self, elements: int) -> int:
+        return ceil_div(elements * self.dtype.bits, 8)
+
+    def decode(self, raw: Array) -> Array:
+        """The tensor, from its stored elements."""
+        if self.order == "ND":
+            return raw[..., : self.columns].copy()
+        to_matrix = {"NZ": layouts.nz_to_nd, "ZZ": layouts.zz_to_nd, "ZN": layouts.zn_to_nd}[self.order]
+        return to_matrix(raw.ravel(), (self.rows, self.columns), c0=self.width).reshape(self.shape)

@@ -1,0 +1,262 @@
+"""One block of a chip, driven a call at a time."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from greenlet import greenlet
+
+from npusim import asc
+from npusim.chip import Buffer, CoreKind, load_chip
+from npusim.errors import InputError, did_you_mean
+from npusim.isa.copies.paths import Form
+from npusim.isa.draft import round_up
+from npusim.program.findings import Finding, FindingLog, Location
+from npusim.program.plan import Plan, port
+from npusim.program.records import OpKind
+from npusim.program.work import TransferWork
+from npusim.runtime.arguments import GlobalMemory, empty, is_tensor
+from npusim.runtime.backdoor import write_bytes
+from npusim.runtime.host import current_host
+from npusim.runtime.kernel_type import KernelType
+from npusim.runtime.launch import ChipLike
+from npusim.runtime.machine import Machine
+from npusim.runtime.positions import position_buffers
+from npusim.session.layout import Layout
+from npusim.session.moves import calls_for, has_path, spare_bytes
+from npusim.session.tensor import SessionTensor
+from npusim.session.transfer import Transfer
+from npusim.tensors import DataType, LogicalTensorData, RawTensorData
+from npusim.timing import instruction_cost
+
+_PACKAGE = os.path.dirname(__file__) + os.sep
+_ALIGNMENT = {Buffer.UB: 32, Buffer.L1: 32, Buffer.L0C: 1024, Buffer.BT: 128, Buffer.FB: 128}
+_INSTRUCTIONS = {
+    name
+    for module in (asc.copies, asc.cube, asc.loads, asc.vector)
+    for name in module.__all__
+    if name.islower() and not isinstance(getattr(module, name), type)
+}
+
+
+class Session:
+    """Moves tensors between a chip's buffers, and runs single instructions on them.
+
+    Every instruction of `npusim.asc` is a method, such as `s.load_data(dst, src, params)`, and gives a
+    `Transfer`. The session picks the core, and finishes each instruction before the next.
+    """
+
+    def __init__(self, chip: ChipLike | None = None) -> None:
+        host = current_host()
+        self.chip = host.chip if chip is None else load_chip(chip)
+        self.transfers: list[Transfer] = []
+        options = replace(host.options, progress=None)
+        self._machine = Machine(self.chip, GlobalMemory(self.chip), KernelType.MIX_AIC_1_1, 1, options)
+        self._cores = self._machine.start_block(0)
+        self._held: dict[Buffer, dict[int, int]] = {buffer: {} for buffer in Buffer}  # start to end
+        self._issued: list[tuple[Plan, list[int]]] = []
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [finding for transfer in self.transfers for finding in transfer.findings]
+
+    def put(self, tensor: Any) -> SessionTensor:
+        """Copy a RawTensorData, a view, a numpy array or a torch tensor into GM."""
+        if not is_tensor(tensor) or (not hasattr(tensor, "__array__") and not hasattr(tensor, "to_numpy")):
+            raise InputError(f"put takes a RawTensorData or an array with data, not {type(tensor).__name__}")
+        view = LogicalTensorData.of(tensor).valid_view()
+        placed = self.alloc("GM", view.shape, view.dtype)
+        write_bytes(placed._core, placed._handle, RawTensorData.from_numpy(view.to_numpy()).data)
+        return placed
+
+    def alloc(
+        self, buffer: str, shape: int | Iterable[int], dtype: Any, pitch: int | None = None
+    ) -> SessionTensor:
+        """A tensor of zeros, in the buffer's usual layout. In GM, rows may lie `pitch` elements apart."""
+        place, wanted = buffer_named(buffer), empty(shape, dtype)
+        if not wanted.shape or not wanted.size:
+            raise InputError(
+                f"a session's tensor needs at least one element, and the shape {wanted.shape} has none"
+            )
+        layout = Layout.usual(place, self.chip.arch, wanted.dtype, wanted.shape)
+        if pitch is not None:
+            if place is not Buffer.GM or pitch < layout.columns:
+                raise InputError(
+                    f"a pitch is for GM, and is at least the {layout.columns:,} elements of a row"
+                )
+            layout = replace(layout, width=pitch)
+        return self._allocate(place, layout)
+
+    def free(self, tensor: SessionTensor) -> None:
+        """Give an on-chip tensor's space back, for later tensors to take."""
+        self._held[tensor._handle.port.buffer].pop(tensor._handle.region.start, None)
+
+    def move(self, tensor: SessionTensor, buffer: str, pitch: int | None = None) -> SessionTensor:
+        """A copy in another buffer, padded and laid out as that buffer wants; its instructions join `transfers`.
+
+        Raises InputError if there is no such path, no room, or no instruction for the dtype.
+        """
+        handle, src, arch = self._unwrapped(tensor), tensor._layout, self.chip.arch
+        source, target = handle.port.buffer, buffer_named(buffer)
+        if source is Buffer.GM and target in (Buffer.L0A, Buffer.L0B):
+            staged = self.move(tensor, "L1")
+            self.free(staged)
+            return self.move(staged, buffer)
+        if target not in _targets(source, arch):
+            reachable = " or ".join(other.name for other in _targets(source, arch))
+            advice = f"it can go to {reachable}" if reachable else "read it with to_numpy()"
+            raise InputError(f"{self.chip.name} has no path from {source.name} to {target.name}; {advice}")
+        if src.dtype.bits < 8 and src.columns % 2:
+            raise InputError(
+                f"rows of {src.columns} {src.dtype.label} end in half a byte; pad them to an even length"
+            )
+        if src.order != "NZ" and target in (Buffer.L0A, Buffer.L0B):
+            raise InputError(f"a load into {target.name} starts from a whole NZ matrix, not from a flat view")
+        keeps_fractals = (
+            src.order != "ND" and source is not Buffer.L0C and target not in (Buffer.L0A, Buffer.L0B)
+        )
+        moved = (
+            self._allocate(target, src) if keeps_fractals else self.alloc(buffer, src.shape, src.dtype, pitch)
+        )
+        self._carry(tensor, moved)
+        return moved
+
+    def __getattr__(self, name: str) -> Callable[..., Transfer]:
+        if name not in _INSTRUCTIONS:
+            raise AttributeError(f"a Session has no instruction {name!r}.{did_you_mean(name, _INSTRUCTIONS)}")
+        return partial(self._issue, getattr(asc, name))
+
+    def __dir__(self) -> list[str]:
+        return sorted({*super().__dir__(), *_INSTRUCTIONS})
+
+    def _carry(self, tensor: SessionTensor, moved: SessionTensor) -> None:
+        handles, sides = [moved._handle, tensor._handle], [moved._layout, tensor._layout]
+        target, source = (handle.port.buffer for handle in handles)
+        if tensor.dtype.bits < 8 and target not in (Buffer.L0A, Buffer.L0B):  # copies know only whole bytes
+            handles = [_as_bytes(handle) for handle in handles]
+            sides = [Layout(s.order, DataType.UINT8, (s.rows, s.columns // 2), s.width // 2) for s in sides]
+        for call in calls_for(source, target, self.chip.arch, sides[1], sides[0]):
+            done = self._issue(call.function, handles[0][call.dst], handles[1][call.src], *call.parameters)
+            if not done.ok:
+                self.free(moved)
+                raise InputError(f"cannot move {tensor!r} to {moved.buffer}: {done.errors[0].message}")
+            # The instruction cannot tell the matrix from the rest of its fractals, but we can.
+            data = sides[1].bytes_of(call.elements)
+            self.transfers[-1] = replace(done, nbytes=data, padding=done.nbytes + done.padding - data)
+
+    def _issue(self, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Transfer:
+        """Make the call on each core, as a mixed kernel would; only the right one carries it out."""
+        machine, where = self._machine, _caller()
+        parameters = tuple(value for value in (*args, *kwargs.values()) if not _is_operand(value))
+        call = partial(function, *self._unwrapped(args), **{k: self._unwrapped(v) for k, v in kwargs.items()})
+        machine.log, first = FindingLog(machine.options.admits), len(machine.program.order)
+        for core in self._cores:
+            runner = greenlet(np.errstate(all="ignore")(call))
+            runner.core = core
+            machine.switch_to(core)
+            runner.switch()
+        machine.switch_to(None)
+        issued = [
+            (op.plan, list(addresses))
+            for segment in machine.program.order[first:]
+            for op, addresses in machine.program.records(segment)
+            if op.kind is OpKind.WORK and op.plan is not None
+        ]
+        self._issued += issued
+        works = [plan.work for plan, _ in issued if isinstance(plan.work, TransferWork)]
+        findings = list(machine.log)
+        for finding in findings:
+            finding.location, finding.count = where, 1
+        transfer = Transfer(
+            function.__name__,
+            parameters,
+            works[0].path if works else None,
+            sum(work.nbytes for work in works),
+            sum(work.padding for work in works),
+            sum(
+                instruction_cost(plan, addresses, self.chip).cycles for plan, addresses in issued if plan.work
+            ),
+            findings,
+        )
+        self.transfers.append(transfer)
+        return transfer
+
+    def _unwrapped(self, value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return type(value)(map(self._unwrapped, value))
+        if is_tensor(value):
+            raise InputError("a session works on its own tensors; bring this one in with put() first")
+        if not isinstance(value, SessionTensor):
+            return value
+        if value._core not in self._cores:
+            raise InputError(f"{value!r} belongs to another session")
+        return value._handle
+
+    def _allocate(self, buffer: Buffer, layout: Layout) -> SessionTensor:
+        machine, where = self._machine, _caller()
+        nbytes = layout.stored_bytes + spare_bytes(buffer, self.chip.arch, layout)
+        core = self._cores[-1 if buffer is Buffer.UB or self._cores[0].kind is CoreKind.FUSED else 0]
+        dtype = asc.DataType(layout.dtype.label)
+        if buffer is Buffer.GM:
+            machine.gm.require_room("this tensor", nbytes)
+            elements = RawTensorData(layout.dtype, (nbytes * 8 // layout.dtype.bits,))
+            placed = machine.gm.add(f"GM tensor {len(machine.gm.arguments)}", elements)
+            in_gm = asc.GlobalTensor()
+            in_gm.set_global_buffer(asc.GlobalAddress(placed.port, placed.address, placed.region))
+            return SessionTensor(core, in_gm, layout)
+        region = core.declare(where, buffer, self._first_fit(buffer, nbytes), nbytes)
+        position = next(key for key, value in position_buffers(self.chip.arch).items() if value is buffer)
+        on_chip = asc.LocalTensor.over(region, dtype, position)
+        write_bytes(core, on_chip, np.zeros(nbytes, np.uint8))
+        return SessionTensor(core, on_chip, layout)
+
+    def _first_fit(self, buffer: Buffer, nbytes: int) -> int:
+        held, start = self._held[buffer], 0
+        for taken, end in sorted(held.items()):
+            if start + nbytes <= taken:
+                break
+            start = round_up(end, _ALIGNMENT.get(buffer, 512))
+        if start + nbytes > self.chip.usable(buffer):
+            used = sum(end - taken for taken, end in held.items())
+            raise InputError(
+                f"the tensor needs {nbytes:,} B of {buffer.name}, which has {self.chip.usable(buffer):,} B"
+                + (f", {used:,} B of them in use; free() a tensor or" if used else ";")
+                + " move a smaller tile"
+            )
+        held[start] = start + nbytes
+        return start
+
+
+def buffer_named(name: Any) -> Buffer:
+    spelling = str(getattr(name, "name", name)).strip().upper()
+    if spelling not in Buffer.__members__:
+        raise InputError(f"there is no buffer {name!r}; the buffers are {', '.join(Buffer.__members__)}")
+    return Buffer[spelling]
+
+
+def _targets(source: Buffer, arch: int) -> list[Buffer]:
+    form = Form.FIXPIPE if source is Buffer.L0C else Form.BLOCKS
+    whole = (Buffer.GM, Buffer.UB) if source is Buffer.L0C else (Buffer.GM, Buffer.UB, Buffer.L1)
+    copies = [target for target in whole if has_path(form, source, target, arch)]
+    return copies + ([Buffer.L0A, Buffer.L0B] if source in (Buffer.GM, Buffer.L1) else [])
+
+
+def _is_operand(value: object) -> bool:
+    return isinstance(value, SessionTensor | asc.BaseTensor)
+
+
+def _as_bytes(handle: asc.BaseTensor) -> asc.BaseTensor:
+    view = handle[0]
+    view.port = port(handle.port.buffer, DataType.UINT8)
+    return view
+
+
+def _caller() -> Location:
+    frame = sys._getframe()
+    while frame.f_back is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame = frame.f_back
+    return Location(frame.f_code.co_filename, frame.f_lineno)

@@ -1,0 +1,67 @@
+"""A tensor that a session holds in one of its buffers."""
+
+from dataclasses import dataclass
+from math import prod
+from typing import Any
+
+from npusim.asc.tensor import BaseTensor
+from npusim.program.footprint import Array
+from npusim.runtime.backdoor import read_bytes
+from npusim.runtime.core import Core
+from npusim.session.layout import Layout
+from npusim.tensors import DataType, RawTensorData
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SessionTensor:
+    """It shows the buffer as it is now, so a later instruction that writes there changes it."""
+
+    _core: Core
+    _handle: BaseTensor
+    _layout: Layout
+
+    @property
+    def buffer(self) -> str:
+        return self._handle.port.buffer.name
+
+    @property
+    def dtype(self) -> DataType:
+        return self._layout.dtype
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._layout.shape
+
+    @property
+    def layout(self) -> str:
+        """ND, NZ, ZZ or ZN."""
+        return self._layout.order
+
+    @property
+    def nbytes(self) -> int:
+        """The bytes of data, without padding."""
+        return self._layout.bytes_of(prod(self.shape))
+
+    @property
+    def padding(self) -> int:
+        return self._layout.stored_bytes - self.nbytes
+
+    @property
+    def raw(self) -> RawTensorData:
+        """A copy of the buffer's bytes, padding included, shaped as they are stored."""
+        stored = read_bytes(self._core, self._handle, self._layout.stored_bytes)
+        return RawTensorData.from_bytes(self.dtype, self._layout.raw_shape, stored.tobytes())
+
+    def to_numpy(self) -> Array:
+        return self._layout.decode(self.raw.to_numpy())
+
+    def __getitem__(self, offset: Any) -> "SessionTensor":
+        """As in a kernel, `t[k:]` is a flat view that starts k stored elements on."""
+        view = self._handle[offset]
+        return SessionTensor(self._core, view, Layout("ND", self.dtype, (view.get_size(),), view.get_size()))
+
+    def __repr__(self) -> str:
+        return (
+            f"<{' x '.join(map(str, self.shape))} {self.dtype.label} in {self.buffer} as {self.layout}: "
+            f"{self.nbytes:,} B of data, {self.padding:,} B of padding>"
+        )
