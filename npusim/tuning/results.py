@@ -1,0 +1,113 @@
+"""What a search found, as plain data that survives JSON."""
+
+from collections import Counter
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from npusim.program.findings import Finding
+
+BASELINE = "baseline"
+
+Checks = Literal["rules", "hazards", "outputs"]
+Method = Literal["exhaustive", "sampled", "screened", "compared"]
+
+
+class Trial(Struct, frozen=True, kw_only=True):
+    """One tiling. A rejected one has no time and no figures, but a `rule` and a `reason`."""
+
+    config: dict[str, Any]
+    name: str | None = None  # "baseline", "default", or the user's name for it
+    time_us: float | None = None
+    reason: str | None = None  # the rule's name, then its message
+    rule: str | None = None
+    findings: list[Finding] = []  # warnings, and the errors that rejected it
+    checked: Checks = "rules"  # how far it was checked; each level includes those before it
+    tie: bool = False  # not the winner, but within the model's error of it
+    relative_error: float | None = None  # to be expected of `time_us`
+    bottleneck: str | None = None
+    instructions: int | None = None
+    pipe_us: dict[str, float] = {}  # these and the rest are as in `Run`
+    traffic: dict[str, int] = {}
+    peak_bytes: dict[str, int] = {}
+    l2_miss_bytes: int | None = None
+    notes: list[str] = []
+
+    def __repr__(self) -> str:
+        outcome = f"rejected by {self.rule}" if self.time_us is None else f"{self.time_us:,.2f} us"
+        return f"<Trial {launch_keywords(self.config)}: {outcome}>"
+
+
+class Search(Struct, frozen=True, kw_only=True):
+    """The result of `npusim.tune`. It prints as a report, and displays itself in a notebook."""
+
+    kernel: str
+    shape: dict[str, Any] = {}  # of a ready-made kernel
+    label: str | None = None  # the name of its row in a list of shapes
+    chip: str
+    capacities: dict[str, int] = {}  # bytes, keyed like `Trial.peak_bytes`
+    method: Method
+    points: int  # in the whole space; those sampled or screened out have no trial
+    excluded: int = 0  # points that the constraint refused
+    trials: list[Trial]  # in the order of the space
+    why: list[str] = []  # sentences on why the winner wins
+    equivalents: dict[str, str] = {}  # the winner in other tools' terms, by title
+
+    @property
+    def ranked(self) -> list[Trial]:
+        """The legal trials, fastest first."""
+        return ranked(self.trials)
+
+    @property
+    def best(self) -> Trial | None:
+        """The fastest tiling that passed every check; None if no tiling is legal, and `verdict` says why."""
+        return next(iter(self.ranked), None)
+
+    @property
+    def baseline(self) -> Trial | None:
+        return next((trial for trial in self.trials if trial.name == BASELINE), None)
+
+    @property
+    def rejections(self) -> dict[str, int]:
+        """How many trials each rule rejected, most first."""
+        return dict(Counter(trial.rule for trial in self.trials if trial.rule).most_common())
+
+    @property
+    def title(self) -> str:
+        shape = f"({launch_keywords(self.shape)})" if self.shape else ""
+        return f"{f'{self.label}: ' if self.label else ''}{self.kernel}{shape} on {self.chip}"
+
+    @property
+    def verdict(self) -> str:
+        """The outcome in one sentence."""
+        if best := self.best:
+            return f"The best tiling takes {best.time_us:,.2f} us: {launch_keywords(best.config)}"
+        causes = [f"{rule} rejected {count:,}" for rule, count in self.rejections.items()]
+        if self.excluded:
+            causes.append(f"the constraint refused {self.excluded:,}")
+        return f"No tiling is legal: {', '.join(causes)}"
+
+    def __repr__(self) -> str:
+        return f"<Search of {self.title}, {len(self.trials):,} trials. {self.verdict}>"
+
+    def __str__(self) -> str:
+        from typer import unstyle
+
+        from npusim.report.search_text import search_text
+
+        return unstyle(search_text(self))
+
+    def _repr_html_(self) -> str:
+        from npusim.report.html import search_fragment
+
+        return search_fragment(self)
+
+
+def ranked(trials: list[Trial]) -> list[Trial]:
+    """The legal trials, fastest first; equal times keep their order."""
+    return sorted((trial for trial in trials if trial.time_us is not None), key=lambda it: it.time_us or 0)
+
+
+def launch_keywords(config: dict[str, Any]) -> str:
+    """A tiling as it is written in a call."""
+    return ", ".join(f"{key}={value!r}" for key, value in config.items())
