@@ -10,6 +10,7 @@ from npusim.asc.debug import *
 from npusim.asc.dtypes import *
 from npusim.asc.language import *
 from npusim.asc.loads import *
+from npusim.asc.matmul_enums import *
 from npusim.asc.missing import complete as _complete
 from npusim.asc.queues import *
 from npusim.asc.scalar import *

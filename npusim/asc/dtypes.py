@@ -47,10 +47,10 @@ class DataType:
         return self.is_signed() or self.is_unsigned()
 
     def is_float(self) -> bool:
-        return self.is_numeric() and not self.is_int()
+        return self.element.is_float
 
     def is_numeric(self) -> bool:
-        return not self.is_void()
+        return self.is_int() or self.is_float()
 
     def is_void(self) -> bool:
         return self.name == "void"
@@ -68,7 +68,6 @@ def element_of(dtype: Any) -> Element:
 
 
 _BY_ELEMENT = {element: DataType(element.label) for element in Element}
-_BY_ELEMENT[Element.BOOL] = _BY_ELEMENT[Element.INT8]  # pyasc's bool_
 
 
 def dtype_of(element: Element) -> DataType:

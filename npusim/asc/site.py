@@ -29,6 +29,10 @@ def here() -> tuple[Core, Location]:
     return core, where or _locate(core, frame)
 
 
+def in_kernel() -> bool:
+    return hasattr(getcurrent(), "core")
+
+
 def _locate(core: Core, frame: FrameType) -> Location:
     lines = core.machine.front_end
     code: CodeType = frame.f_code

@@ -7,6 +7,7 @@ import numpy as np
 
 from npusim.asc.dtypes import DataType
 from npusim.asc.numeric import number
+from npusim.asc.site import in_kernel
 from npusim.errors import InputError, did_you_mean
 
 __all__ = ["Field", "Struct", "StructField"]
@@ -19,7 +20,7 @@ class BaseField:
 
     def __init__(self, default: Any, name: str | None) -> None:
         self.required = default is _REQUIRED
-        self.default = None if self.required else default
+        self.default = 0 if self.required else default
         self.name = name
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
@@ -69,7 +70,7 @@ class StructField(BaseField):
 class Struct:
     """Subclass it with `Field` and `StructField` attributes; make instances by keyword.
 
-    A kernel gets a private, writable copy on each core.
+    A kernel gets a private, writable copy on each core. In one that a kernel makes, a field with no default is 0.
     """
 
     struct_fields: ClassVar[dict[str, BaseField]] = {}
@@ -84,7 +85,7 @@ class Struct:
         for name in fields:
             self.get_field(name)
         for name, field in self.struct_fields.items():
-            if field.required and name not in fields:
+            if field.required and name not in fields and not in_kernel():
                 raise InputError(f"{type(self).__name__} needs a value for {name}, which has no default")
             setattr(self, name, fields.get(name, field.default))
 

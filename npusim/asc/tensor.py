@@ -32,6 +32,12 @@ __all__ = [
 EMPTY_HANDLE = rule(
     "empty-handle", "bounds", "error", "A LocalTensor is used before it was given any memory."
 )
+CACHE_MODES_SWAPPED = rule(
+    "pyasc-cache-modes",
+    "portability",
+    "warning",
+    "The real pyasc appears to swap the L2 hints NORMAL and DISABLE on the way to C++.",
+)
 _new = object.__new__
 _GM = TPosition.GM
 
@@ -82,7 +88,12 @@ class GlobalAddress(Operand):
 class BaseTensor(Operand):
     __slots__ = ("position", "shape_info")
     position: TPosition
-    shape_info: ShapeInfo  # unset until set_shape_info
+    shape_info: ShapeInfo | None
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        tensor = _new(cls)
+        tensor.shape_info = None
+        return tensor
 
     @property
     def dtype(self) -> DataType:
@@ -102,6 +113,7 @@ class BaseTensor(Operand):
         view.address = self.address + (index * kind.bits >> 3)
         view.region = region = self.region
         view.position = self.position
+        view.shape_info = self.shape_info
         if index < 0 and view.address < region.start:
             view.region = Region(region.buffer, region.start, region.end, ALWAYS_CHECK, region.where)
             _share_fault(view.region, region)
@@ -121,7 +133,7 @@ class BaseTensor(Operand):
         return self.nbytes * 8 // self.port.bits
 
     def get_shape_info(self) -> ShapeInfo:
-        return getattr(self, "shape_info", None) or ShapeInfo()
+        return self.shape_info or ShapeInfo()
 
     def set_shape_info(self, shape_info: ShapeInfo) -> None:
         self.shape_info = shape_info
@@ -155,6 +167,12 @@ class GlobalTensor(BaseTensor):
     def set_l2_cache_hint(
         self, mode: CacheMode = CacheMode.CACHE_MODE_NORMAL, rw_mode: CacheRwMode = CacheRwMode.RW
     ) -> None:
+        core, where = here()
+        if mode in (CacheMode.CACHE_MODE_NORMAL, CacheMode.CACHE_MODE_DISABLE):
+            message = (
+                f"the real pyasc appears to turn {CacheMode(mode).name} into its opposite; npusim does not"
+            )
+            core.report(CACHE_MODES_SWAPPED, where, message)
         self.port = port(Buffer.GM, self.port.dtype, mode == CacheMode.CACHE_MODE_DISABLE)
 
     def get_phy_addr(self, offset: int = 0) -> GlobalAddress:
@@ -207,6 +225,7 @@ class LocalTensor(BaseTensor):
         tensor.address = region.start
         tensor.region = region
         tensor.position = position
+        tensor.shape_info = None
         return tensor
 
     def __repr__(self) -> str:

@@ -123,7 +123,9 @@ class GlobalHistory:
         found: list[Access] = []
         for mode in _RIVALS[access.mode]:
             spans, index = self._accesses[mode], self._indexes[mode]
-            for span in list(index.overlapping(access.span)) if spans else ():
+            for span in list(index.near(access.span)) if spans else ():
+                if span.low >= access.span.high or access.span.low >= span.high:
+                    continue
                 overwritten = access.mode is _WRITE and access.span.covers(span)
                 by_pipe = spans[span]
                 for key, earlier in list(by_pipe.items()):
@@ -131,6 +133,8 @@ class GlobalHistory:
                     if tick <= _horizon(earlier, access, clock, self._auto_sync):
                         if overwritten and earlier.visible == earlier.tick:
                             del by_pipe[key]  # whatever races with it from now on races with this write too
+                    elif not access.span.overlaps(span):
+                        break
                     elif len(found) < _MOST_CONFLICTS:
                         found.append(earlier)
                     else:

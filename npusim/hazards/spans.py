@@ -107,6 +107,10 @@ class SpanIndex:
         self._cell(span).remove(span)
 
     def overlapping(self, span: Span) -> Iterator[Span]:
+        return filter(span.overlaps, self.near(span))
+
+    def near(self, span: Span) -> Iterator[Span]:
+        """All that overlap `span`, and a few that do not."""
         cells: list[list[Span]] = []
         for (pitch, extent, width), grid in self._grids.items():
             bands = _within(grid, (span.low - extent + 1) // extent, (span.high - 1) // extent)
@@ -121,7 +125,7 @@ class SpanIndex:
                 cells += _within(band, first // width, (first + reach - 1) // width)
                 if first + reach > pitch:
                     cells += _within(band, 0, (first + reach - 1 - pitch) // width)
-        return filter(span.overlaps, chain.from_iterable(cells))
+        return chain.from_iterable(cells)
 
     def _cell(self, span: Span) -> list[Span]:
         pitch, extent, width = size_class = _size_class(span.footprint)

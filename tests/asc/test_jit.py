@@ -267,6 +267,14 @@ class TestRewriting:
         path.write_text("\n" + HALVE.replace("2", "100"))
         assert seen(scope["kernel"], 7) == [3]
 
+    def test_the_first_call_has_the_same_stack_as_later_ones(self):
+        # LocalTensorAuto tells its occurrences apart by the stack.
+        @asc.jit
+        def depth():
+            return len(traceback.extract_stack())
+
+        assert depth() == depth()
+
     def test_a_method(self):
         class Stage:
             @asc.jit

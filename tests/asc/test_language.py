@@ -280,6 +280,20 @@ class TestScalarCalls:
         with pytest.raises(npusim.InputError, match="set_sys_workspace"):
             results(kernel, np.arange(4), False)
 
+    def test_init_soc_state_ends_atomic_writes(self):
+        @asc.jit
+        def kernel(x):
+            gm, ub = asc.GlobalTensor(), asc.LocalTensor(x.dtype, asc.TPosition.VECOUT, 0, 8)
+            gm.set_global_buffer(x)
+            npusim.poke(ub, np.arange(8))
+            asc.set_atomic_add(x.dtype)
+            asc.init_soc_state()
+            asc.data_copy(gm, ub, 8)
+
+        x = np.ones(8, np.float32)
+        kernel[1](x)
+        assert x.tolist() == list(range(8))
+
     def test_inline_takes_only_comments(self):
         asc.inline("// a note\n/* and\nanother */")
         with pytest.raises(npusim.Unsupported, match=r"asc\.inline"):

@@ -23,7 +23,7 @@ def clamped(value):
 
 
 @asc.jit
-def refused_syntax(n):
+def refused_syntax(x, n):
     for i in range(n):
         if i == 1:
             continue  # pyasc-refuses
@@ -43,7 +43,7 @@ def refused_syntax(n):
 
 
 @asc.jit
-def refused_scopes(n):
+def refused_scopes(x, n):
     total = 0
     for i in range(n):
         total = total + i  # pyasc-refuses
@@ -54,19 +54,22 @@ def refused_scopes(n):
 
 
 @asc.jit
-def other_results(n):
+def other_results(x, n):
     _ = n * 1.5  # pyasc-mixed-types
     _ = 1.0 / n  # pyasc-mixed-types
     _ = n >= 4.5  # pyasc-mixed-types
     _ = n * 2**30  # pyasc-int32-overflow
     for _ in range(n, 0, -1):  # pyasc-descending-range
         pass
+    gm = asc.GlobalTensor()
+    gm.set_global_buffer(x)
+    gm.set_l2_cache_hint(asc.CacheMode.CACHE_MODE_DISABLE)  # pyasc-cache-modes
     scaled(n, 2)
     scaled(n, 3)  # pyasc-compiled-once
 
 
 @asc.jit
-def portable(n):
+def portable(x, n):
     total = asc.number(0, asc.int32)
     for i in range(n):
         part = i * (4 / 2)
@@ -93,10 +96,10 @@ def test_the_marked_lines_and_no_others_are_reported(kernel):
     marked = {
         (first + at, line.split("# ")[-1].strip()) for at, line in enumerate(lines) if "# pyasc-" in line
     }
-    run = npusim.estimate(kernel, 4, options=ASKED)
+    run = npusim.estimate(kernel, np.zeros(1), 4, options=ASKED)
     assert {(finding.location.line, finding.rule) for finding in run.findings} == marked
     assert all((finding.kind, finding.severity) == ("portability", "warning") for finding in run.findings)
-    assert npusim.estimate(kernel, 4).findings == []
+    assert npusim.estimate(kernel, np.zeros(1), 4).findings == []
 
 
 def test_device_functions_are_checked_too():

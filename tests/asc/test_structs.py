@@ -55,6 +55,18 @@ def test_wrong_fields(fields, message):
         Tiling(**fields)
 
 
+def test_a_kernel_may_fill_a_struct_later():
+    @asc.jit
+    def kernel(out: asc.ConstExpr):
+        tiling = Tiling()
+        tiling.length = 5
+        out.append((tiling.length, tiling.flag))
+
+    out = []
+    kernel[1](out)
+    assert out == [(5, 1)]
+
+
 def test_each_core_gets_a_private_writable_copy():
     @asc.jit
     def kernel(out: asc.ConstExpr, tiling: Tiling):

@@ -93,7 +93,7 @@ def test_shape_info():
     def body(gm):
         assert asc.get_shape_size(gm.get_shape_info()) == 0
         gm.set_shape_info(asc.ShapeInfo(asc.array(asc.int32, (2, 8))))
-        info = gm.get_shape_info()
+        info = gm[0:].get_shape_info()
         assert (info.shape(1), info.original_shape(0), asc.get_shape_size(info)) == (8, 2, 16)
         padded = asc.ShapeInfo(asc.array(asc.int32, [2, 8]), asc.array(asc.int32, [2, 5]), asc.DataFormat.NZ)
         assert (padded.shape, padded.original_shape) == ((2, 8), (2, 5))

@@ -7,6 +7,7 @@ import linecache
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property, update_wrapper
+from operator import attrgetter
 from tokenize import TokenError
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
@@ -19,16 +20,14 @@ UNKNOWN: Any = object()
 class DeviceFunction:
     """Pickling leaves the rewritten function out, and keeps the source, which a worker may not find."""
 
-    # With __call__ a slot that holds the rewritten function, a call costs no frame of ours.
-    __slots__ = ("__call__", "__dict__", "__weakref__")
-    __call__: Callable[..., Any]
     __name__: str
+    # A call goes straight to the rewritten function, with no frame of ours on the stack.
+    __call__: Any = property(attrgetter("_plain"))
 
     def __init__(self, fn: FunctionType) -> None:
         update_wrapper(self, fn, updated=())
         self.fn = fn
         self.source = _source(fn)
-        self.__setstate__({})
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else MethodType(self, instance)
@@ -37,13 +36,8 @@ class DeviceFunction:
         return f"<asc.jit function {self.fn.__qualname__}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        derived = ("_variants", "constexprs", "signature")
+        derived = ("_plain", "_checked", "constexprs", "signature")
         return {name: value for name, value in vars(self).items() if name not in derived}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._variants: dict[bool, Callable[..., Any]] = {}
-        self.__call__ = self._first_call
 
     @cached_property
     def signature(self) -> inspect.Signature:
@@ -55,9 +49,7 @@ class DeviceFunction:
 
     def variant(self, portability: bool) -> Callable[..., Any]:
         """The rewritten function, with or without the portability checks."""
-        if portability not in self._variants:
-            self._variants[portability] = self._rewrite(portability)
-        return self._variants[portability]
+        return self._checked if portability else self._plain
 
     def tree(self) -> ast.FunctionDef | None:
         """A fresh syntax tree with the file's lines and columns, or None if the source is not at hand."""
@@ -86,9 +78,13 @@ class DeviceFunction:
     def _rewrite(self, portability: bool) -> Callable[..., Any]:
         raise NotImplementedError
 
-    def _first_call(self, /, *args: Any, **kwargs: Any) -> Any:
-        self.__call__ = self.variant(False)
-        return self(*args, **kwargs)
+    @cached_property
+    def _plain(self) -> Callable[..., Any]:
+        return self._rewrite(portability=False)
+
+    @cached_property
+    def _checked(self) -> Callable[..., Any]:
+        return self._rewrite(portability=True)
 
 
 def outer_value(fn: FunctionType, name: str) -> Any:

@@ -3,11 +3,9 @@
 from numbers import Integral, Real
 from typing import Any
 
-from greenlet import getcurrent
-
 from npusim.asc import dtypes
 from npusim.asc.numeric import number
-from npusim.asc.site import here
+from npusim.asc.site import here, in_kernel
 
 
 def divide(a: Any, b: Any) -> Any:
@@ -69,7 +67,7 @@ def dtype(value: Any) -> Any:
 
 def tick() -> None:
     """Count a turn of a `while` loop, so that an endless one is stopped."""
-    if hasattr(getcurrent(), "core"):
+    if in_kernel():
         core, where = here()
         core.tick(where)
 

@@ -17,7 +17,7 @@ from npusim.program.findings import Location, rule
 from npusim.program.footprint import Array, Footprint
 from npusim.program.operands import Operand
 from npusim.program.plan import Plan, Port, Target
-from npusim.program.steps import Compute
+from npusim.program.steps import Compute, Step
 from npusim.program.work import VectorPass, VectorWork
 from npusim.tensors import DataType
 
@@ -209,7 +209,7 @@ def _plan_interpolation(
         BLOCK * draft.stride("dst_blk_stride", dst_strides[1]),
     )
     dst = Footprint(0, 0, (rows, blocks, _HALVES), (*strides, 2), half, selected)
-    shape, used = (rows, terms, blocks), selected.any(axis=1)
+    shape, used = (rows, terms, blocks), selected.max(axis=1)
     table = Footprint(2, 0, shape, (32 * terms, 32, 4), np.uint32, used)
     weights = Footprint(
         3, 0, shape, (16 * terms, 16, 2) if weight_per_block else (2 * terms, 2, 0), half, used
@@ -231,7 +231,7 @@ def _plan_interpolation(
         draft.report(
             SMALL_SCRATCH, f"shared_tmp_buffer has {scratch_bytes:,} B, but the call uses {needed:,} B"
         )
-    steps = [
+    steps: list[Step] = [
         Compute(dst, (lookup.footprint, table, weights), function, spread),
         *spoil(4, min(needed, scratch_bytes)),
     ]

@@ -112,7 +112,7 @@ def _values(kind: Kind, span: Span, track: Track, always: int, group: int, pitch
     lanes = max(round_up(span.reach, group), always)
     selected = span.selected(lanes).reshape(-1, group)
     dtype, shape = track.dtype.numpy, (span.repeats, lanes // group)
-    written = None if always else selected.any(axis=1)
+    written = None if always else selected.max(axis=1)
     dst = Footprint(0, span.first * pitch, shape, (pitch, dtype.itemsize), dtype, written)
 
     def function(values: Array) -> Array:

@@ -64,7 +64,7 @@ def _to_float(values: Array, dtype: DataType, mode: int) -> Array:
         return exact.astype(np.float32).astype(dtype.numpy)
     from ml_dtypes import finfo
 
-    limits = finfo(dtype.numpy)
+    limits = finfo(dtype.numpy)  # type: ignore[no-untyped-call]
     last_place = np.maximum(np.frexp(exact)[1] - 1, limits.minexp) - limits.nmant
     rounded = np.ldexp(TO_WHOLE[mode](np.ldexp(exact, -last_place)), last_place)
     largest = float(limits.max)

@@ -1,0 +1,179 @@
+import numpy as np
+import pytest
+
+import npusim
+import npusim.asc as asc
+from tests.runtime.sync_kit import PIPE, TYPE, copy_block, gm, mark, only, ramp, rules, ub, zeros
+
+
+def hardware_barrier(_):
+    asc.sync_all()
+
+
+def software_barrier(work):
+    asc.sync_all(work, ub(1024, 64), 0)
+
+
+def flag_barrier(mode):
+    def barrier(_):
+        asc.cross_core_set_flag(3, mode, PIPE.PIPE_MTE3)
+        asc.cross_core_wait_flag(3, mode, PIPE.PIPE_S)
+
+    return barrier
+
+
+def ib_exchange(work):
+    me = asc.get_block_idx()
+    asc.ib_set(work, ub(1024), me, 1)
+    asc.ib_wait(work, ub(1024), me ^ 1, 1)
+
+
+@asc.jit
+def swap_with_neighbour(x, middle, y, work, barrier: asc.ConstExpr):
+    me = asc.get_block_idx()
+    if asc.ascend_is_aiv():
+        copy_block(gm(middle)[8 * me], gm(x)[8 * me])
+    if asc.ascend_is_aiv() or barrier is whole_chip:
+        barrier(gm(work))
+    if asc.ascend_is_aiv():
+        copy_block(gm(y)[8 * me], gm(middle)[8 * (me ^ 1)], 32)
+
+
+def whole_chip(_):
+    asc.sync_all(is_aiv_only=False)
+
+
+@pytest.mark.parametrize(
+    ("barrier", "kernel_type", "blocks", "chip"),
+    [
+        (hardware_barrier, TYPE.AIV_ONLY, 4, "910B1"),
+        (hardware_barrier, TYPE.MIX_AIC_1_2, 2, "910B1"),
+        (whole_chip, TYPE.MIX_AIC_1_2, 2, "910B1"),
+        (whole_chip, TYPE.MIX_AIC_1_1, 4, "950PR_9589"),
+        (software_barrier, TYPE.AIV_ONLY, 4, "310P3"),
+        (software_barrier, TYPE.MIX_AIC_1_2, 2, "910B1"),
+        (flag_barrier(0), TYPE.MIX_AIV_1_0, 4, "910B1"),
+        (flag_barrier(1), TYPE.MIX_AIC_1_2, 2, "910B1"),
+        (flag_barrier(1), TYPE.MIX_AIC_1_2, 2, "950PR_9589"),
+        (ib_exchange, TYPE.AIV_ONLY, 4, "910B1"),
+    ],
+)
+def test_each_barrier_orders_the_cores(barrier, kernel_type, blocks, chip):
+    x, y = ramp(32), zeros(32)
+    launch = {"kernel_type": kernel_type, "blocks": blocks, "chip": chip}
+    assert rules(npusim.simulate(swap_with_neighbour, x, zeros(32), y, zeros(), barrier, **launch)) == []
+    assert (y == x.reshape(2, 2, 8)[:, ::-1].ravel()).all()
+    without = npusim.simulate(swap_with_neighbour, x, zeros(32), y, zeros(), lambda _: None, **launch)
+    assert set(rules(without)) == {"core-race"}
+
+
+def test_mode_2_needs_both_vector_cores_and_reaches_each():
+    @asc.jit
+    def kernel():
+        for _ in range(2):
+            if asc.ascend_is_aic():
+                asc.cross_core_wait_flag(0, 0, PIPE.PIPE_S)  # the mode is ignored
+                order.append("cube")
+                asc.cross_core_set_flag(1, 2, PIPE.PIPE_FIX)
+            else:
+                order.append("vector")
+                asc.cross_core_set_flag(0, 2, PIPE.PIPE_MTE3)
+                asc.cross_core_wait_flag(1, 2, PIPE.PIPE_S)
+
+    order = []
+    assert rules(npusim.simulate(kernel, kernel_type=TYPE.MIX_AIC_1_2)) == []
+    assert order == ["vector", "vector", "cube"] * 2
+
+
+def test_on_3510_a_wait_blocks_its_pipe_alone_and_mode_4_reaches_one_core():
+    @asc.jit
+    def kernel(x, middle, y):
+        if asc.ascend_is_aic():
+            asc.cross_core_wait_flag(5 + 16, 4, PIPE.PIPE_FIX)
+            asc.cross_core_set_flag(6, 4, PIPE.PIPE_FIX)
+            order.append("cube")
+        elif asc.get_sub_block_idx() == 0:
+            asc.cross_core_wait_flag(6, 4, PIPE.PIPE_MTE2)
+            copy_block(gm(y), gm(middle))
+            order.append("reader")
+        else:
+            copy_block(gm(middle), gm(x))
+            asc.cross_core_set_flag(5, 4, PIPE.PIPE_MTE3)
+            order.append("writer")
+
+    order, x, y = [], ramp(8), zeros(8)
+    assert (
+        rules(npusim.simulate(kernel, x, zeros(8), y, chip="950PR_9589", kernel_type=TYPE.MIX_AIC_1_2)) == []
+    )
+    assert order == ["cube", "reader", "writer"]
+    assert (y == x).all()
+
+
+@asc.jit
+def signal_self(flag_id: asc.ConstExpr, mode: asc.ConstExpr, pipe: asc.ConstExpr, waits: asc.ConstExpr):
+    asc.cross_core_set_flag(flag_id, mode, pipe)  # @set
+    if waits:
+        asc.cross_core_wait_flag(flag_id % 16, 0, PIPE.PIPE_S)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "rule"),
+    [
+        ((16, 0, PIPE.PIPE_V, True), "cross-core-argument"),
+        ((0, 3, PIPE.PIPE_V, False), "cross-core-argument"),
+        ((0, 4, PIPE.PIPE_V, False), "cross-core-argument"),
+        ((0, 0, PIPE.PIPE_S, True), "cross-core-argument"),
+        ((0, 0, PIPE.PIPE_ALL, True), "cross-core-argument"),
+        ((0, 0, PIPE.PIPE_FIX, True), "cross-core-argument"),
+        ((15, 0, PIPE.PIPE_V, False), "cross-core-left-set"),
+    ],
+)
+def test_a_wrong_set(arguments, rule):
+    finding = only(npusim.simulate(signal_self, *arguments, kernel_type=TYPE.MIX_AIV_1_0), rule)
+    assert mark(finding.location) == "set"
+
+
+def test_flags_need_a_mix_kernel():
+    run = npusim.simulate(signal_self, 0, 0, PIPE.PIPE_V, True)
+    assert set(rules(run)) == {"cross-core-kernel-type"}
+    assert "MIX_AIV_1_0" in run.findings[0].message
+
+
+@pytest.mark.parametrize(
+    ("work", "found"),
+    [(zeros(32), []), (zeros(31), ["sync-workspace-size"]), (ramp(32), ["sync-workspace-dirty"])],
+)
+def test_a_software_barriers_workspace(work, found):
+    @asc.jit
+    def kernel(work):
+        software_barrier(gm(work))
+
+    assert rules(npusim.simulate(kernel, work, blocks=4)) == found
+
+
+def test_ib_set_waits_for_the_last_one_to_be_taken():
+    @asc.jit
+    def kernel(work):
+        for turn in range(3):
+            call = asc.ib_wait if asc.get_block_idx() else asc.ib_set
+            call(gm(work), ub(), 0, 0)
+            order.append((asc.get_block_idx(), turn))
+
+    order = []
+    assert rules(npusim.simulate(kernel, zeros(), blocks=2)) == []
+    assert order == [(block, turn) for turn in range(3) for block in range(2)]
+
+
+def test_blocks_take_turns_in_order():
+    @asc.jit
+    def kernel(y, work):
+        for _ in range(2):
+            asc.wait_pre_block(gm(work), ub(1024, 64))
+            asc.data_copy(ub(), gm(y), 8)
+            ub().set_value(0, ub().get_value(0) * 10 + asc.get_block_idx() + 1)
+            asc.data_copy(gm(y), ub(), 8)
+            asc.notify_next_block(gm(work), ub(1024, 64))
+
+    y = np.zeros(8, np.int32)
+    assert rules(npusim.simulate(kernel, y, zeros(), blocks=3)) == []
+    assert y[0] == 123123
