@@ -24,8 +24,8 @@ def here() -> tuple[Core, Location]:
     except AttributeError:
         core = current_core()
     frame = _getframe(2)
-    # f_lineno decodes a table at each use; the bytecode offset is at hand.
-    where = core.machine.front_end.get((id(frame.f_code), frame.f_lasti))
+    # f_lineno decodes a table at each use. A code object holds its bytecode, so this sum is unique and at hand.
+    where = core.machine.front_end.get(id(frame.f_code) + frame.f_lasti)
     return core, where or _locate(core, frame)
 
 
@@ -43,10 +43,10 @@ def _locate(core: Core, frame: FrameType) -> Location:
             break
         frame = frame.f_back
         code = frame.f_code
-    where: Location | None = lines.get((id(code), frame.f_lasti))
+    where: Location | None = lines.get(id(code) + frame.f_lasti)
     if where is None:
         where = Location(code.co_filename, frame.f_lineno)
         if not code.co_filename.startswith(_LIBRARY):
-            lines[id(code), frame.f_lasti] = where
-            lines[id(code)] = code  # keeps the id from being reused
+            lines[id(code) + frame.f_lasti] = where
+            lines["code", id(code)] = code  # keeps the id from being reused
     return where

@@ -101,13 +101,12 @@ class BaseTensor(Operand):
 
     def __getitem__(self, index: Any) -> Self:
         """`t[k]` and `t[k:]` are the same view, k elements on."""
+        if type(index) is slice:
+            if index.stop is not None or index.step is not None:
+                raise InputError("a tensor is sliced by its start alone, as t[k:]")
+            index = index.start or 0
         if type(index) is not int:
-            if type(index) is slice:
-                if index.stop is not None or index.step is not None:
-                    raise InputError("a tensor is sliced by its start alone, as t[k:]")
-                index = index.start or 0
-            if type(index) is not int:
-                index = _whole(index)
+            index = _whole(index)
         view = _new(type(self))
         view.port = kind = self.port
         view.address = self.address + (index * kind.bits >> 3)

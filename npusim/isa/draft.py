@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from npusim.chip.hardware import Buffer, CoreKind, Pipe
+from npusim.errors import InputError
 from npusim.program.findings import Rule, rule
 from npusim.program.plan import Plan, Port, Problem, Target, VendorCheck
 from npusim.program.steps import Step
@@ -83,6 +84,8 @@ class Draft:
 
         The vendor's checker sees only the wrapped value, so `vendor` applies if that is out of range too.
         """
+        if not isinstance(value, int):
+            raise InputError(f"{self.name}: {name} is a whole number, not {value!r}")
         high = (1 << bits) - 1 if high is None else high
         if low <= value <= high:
             return value

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -30,6 +31,7 @@ WRONG_CORE = rule(
 )
 Part = TypeVar("Part")
 _WORK, _SIGNAL, _AWAIT = OpKind.WORK, OpKind.SIGNAL, OpKind.AWAIT
+_port_of = attrgetter("port")
 _CHECKPOINT = 1 << 15  # records between looks at the instruction limit and the progress bar
 
 
@@ -110,11 +112,11 @@ class Core:
     ) -> None:
         """Check, record and carry out one instruction."""
         if len(operands) == 2:
-            # The fast path: a known, faultless transfer that has nothing to do but be recorded.
+            # The fast path: a known, faultless call that has nothing to do but be recorded.
             dst, src = operands
             pair = self._pairs.get((where, planner, values, dst.port, src.port))
             if pair is not None:
-                index, dst_need, dst_mask, src_need, src_mask = pair
+                index, dst_need, dst_mask, src_need, src_mask, stores = pair
                 to, origin = dst.address, src.address
                 if (
                     to + dst_need <= dst.region.limit
@@ -125,8 +127,10 @@ class Core:
                     self._ops.append(index)
                     self._args.append(to)
                     self._args.append(origin)
+                    if stores:
+                        self.machine.contents.stored.add(to >> GM_SHIFT)
                     return
-        key = (where, planner, values, *[operand.port for operand in operands])
+        key = (where, planner, values, *map(_port_of, operands))
         op, plan, gates, faulty, runs_here, gm_stores = self._sites.get(key) or self._new_site(key)
         addresses = []
         for operand, (need, mask) in zip(operands, gates):  # noqa: B905 - strict= doubles the cost
@@ -146,6 +150,9 @@ class Core:
             self.part(Dependencies).before_any(where, plan, addresses)
         if plan.unit_flag:
             self._unit_flags.record_between_flags(op, plan, addresses)
+        elif len(self._ops) < self.attention:
+            self._ops.append(op.index)
+            self._args.fromlist(addresses)
         else:
             self.record(op, addresses)
 
@@ -274,8 +281,8 @@ class Core:
         site = self._sites[key] = Site(
             op, plan, checks.gates(plan), checks.is_always_faulty(plan), runs_here, stores
         )
-        if len(ports) == 2 and runs_here and not (site.faulty or stores or plan.unit_flag):
-            self._pairs[key] = (op.index, *site.gates[0], *site.gates[1])
+        if len(ports) == 2 and runs_here and not (site.faulty or 1 in stores or plan.unit_flag):
+            self._pairs[key] = (op.index, *site.gates[0], *site.gates[1], bool(stores))
         return site
 
     def _misrouted(self, plan: Plan, where: Location) -> None:
@@ -297,7 +304,9 @@ def _plan(planner: Planner, target: Target, ports: tuple[Port, ...], values: tup
 
 
 def _builtin_numbers(value: Any) -> Any:
-    """numpy's integers would overflow in a planner's arithmetic."""
+    """numpy's integers would overflow in a planner's arithmetic, and 2.0 must share a plan with 2."""
     if type(value) is tuple:
         return tuple(map(_builtin_numbers, value))
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
     return value.item() if isinstance(value, np.integer | np.bool_) else value
