@@ -38,7 +38,7 @@ class _Watch:
         self.trace = trace
         self.placed = placed
         self.attempts: set[int] = set()  # the records that read them
-        self.contested = False
+        self.writes = 0  # how many by other cores have been met
         self._lists = writes.near(placed)
         self._cursors = [0] * len(self._lists)
         self._unseen: list[GmWrite] = []
@@ -48,7 +48,7 @@ class _Watch:
             for write in writes[self._cursors[number] :]:
                 if write.trace != self.trace and overlap(write.placed, self.placed):
                     self._unseen.append(write)
-                    self.contested = True
+                    self.writes += 1
             self._cursors[number] = len(writes)
         return bool(self._unseen)
 
@@ -96,7 +96,7 @@ class Polls:
 
     def _finish(self) -> None:
         program = self._machine.program
-        contested = [watch for watch in self._watches.values() if self.has_news(watch) or watch.contested]
+        contested = [watch for watch in self._watches.values() if self.has_news(watch) or watch.writes]
         for trace, position in sorted({(watch.trace, at) for watch in contested for at in watch.attempts}):
             ops = program.traces[trace].ops
             ops[position] = self._exempt(program.ops[ops[position]]).index
@@ -118,6 +118,7 @@ class _Attempts:
     """The run of equal values that one line has read from one address."""
 
     value: bytes
+    origins: list[_Origin]  # of the latest
     state: Hashable = None
     idle: int = 0  # how many in a row had the same state
     count: int = 0
@@ -131,6 +132,7 @@ class Poller:
         self._polls = core.machine.part(Polls)
         self._attempts: dict[tuple[Location, int], _Attempts] = {}
         self._watched: dict[_Watch, None] = {}
+        self._woken_at: dict[_Watch, int] = {}  # the number of writes that have already ended a wait
         self._changes = 0
         self._origins: dict[Placed, tuple[int, list[_Origin]]] = {}  # with the record they were sought from
 
@@ -145,7 +147,7 @@ class Poller:
             self._await_writers(where, origin)
         attempts = self._attempts.get((where, cell[1]))
         if attempts is None or attempts.value != value:
-            self._attempts[where, cell[1]] = _Attempts(value)
+            self._attempts[where, cell[1]] = _Attempts(value, origins)
             self._changes += 1
         else:
             self._stand_by(where, poll, attempts, origins)
@@ -167,21 +169,28 @@ class Poller:
         attempts.idle = attempts.idle + 1 if state == attempts.state else 0
         attempts.state = state
         attempts.count += 1
+        refreshed = [origin for origin in origins if origin not in attempts.origins]
+        attempts.origins = origins
         hopeful = attempts.idle < _HOPELESS
         if hopeful and (not origins or attempts.count.bit_count() > 1):
             return
 
         def news() -> bool:
-            return any(map(self._polls.has_news, self._watched))
+            # A write wakes the loop once: one that never reads GM again would see it as new for ever.
+            return any(
+                self._polls.has_news(watch) and watch.writes > self._woken_at.get(watch, 0)
+                for watch in self._watched
+            )
 
         self._core.park(
             news,
             where,
             "a loop that polls",
-            stuck_on=lambda: Blame(None, self._describe(origins)),
+            stuck_on=lambda: Blame(None, self._describe(refreshed)),
             impatient=hopeful,
         )
         if news():
+            self._woken_at.update((watch, watch.writes) for watch in self._watched)
             self._attempts.clear()
             self._watched.clear()
 

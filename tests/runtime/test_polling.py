@@ -179,7 +179,9 @@ def test_a_poll_of_a_copy_that_is_never_refreshed():
         while ub(256).get_value(0) == 0:  # @poll
             pass
 
-    assert mark(only(hand(1, raise_by_copy, stale)[0], "deadlock").location) == "poll"
+    finding = only(hand(1, raise_by_copy, stale)[0], "deadlock")
+    assert mark(finding.location) == "poll"
+    assert "copy from GM inside the loop" in finding.message
 
 
 def test_loops_that_end_by_themselves_are_no_deadlock():
