@@ -1,0 +1,254 @@
+"""Row softmax in float32, with no scalar reads.
+
+Rows that fit in a tile are read once. Longer ones are read twice: first for a running maximum and sum, then
+for the results. Each row's maximum and sum fill a 32 B block, which a block stride of 0 spreads along the row.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+import npusim.asc as asc
+from npusim.alignment import last_dim_align_base, pad
+from npusim.kernels import vector_data as data
+from npusim.kernels.problem import Config
+from npusim.kernels.streaming import Step, StreamingProblem, cuts, sizes_up_to, vector_cycles, window
+from npusim.timing.rates import Rates
+
+LANES = 64  # float32 elements in a repeat
+PER_BLOCK = 8
+MOST_REPEATS = MOST_STRIDE = 255
+LOWEST = float(np.finfo(np.float32).min)  # not -inf, so that a masked stretch of a row gives no NaN
+
+
+class Sweep(NamedTuple):
+    """One instruction's share of a tile: its repeats go down the rows, or along one of them."""
+
+    row: int
+    start: int
+    mask: int
+    repeats: int
+    folding: asc.BinaryRepeatParams  # for lanes = op(tile, lanes)
+    spreading: asc.BinaryRepeatParams  # for tile = op(tile, blocks)
+
+
+@lru_cache(maxsize=256)
+def sweeps(rows: int, cols: int, pitch: int) -> tuple[Sweep, ...]:
+    """The fewest instructions that cover `rows` by `cols` elements."""
+    stride, whole = pitch // PER_BLOCK, cols - cols % LANES
+    down = asc.BinaryRepeatParams(1, 1, 1, 8, stride, 8), asc.BinaryRepeatParams(1, 1, 0, stride, stride, 1)
+    along = asc.BinaryRepeatParams(1, 1, 1, 0, 8, 0), asc.BinaryRepeatParams(1, 1, 0, 8, 8, 0)
+    if stride <= MOST_STRIDE and whole // LANES <= rows:
+        return tuple(Sweep(0, col, min(LANES, cols - col), rows, *down) for col in range(0, cols, LANES))
+    found = [
+        Sweep(row, row * pitch + col, LANES, min((whole - col) // LANES, MOST_REPEATS), *along)
+        for row in range(rows)
+        for col in range(0, whole, MOST_REPEATS * LANES)
+    ]
+    if whole < cols and stride <= MOST_STRIDE:
+        found.append(Sweep(0, whole, cols - whole, rows, *down))
+    elif whole < cols:
+        found += [Sweep(row, row * pitch + whole, cols - whole, 1, *along) for row in range(rows)]
+    return tuple(found)
+
+
+def scratch_sizes(tile_rows: int, pitch: int) -> list[int]:
+    """Elements of float32 for the tile, each row's 64 partial results, its one result, and four blocks."""
+    rows = pad(tile_rows, PER_BLOCK)  # brcb spreads eight results at a time
+    return [tile_rows * pitch, tile_rows * LANES, rows, *[rows * PER_BLOCK] * 4]
+
+
+class Softmaxer:
+    """One core's buffers, and the steps that it takes on a tile."""
+
+    def __init__(
+        self,
+        x: asc.GlobalAddress,
+        y: asc.GlobalAddress,
+        shape: tuple[int, int],
+        tile: tuple[int, int],
+        buffers: int,
+    ) -> None:
+        self.x, self.y, self.shape, self.tile = x, y, shape, tile
+        self.pitch = pad(tile[1], last_dim_align_base(x.dtype.element))
+        pipe = asc.TPipe()
+        self.inbox, self.outbox = asc.TQue(asc.TPosition.VECIN, 1), asc.TQue(asc.TPosition.VECOUT, 1)
+        for queue in (self.inbox, self.outbox):
+            pipe.init_buffer(queue, buffers, asc.tile_bytes(x.dtype, tile))
+        self.work, self.lanes, self.results, self.peak, self.total, self.new_peak, self.new_total = (
+            asc.alloc_tile(asc.float32, size) for size in scratch_sizes(tile[0], self.pitch)
+        )
+        self.rows = self.cols = 0  # of the tile in `work`
+
+    def load(self, row: int, col: int) -> None:
+        tile = asc.alloc_tile(self.x.dtype, self.tile, self.inbox)
+        self.rows, self.cols = asc.load_tile(tile, self.x, self.shape, (row, col))
+        self.inbox.enque(tile)
+        self.inbox.deque(tile)
+        self.convert(self.work, tile, asc.RoundMode.CAST_NONE)
+        self.inbox.free_tensor(tile)
+
+    def store(self, row: int, col: int) -> None:
+        tile = asc.alloc_tile(self.y.dtype, self.tile, self.outbox)
+        self.convert(tile, self.work, asc.RoundMode.CAST_RINT)
+        self.outbox.enque(tile)
+        self.outbox.deque(tile)
+        asc.store_tile(self.y, tile, self.shape, (row, col))
+        self.outbox.free_tensor(tile)
+
+    def convert(self, dst: asc.Tile, src: asc.Tile, mode: asc.RoundMode) -> None:
+        count = (self.rows - 1) * self.pitch + pad(self.cols, PER_BLOCK)
+        if dst.dtype == src.dtype:
+            asc.data_copy(dst, src, count)
+        else:
+            asc.cast(dst, src, mode, count)
+
+    def row_maxima(self, blocks: asc.Tile) -> None:
+        self.fold(asc.max, LOWEST)
+        asc.whole_reduce_max(
+            self.results, self.lanes, LANES, self.rows, 1, 1, 8, asc.ReduceOrder.ORDER_ONLY_VALUE
+        )
+        asc.brcb(blocks, self.results, asc.ceildiv(self.rows, PER_BLOCK), asc.BrcbRepeatParams())
+
+    def row_sums(self, blocks: asc.Tile) -> None:
+        self.fold(asc.add, 0.0)
+        asc.whole_reduce_sum(self.results, self.lanes, LANES, self.rows, 1, 1, 8)
+        asc.brcb(blocks, self.results, asc.ceildiv(self.rows, PER_BLOCK), asc.BrcbRepeatParams())
+
+    def fold(self, op: Callable[..., None], initial: float) -> None:
+        """Bring each row down to 64 elements; reducing a repeat is slow, so that is left to do once a row."""
+        asc.duplicate(self.lanes, initial, self.rows * LANES)
+        for sweep in sweeps(self.rows, self.cols, self.pitch):
+            lanes = self.lanes[sweep.row * LANES]
+            op(lanes, self.work[sweep.start], lanes, sweep.mask, sweep.repeats, sweep.folding)
+
+    def spread(self, op: Callable[..., None], blocks: asc.Tile) -> None:
+        """work = op(work, its row's block)."""
+        for sweep in sweeps(self.rows, self.cols, self.pitch):
+            part = self.work[sweep.start]
+            op(part, part, blocks[sweep.row * PER_BLOCK], sweep.mask, sweep.repeats, sweep.spreading)
+
+    def exponentiate(self, peak: asc.Tile) -> None:
+        self.spread(asc.sub, peak)
+        asc.exp(self.work, self.work, (self.rows - 1) * self.pitch + self.cols)
+
+    def absorb(self) -> None:
+        """Take one more stretch of the rows into their peaks and totals."""
+        count = self.rows * PER_BLOCK
+        self.row_maxima(self.new_peak)
+        asc.max(self.new_peak, self.new_peak, self.peak, count)
+        self.exponentiate(self.new_peak)
+        self.row_sums(self.new_total)
+        asc.sub(self.peak, self.peak, self.new_peak, count)
+        asc.exp(self.peak, self.peak, count)
+        asc.fused_mul_add(self.total, self.peak, self.new_total, count)  # total * peak + new_total
+        self.peak, self.new_peak = self.new_peak, self.peak
+
+
+@asc.jit
+def softmax(
+    x: asc.GlobalAddress,
+    y: asc.GlobalAddress,
+    rows: int,
+    cols: int,
+    tile_rows: int,
+    tile_cols: int,
+    buffers: int,
+) -> None:
+    core = Softmaxer(x, y, (rows, cols), (tile_rows, tile_cols), buffers)
+    for row in range(asc.get_block_idx() * tile_rows, rows, asc.get_block_num() * tile_rows):
+        core.load(row, 0)
+        core.row_maxima(core.peak)
+        core.exponentiate(core.peak)
+        core.row_sums(core.total)
+        for col in range(tile_cols, cols, tile_cols):
+            core.load(row, col)
+            core.absorb()
+
+        last = (cols - 1) // tile_cols * tile_cols  # its exponentials are still in UB, and up to date
+        core.spread(asc.div, core.total)
+        core.store(row, last)
+        for col in range(0, last, tile_cols):
+            core.load(row, col)
+            core.exponentiate(core.peak)
+            core.spread(asc.div, core.total)
+            core.store(row, col)
+
+
+@dataclass(frozen=True)
+class Softmax(StreamingProblem):
+    """The softmax of each row of a matrix."""
+
+    name: ClassVar[str] = "softmax"
+
+    rows: int = field(metadata={"help": "Rows of the matrix."})
+    cols: int = field(metadata={"help": "Elements in a row; it need not fit in UB."})
+    dtype: str = field(default="float16", metadata={"help": f"One of {', '.join(data.FLOATS)}."})
+
+    def __post_init__(self) -> None:
+        data.settle_count(self, "rows")
+        data.settle_count(self, "cols")
+        data.settle_dtype(self, data.FLOATS)
+
+    @property
+    def kernel(self) -> Any:
+        return softmax
+
+    def arguments(self, seed: int | None = None) -> tuple[Any, ...]:
+        """The input, the output, and their rows and columns."""
+        rng, shape = data.generator(seed), (self.rows, self.cols)
+        return data.random_input(shape, self.dtype, rng), data.blank_output(shape, self.dtype, rng), *shape
+
+    def is_correct(self, arguments: tuple[Any, ...]) -> bool:
+        x, y, *_ = arguments
+        wide = x.astype(np.float64)
+        powers = np.exp(wide - wide.max(axis=1, keepdims=True))
+        return data.close(y, powers / powers.sum(axis=1, keepdims=True), roundings=256)
+
+    def _tiles(self) -> Iterator[dict[str, int]]:
+        for tile_cols in sizes_up_to(self.cols, 16 * LANES):
+            for tile_rows in sizes_up_to(self.rows, 1, MOST_REPEATS):
+                yield {"tile_rows": tile_rows, "tile_cols": tile_cols}
+
+    def _pitch(self, config: Config) -> int:
+        return pad(config["tile_cols"], last_dim_align_base(self.dtype))
+
+    def _ub_bytes(self, config: Config) -> int:
+        tile = asc.tile_bytes(asc.DataType(self.dtype), (config["tile_rows"], config["tile_cols"]))
+        return int(
+            2 * config["buffers"] * tile + 4 * sum(scratch_sizes(config["tile_rows"], self._pitch(config)))
+        )
+
+    def _jobs(self, config: Config) -> int:
+        return int(asc.ceildiv(self.rows, config["tile_rows"]))
+
+    def _steps(self, config: Config, rates: Rates) -> list[Step]:
+        item, tile_cols, pitch = data.item_bytes(self.dtype), config["tile_cols"], self._pitch(config)
+        earlier = (self.cols - 1) // tile_cols  # the stretches that are read twice
+        steps = []
+        for times, rows in cuts(self.rows, config["tile_rows"]):
+            if earlier:
+                tile = (window(rows, tile_cols, self.cols, tile_cols, item, self.rows),)
+                powers, reductions, division = _cycles(rows, tile_cols, pitch, rates)
+                steps.append(
+                    Step(times * earlier, tile, (), powers + reductions + vector_cycles(4, 0, rates))
+                )
+                steps.append(Step(times * earlier, tile, tile, powers + division, cached=True))
+            last = self.cols - earlier * tile_cols
+            tile = (window(rows, last, self.cols, tile_cols, item, self.rows),)
+            steps.append(Step(times, tile, tile, sum(_cycles(rows, last, pitch, rates))))
+        return steps
+
+
+def _cycles(rows: int, cols: int, pitch: int, rates: Rates) -> tuple[float, float, float]:
+    """The vector unit's time on a tile: up to its exponentials, for its two reductions, and from the division on."""
+    calls, repeats = len(sweeps(rows, cols, pitch)), rows * asc.ceildiv(cols, LANES)
+    flat = ((rows - 1) * pitch + cols) / LANES
+    return (
+        vector_cycles(2 + calls, repeats + flat * (1 + rates.vector_transcendental), rates),
+        2 * vector_cycles(3 + calls, repeats + rows * (1 + rates.vector_reduce), rates),
+        vector_cycles(1 + calls, repeats * rates.vector_divide + flat, rates),
+    )

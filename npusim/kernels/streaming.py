@@ -1,0 +1,200 @@
+"""What the kernels that stream tiles through UB have in common: their tilings, and the rough time of one."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator
+from math import gcd
+from typing import ClassVar, NamedTuple
+
+from npusim.chip import Buffer, Chip
+from npusim.errors import InputError
+from npusim.kernels.problem import Config, Problem
+from npusim.tensors.shapes import ceil_div
+from npusim.timing.cache import SECTOR
+from npusim.timing.rates import Rates, rates_of
+
+BLOCK = 32  # bytes
+REPEAT = 256  # bytes that one repeat of a vector instruction covers
+
+_ARCHITECTURES = (2201, 3510)
+_FINEST = 32  # no tiling has more than this many times the fewest tiles, unless to keep the cores busy
+
+
+class Transfer(NamedTuple):
+    """A tile's rows in GM, in bytes. Every tile of its kind starts on a multiple of `grain`."""
+
+    rows: int
+    length: int
+    pitch: int
+    grain: int
+
+
+class Step(NamedTuple):
+    """Something that the cores, together, do `times` times: load tiles, compute, store a tile."""
+
+    times: int
+    loads: tuple[Transfer, ...]
+    stores: tuple[Transfer, ...]
+    vector_cycles: float = 0
+    cached: bool = False  # the loads were made a moment ago, so they hit in L2
+
+
+class StreamingProblem(Problem):
+    """A kernel for the vector cores. A tiling is a tile's size, `buffers` per queue, and `blocks`."""
+
+    computes: ClassVar[bool] = True  # else a tile leaves from the buffer that it arrived in
+
+    @abstractmethod
+    def _tiles(self) -> Iterable[dict[str, int]]:
+        """The tile sizes to try, as keywords of the kernel, whether or not they fit."""
+
+    @abstractmethod
+    def _ub_bytes(self, config: Config) -> int: ...
+
+    @abstractmethod
+    def _jobs(self, config: Config) -> int:
+        """How many shares of work are dealt out to the cores."""
+
+    @abstractmethod
+    def _steps(self, config: Config, rates: Rates) -> list[Step]: ...
+
+    def tilings(self, chip: Chip) -> Iterator[Config]:
+        if chip.arch not in _ARCHITECTURES:
+            raise InputError(
+                f"the {self.name} kernel is written for the 910B, 910_93 and 950 chips, not for {chip.name}"
+            )
+        rates, room, cores = rates_of(chip), chip.usable(Buffer.UB), chip.vector_cores
+        fitting = [
+            (tile, sum(step.times for step in self._steps(tile, rates)))
+            for tile in self._tiles()
+            if self._ub_bytes({**tile, "buffers": 1}) <= room
+        ]
+        if not fitting:
+            raise InputError(f"no tile of the {self.name} kernel fits the {room:,} B of UB of {chip.name}")
+        most_steps = max(_FINEST * min(steps for _, steps in fitting), 4 * cores)
+        counts = {1, 2, 4, 8, 12, 16, cores // 2, 3 * cores // 4, cores}
+        return (
+            {**tile, "buffers": buffers, "blocks": blocks}
+            for tile, steps in fitting
+            if steps <= most_steps
+            for blocks in sorted({min(count, cores, self._jobs(tile)) for count in counts})
+            for buffers in (1, 2, 3)
+            if buffers <= ceil_div(steps, blocks) and self._ub_bytes({**tile, "buffers": buffers}) <= room
+        )
+
+    def default(self, chip: Chip) -> Config:
+        return min(self.tilings(chip), key=lambda config: self.rough_time_us(config, chip))
+
+    def rough_time_us(self, config: Config, chip: Chip) -> float:
+        rates, jobs = rates_of(chip), self._jobs(config)
+        resident = min(config["blocks"], chip.vector_cores)
+        busy = min(resident, jobs)
+        steps = self._steps(config, rates)
+        costs = [_cost(step, rates) for step in steps]
+        count = sum(step.times for step in steps)
+        mean = _Cost(
+            *(
+                sum(step.times * part for step, part in zip(steps, parts, strict=True)) / count
+                for parts in zip(*costs, strict=True)
+            )
+        )
+        # Stores stay in L2 until it is full.
+        written_back = mean.stored * max(1 - chip.l2_bytes / (count * (mean.fetched + mean.stored)), 0)
+        hbm = mean.hbm + written_back * rates.hbm_write_cost / rates.hbm_rate
+        turns = ceil_div(jobs, busy) * count / jobs  # the steps of the busiest core
+
+        def stages(cost: _Cost, crowd: float) -> tuple[float, float, float]:
+            """A step's load, computation and store, when `crowd` cores want memory at once."""
+            return max(cost.load, cost.hbm * crowd), cost.vector, max(cost.store, cost.l2_store * crowd)
+
+        load, vector, store = stages(mean, 1)
+        arrival, departure = load + rates.miss_latency, store + rates.store_latency
+        held = vector + max(arrival, departure) if self.computes else arrival + departure
+        period = max(load, vector, store, held / config["buffers"])
+        shared = max(hbm, mean.l2_load + mean.l2_store)
+        largest = max(costs, key=lambda cost: cost.load + cost.vector + cost.store)
+        latency = rates.miss_latency + rates.store_latency
+        cycles = max(
+            sum(stages(largest, busy)) + (turns - 1) * period,
+            count * shared + vector + store,
+        )
+        start = rates.launch + rates.launch_per_block * resident + rates.block_start
+        return (start + cycles + latency) / chip.clock_mhz
+
+
+def sizes_up_to(length: int, unit: int, limit: int = 1 << 18) -> list[int]:
+    """Tile lengths for an axis: the whole of it, its halves, and `unit` times 1, 2, 3, 4, 6, 8, 12 and so on."""
+    ladder = (unit * factor << shift for factor in (1, 3) for shift in range(limit.bit_length()))
+    half = ceil_div(length, 2 * unit) * unit
+    return sorted({size for size in (*ladder, half, length) if size <= min(length, limit)})
+
+
+def cuts(length: int, tile: int) -> list[tuple[int, int]]:
+    """How many tiles of what length cover an axis: the whole ones, then the tail."""
+    whole, tail = divmod(length, tile)
+    return [(times, size) for times, size in ((whole, tile), (1, tail)) if times and size]
+
+
+def window(rows: int, cols: int, pitch: int, cut: int, item: int, all_rows: int) -> Transfer:
+    """`rows` by `cols` elements of `item` bytes, starting on a multiple of `cut` in a matrix of `all_rows`."""
+    grain = gcd(pitch if all_rows > 1 else 0, cut if cut < pitch else 0) * item
+    return Transfer(rows, cols * item, pitch * item, grain)
+
+
+def vector_cycles(calls: float, repeats: float, rates: Rates) -> float:
+    return calls * (rates.vector_startup + rates.barrier) + repeats
+
+
+class _Cost(NamedTuple):
+    """The cycles that a step takes of each resource, and its bytes in L2."""
+
+    load: float
+    vector: float
+    store: float
+    hbm: float
+    l2_load: float
+    l2_store: float
+    fetched: float
+    stored: float
+
+
+def _cost(step: Step, rates: Rates) -> _Cost:
+    burst, rate = (
+        (rates.hit_burst, rates.vector_hit_rate)
+        if step.cached
+        else (rates.miss_burst, rates.vector_miss_rate)
+    )
+    load = store = hbm = l2_load = l2_store = fetched = stored = 0.0
+    for transfer in step.loads:
+        bursts, runs, sectors, misaligned = _anatomy(transfer)
+        moved = transfer.rows * ceil_div(transfer.length, BLOCK) * BLOCK + misaligned * SECTOR
+        load += max(rates.copy_interval, bursts * burst + moved / rate)
+        wasted = misaligned * rates.misaligned_burst
+        l2_load += (sectors * SECTOR + wasted) / rates.l2_rate
+        if not step.cached:
+            # A sector that neighbouring tiles share comes from HBM once.
+            nbytes = transfer.rows * transfer.length
+            fetched += nbytes
+            hbm += (nbytes + (runs * rates.hbm_burst + wasted) * nbytes / (sectors * SECTOR)) / rates.hbm_rate
+    for transfer in step.stores:
+        bursts, _, sectors, misaligned = _anatomy(transfer)
+        nbytes, wasted = transfer.rows * transfer.length, misaligned * rates.misaligned_burst
+        moved = nbytes + misaligned * SECTOR
+        store += max(rates.copy_interval, bursts * rates.store_burst + moved / rates.vector_store_rate)
+        l2_store += (sectors * SECTOR + wasted) / rates.l2_rate
+        hbm += wasted * nbytes / (sectors * SECTOR) / rates.hbm_rate
+        stored += nbytes
+    return _Cost(load, step.vector_cycles, store, hbm, l2_load, l2_store, fetched, stored)
+
+
+def _anatomy(transfer: Transfer) -> tuple[int, int, float, float]:
+    """Its bursts and contiguous runs, and on average its sectors and the runs that start inside one and leave it."""
+    rows, length, pitch, grain = transfer
+    dense = length == pitch
+    bursts = 1 if dense and length % BLOCK == 0 else rows
+    runs, run = (1, rows * length) if dense else (rows, length)
+    spacing = gcd(run if dense else grain, SECTOR)
+    phases = range(0, SECTOR, spacing)
+    sectors = (run + SECTOR - spacing + -run % spacing) / SECTOR
+    straddling = phases[max((SECTOR - run) // spacing, 0) + 1 :]
+    on_blocks = len(straddling) * min(spacing / BLOCK, 1)  # these count half
+    return bursts, runs, runs * sectors, runs * (len(straddling) - on_blocks / 2) / len(phases)
