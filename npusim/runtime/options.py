@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from typing import get_args
 
 from npusim.errors import InputError, did_you_mean
-from npusim.program.findings import RULES, Finding
+from npusim.program.catalogue import all_rules
+from npusim.program.findings import RULES, Finding, Kind
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,9 +33,8 @@ class Options:
     def __post_init__(self) -> None:
         names = (self.ignore,) if isinstance(self.ignore, str) else tuple(self.ignore)
         object.__setattr__(self, "ignore", names)
-        known = {*RULES, *(rule.kind for rule in RULES.values())}
         for name in names:
-            if name not in known:
+            if name not in RULES and name not in (known := {*get_args(Kind), *all_rules()}):
                 raise InputError(f"there is no rule or kind named {name!r}.{did_you_mean(name, known)}")
         if self.instruction_limit < 1:
             raise InputError(f"instruction_limit must be at least 1, not {self.instruction_limit}")

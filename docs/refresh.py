@@ -1,0 +1,55 @@
+"""Rewrites the parts of the manual that come from the code. A test fails while any is out of date.
+
+They are the table of rules.md, and the output shown after each Python snippet of the pages in `RUNNABLE`.
+"""
+
+import io
+import os
+import re
+import tempfile
+from contextlib import chdir, redirect_stdout
+from pathlib import Path
+from typing import get_args
+
+from npusim.program.catalogue import all_rules
+from npusim.program.findings import Kind
+
+ROOT = Path(__file__).resolve().parents[1]
+RULES_PAGE = "docs/rules.md"
+RUNNABLE = ("README.md", "docs/tutorial.md", "docs/session.md")
+
+_SNIPPET = re.compile(r"```python\n(?P<code>.*?)```\n(\n```text\n.*?```\n)?", re.DOTALL)
+_TABLE_HEAD = "| Rule | Kind | Severity | What is wrong |\n|---|---|---|---|\n"
+
+
+def refreshed(page):
+    text = (ROOT / page).read_text(encoding="utf-8")
+    return _with_rules(text) if page == RULES_PAGE else _with_outputs(text, f"{Path(page).stem.lower()}.py")
+
+
+def _with_rules(text):
+    rules = sorted(all_rules().values(), key=lambda rule: (get_args(Kind).index(rule.kind), rule.name))
+    rows = [f"| `{rule.name}` | {rule.kind} | {rule.severity} | {rule.summary} |\n" for rule in rules]
+    return text.partition(_TABLE_HEAD)[0] + _TABLE_HEAD + "".join(rows)
+
+
+def _with_outputs(text, script):
+    """The snippets run one after the other, as a script of that name in an empty folder."""
+    namespace, so_far = {"__name__": "__main__"}, []
+
+    def run(snippet):
+        placed = "\n" * "".join(so_far).count("\n") + snippet["code"]
+        so_far.append(snippet["code"])
+        Path(script).write_text("".join(so_far), encoding="utf-8")
+        with redirect_stdout(io.StringIO()) as printed:
+            exec(compile(placed, os.path.abspath(script), "exec"), namespace)
+        output = printed.getvalue().replace(os.getcwd() + os.sep, "")
+        return f"```python\n{snippet['code']}```\n" + (output and f"\n```text\n{output}```\n")
+
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        return _SNIPPET.sub(run, text)
+
+
+if __name__ == "__main__":
+    for page in (RULES_PAGE, *RUNNABLE):
+        (ROOT / page).write_text(refreshed(page), encoding="utf-8")

@@ -1,0 +1,48 @@
+"""The manual says what the code does."""
+
+import re
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import npusim
+
+ROOT = Path(__file__).parents[1]
+REFRESH = runpy.run_path(str(ROOT / "docs" / "refresh.py"))
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+
+
+@pytest.mark.parametrize("page", [REFRESH["RULES_PAGE"], *REFRESH["RUNNABLE"]])
+def test_generated_parts_are_current(page):
+    assert (ROOT / page).read_text(encoding="utf-8") == REFRESH["refreshed"](page), "run docs/refresh.py"
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    prose = re.sub(r"```.*?```|`.*?`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+def test_the_reference_has_every_public_name():
+    reference = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
+    fields = [name for name in dir(npusim.Run) if not name.startswith("_")]
+    names = [*npusim.__all__, *fields, *npusim.Options.__annotations__, *npusim.Finding.__struct_fields__]
+    assert [name for name in names if not re.search(rf"`{name}\b", reference)] == []
+
+
+@pytest.mark.parametrize("example", sorted((ROOT / "examples").glob("*.py")), ids=lambda path: path.name)
+def test_examples_verify_their_results_and_draw_no_finding(example, tmp_path):
+    command = [sys.executable, "-m", "npusim", "run", example, "--warnings-as-errors"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
