@@ -14,6 +14,13 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.fixture(autouse=True, scope="session")
+def _private_trial_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("NPUSIM_CACHE", str(tmp_path_factory.mktemp("trials")))
+        yield
+
+
 @pytest.fixture
 def cli(capsys):
     """Runs `npusim ARGS` in this process and gives (exit status, stdout, stderr)."""

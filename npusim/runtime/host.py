@@ -20,6 +20,7 @@ class Host:
     forced_chip: Chip | None = None  # from the command line; wins over `platform`
     platform: Chip | None = None  # from the script's own set_platform
     options: Options = field(default_factory=Options)
+    before_launch: Callable[..., None] | None = None  # sees kernel, args, kwargs, chip, blocks, kernel_type
     observer: Callable[["Run"], None] | None = None  # sees each finished run
     launches_raise: bool = True  # whether `kernel[n](...)` raises on an error finding
 

@@ -102,6 +102,8 @@ def launch(
     host, kwargs = current_host(), dict(kwargs)
     options = kwargs.pop("options") if isinstance(kwargs.get("options"), Options) else host.options
     chip = host.chip if chip is None else load_chip(chip)
+    if host.before_launch is not None:
+        host.before_launch(kernel, args, kwargs, chip, blocks, kernel_type)
     gm = GlobalMemory(chip)
     prepared = kernel.prepare(gm, args, kwargs)
     machine = Machine(
