@@ -1,0 +1,52 @@
+"""Refusals of bad shapes, tilings and chips."""
+
+from collections.abc import Collection, Mapping
+from typing import Any, Self
+
+from npusim.chip import Chip
+from npusim.errors import InputError, did_you_mean
+
+_FAMILIES = {2201: "910B", 3002: "310B", 3510: "950"}
+
+
+def require_within(name: str, value: Any, low: int, high: int) -> None:
+    if type(value) is not int:
+        raise InputError(f"{name} must be a whole number, not {value!r}")
+    if not low <= value <= high:
+        raise InputError(f"{name} is {value:,}, outside {low:,} to {high:,}")
+
+
+def require_multiple(name: str, value: Any, unit: int) -> None:
+    if type(value) is not int or value < 1 or value % unit:
+        raise InputError(f"{name} is {value!r}, but must be a positive multiple of {unit}")
+
+
+def require_one_of(name: str, value: str, known: Collection[str]) -> None:
+    if value not in known:
+        raise InputError(
+            f"{name} is {value!r}, not one of {', '.join(known)}.{did_you_mean(str(value), known)}"
+        )
+
+
+def require_chip(kernel: str, chip: Chip, architectures: Collection[int], gm_bytes: int) -> None:
+    if chip.arch not in architectures:
+        families = ", ".join(_FAMILIES[arch] for arch in architectures)
+        raise InputError(
+            f"the ready-made {kernel} runs on these families: {families}; {chip.name} is of another"
+        )
+    if gm_bytes > chip.gm_bytes:
+        raise InputError(
+            f"this {kernel}'s tensors take {gm_bytes:,} B, and {chip.name} has {chip.gm_bytes:,} B"
+        )
+
+
+class Keywords:
+    """A dataclass whose fields are a kernel's tiling keywords."""
+
+    @classmethod
+    def of(cls, keywords: Mapping[str, Any]) -> Self:
+        """Read a launch's keywords. `blocks` belongs to the launch, and is passed over."""
+        known = vars(cls)["__dataclass_fields__"]
+        for name in keywords.keys() - {"blocks", *known}:
+            raise InputError(f"a tiling has no {name!r}.{did_you_mean(name, known)}")
+        return cls(**{name: value for name, value in keywords.items() if name != "blocks"})

@@ -1,0 +1,253 @@
+"""The stages of a cube core, each a ring of buffers: panels of K in L1, steps in L0A and L0B, tiles in L0C.
+
+A ring's slots start free. The pipe that fills a slot waits for its "free" flag and sets its "full" flag, and the
+pipe that empties it does the reverse. `close` takes back the flags that are up at the end.
+"""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from itertools import cycle
+from typing import NamedTuple
+
+import npusim.asc as asc
+from npusim.asc import HardEvent, TPosition, set_flag, wait_flag
+from npusim.kernels.cube.loads import (
+    ARCH_950,
+    LINES,
+    Load,
+    copy_to_l1,
+    lanes_of,
+    load_to_l0,
+    round_up,
+    square_side,
+)
+
+L0_SLOTS = 2
+MOST_L1_SLOTS = 3  # for each of two operands, since flag ids 6 and 7 are best left alone
+SELF_ORDERED = 10  # an Mmad of fewer fractals may be overtaken by the next
+
+_L1_FULL, _L1_FREE = HardEvent.MTE2_MTE1, HardEvent.MTE1_MTE2
+_L0_FULL, _L0_FREE = HardEvent.MTE1_M, HardEvent.M_MTE1
+_CONVERSIONS = {asc.float16: asc.QuantModes.F322F16, asc.bfloat16: asc.QuantModes.F322BF16}
+
+Step = tuple[Load, asc.LocalTensor]
+
+
+def ring(
+    dtype: asc.DataType, position: TPosition, address: int, size: int, slots: int
+) -> list[asc.LocalTensor]:
+    """`slots` tensors of `size` elements, end to end from the byte `address`."""
+    return [
+        asc.LocalTensor(dtype, position, address + slot * size * dtype.sizeof(), size)
+        for slot in range(slots)
+    ]
+
+
+class Panel(NamedTuple):
+    """What one slot of L1 holds; `start` is its first element in GM."""
+
+    start: int
+    lines: int
+    depth: int
+
+
+class Feed:
+    """Brings panels into L1 as early as a slot is free, and hands them to L0 one step at a time."""
+
+    line_unit = LINES  # what its loads pad the lines to
+    aligns_k = False  # whether they pad float32 to 16 along K
+
+    def __init__(self, slots: list[asc.LocalTensor], first_flag: int, panels: Iterable[Panel]) -> None:
+        self.slots, self._first_flag, self._panels = slots, first_flag, iter(panels)
+        self._fetched: deque[tuple[int, Panel]] = deque()
+        self._slot = 0
+        self._steps: list[Step] = []  # what is left of the panel in use, last step first
+        for slot in range(len(slots)):
+            set_flag(_L1_FREE, first_flag + slot)
+
+    def copy(self, dst: asc.LocalTensor, panel: Panel) -> None:
+        """Issue the copy from GM."""
+        raise NotImplementedError
+
+    def cut(self, slot: int, panel: Panel) -> list[Step]:
+        """The panel's steps, in order."""
+        raise NotImplementedError
+
+    def fetch(self, slot: int) -> None:
+        panel = next(self._panels, None)
+        if panel is not None:
+            wait_flag(_L1_FREE, self._first_flag + slot)
+            self.copy(self.slots[slot], panel)
+            set_flag(_L1_FULL, self._first_flag + slot)
+            self._fetched.append((slot, panel))
+
+    def load(self, dst: asc.LocalTensor) -> None:
+        """Load the next step into L0."""
+        if not self._steps:
+            self._slot, panel = self._fetched.popleft()
+            self._steps = self.cut(self._slot, panel)[::-1]
+            wait_flag(_L1_FULL, self._first_flag + self._slot)
+        load, src = self._steps.pop()
+        load(dst, src)
+        if not self._steps:
+            set_flag(_L1_FREE, self._first_flag + self._slot)
+            self.fetch(self._slot)
+
+    def close(self) -> None:
+        for slot in range(len(self.slots)):
+            wait_flag(_L1_FREE, self._first_flag + slot)
+
+
+class Matrix(NamedTuple):
+    """An operand in GM, with `pitch` elements from row to row."""
+
+    gm: asc.GlobalTensor
+    pitch: int
+    is_left: bool
+    turned: bool
+
+    def panels(self, base: int, first_line: int, lines: int, ks: range, depth: int) -> Iterator[Panel]:
+        """The panels, `depth` deep, of some lines of the matrix that starts at element `base`."""
+        line_stride, k_stride = (1, self.pitch) if self.turned else (self.pitch, 1)
+        for k in ks[::depth]:
+            yield Panel(base + first_line * line_stride + k * k_stride, lines, min(depth, ks.stop - k))
+
+
+class MatrixFeed(Feed):
+    """Feeds a row-major matrix in steps of `step` along K."""
+
+    def __init__(
+        self,
+        matrix: Matrix,
+        step: int,
+        slots: list[asc.LocalTensor],
+        first_flag: int,
+        panels: Iterable[Panel],
+    ) -> None:
+        super().__init__(slots, first_flag, panels)
+        self._matrix, self._step, self._lanes = matrix, step, lanes_of(matrix.gm.dtype)
+        if matrix.turned:
+            self.line_unit = square_side(self._lanes)
+            self.aligns_k = self._lanes < LINES and asc.get_arch_version() != ARCH_950
+        self._cuts: dict[tuple[int, int, int], list[Step]] = {}
+
+    def copy(self, dst: asc.LocalTensor, panel: Panel) -> None:
+        matrix, (start, lines, depth) = self._matrix, panel
+        rows, columns = (depth, lines) if matrix.turned else (lines, depth)
+        copy_to_l1(dst, matrix.gm[start], rows, columns, matrix.pitch, self._band_rows(panel))
+
+    def cut(self, slot: int, panel: Panel) -> list[Step]:
+        _, lines, depth = panel
+        if (slot, lines, depth) not in self._cuts:
+            matrix, step, lanes, band_rows = self._matrix, self._step, self._lanes, self._band_rows(panel)
+            self._cuts[slot, lines, depth] = [
+                (
+                    load_to_l0(matrix.is_left, matrix.turned, lines, min(step, depth - k), band_rows, lanes),
+                    self.slots[slot][k * (lanes if matrix.turned else band_rows)],
+                )
+                for k in range(0, depth, step)
+            ]
+        return self._cuts[slot, lines, depth]
+
+    def _band_rows(self, panel: Panel) -> int:
+        if self._matrix.turned:
+            return round_up(panel.depth, square_side(self._lanes))
+        return round_up(panel.lines, LINES)
+
+
+def prime(*feeds: Feed) -> None:
+    """Start to fill every slot, the feeds taking turns so that the first step can start soonest."""
+    for slot in range(MOST_L1_SLOTS):
+        for feed in feeds:
+            if slot < len(feed.slots):
+                feed.fetch(slot)
+
+
+class Cube:
+    """Multiplies tiles of at most `m` x `n`, in steps of `step` along K, and stores them.
+
+    L0C holds two tiles if they fit. Under the unit flag, Mmad and Fixpipe hand a tile to and fro piece by piece, so
+    each starts before the other ends. That needs Fixpipe to store every piece; a ragged tile uses ordinary flags.
+    """
+
+    def __init__(self, dtype: asc.DataType, m: int, n: int, step: int) -> None:
+        self._step = step
+        lefts = ring(dtype, TPosition.A2, 0, m * step, L0_SLOTS)
+        rights = ring(dtype, TPosition.B2, 0, n * step, L0_SLOTS)
+        self._inputs = cycle(zip(range(L0_SLOTS), lefts, rights, strict=True))
+        sums = asc.int32 if dtype.is_int() else asc.float32
+        self._results = ring(
+            sums, TPosition.CO1, 0, m * n, result_slots(m, n, asc.property(asc.TOTAL_L0C_SIZE))
+        )
+        self._slot = 0
+        self._flagged: set[int] = set()  # slots of L0C whose last store sets a "free" flag
+        self._tile = (0, 0, 0, False)  # m, n, rows in L0C, whether under the unit flag
+        for slot in range(L0_SLOTS):
+            set_flag(_L0_FREE, slot)
+
+    def multiply(self, left: Feed, right: Feed, m: int, n: int, k: int) -> None:
+        """Sum the next `k` of both feeds into L0C."""
+        # One row would switch A to the matrix-vector layout, so Mmad always takes whole fractals.
+        rows, columns = round_up(m, left.line_unit), round_up(n, right.line_unit)
+        whole = rows == m and columns == round_up(n, LINES)
+        self._tile = (m, n, rows, whole)
+        self._claim_result(whole)
+        step, last, result = self._step, (k - 1) // self._step, self._results[self._slot]
+
+        def product(index: int) -> asc.MmadParams:
+            return asc.MmadParams(
+                rows,
+                columns,
+                min(step, k - index * step),
+                unit_flag=(3 if index == last else 2) if whole else 0,
+                cmatrix_source=False,
+                cmatrix_init_val=index == 0,
+                k_direction_align=left.aligns_k,
+            )
+
+        products = [product(0), *[product(1)] * (last - 1), product(last)] if last else [product(0)]
+        needs_barrier = rows * columns < SELF_ORDERED * LINES * LINES
+        for params, (slot, a, b) in zip(products, self._inputs, strict=False):
+            wait_flag(_L0_FREE, slot)
+            left.load(a)
+            right.load(b)
+            set_flag(_L0_FULL, slot)
+            wait_flag(_L0_FULL, slot)
+            asc.mmad(result, a, b, params)
+            if needs_barrier:
+                asc.pipe_barrier(asc.PipeID.PIPE_M)
+            set_flag(_L0_FREE, slot)
+
+    def store(self, dst: asc.GlobalTensor, pitch: int) -> None:
+        """Write the last product as rows `pitch` apart, converted to the type of `dst`."""
+        (m, n, rows, whole), slot = self._tile, self._slot
+        conversion = _CONVERSIONS.get(dst.dtype, asc.QuantModes.NoQuant)
+        if not whole:
+            set_flag(HardEvent.M_FIX, slot)
+            wait_flag(HardEvent.M_FIX, slot)
+        params = asc.FixpipeParamsV220(n, m, rows, pitch, conversion, unit_flag=3 if whole else 0)
+        asc.fixpipe(dst, self._results[slot], params)
+        if not whole:
+            set_flag(HardEvent.FIX_M, slot)
+            self._flagged.add(slot)
+        self._slot = (slot + 1) % len(self._results)
+
+    def close(self) -> None:
+        for slot in range(L0_SLOTS):
+            wait_flag(_L0_FREE, slot)
+        for slot in self._flagged:
+            wait_flag(HardEvent.FIX_M, slot)
+
+    def _claim_result(self, whole: bool) -> None:
+        """Wait until the slot's previous tile is stored, unless the unit flag sees to that."""
+        if self._slot in self._flagged:
+            self._flagged.remove(self._slot)
+        elif whole:
+            return
+        else:
+            set_flag(HardEvent.FIX_M, self._slot)
+        wait_flag(HardEvent.FIX_M, self._slot)
+
+
+def result_slots(m: int, n: int, l0c_bytes: int) -> int:
+    return 2 if 2 * 4 * m * n <= l0c_bytes else 1

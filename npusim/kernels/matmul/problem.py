@@ -1,0 +1,154 @@
+"""The matmul as the search sees it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from npusim.chip import Buffer, Chip
+from npusim.kernels.cube import data
+from npusim.kernels.cube.checks import require_chip, require_one_of, require_within
+from npusim.kernels.cube.loads import LINE_BYTES
+from npusim.kernels.cube.pipeline import L0_SLOTS, result_slots
+from npusim.kernels.matmul import cost, space
+from npusim.kernels.matmul.kernel import matmul, matmul_split_k
+from npusim.kernels.matmul.tiling import Shape, Tiling
+from npusim.kernels.problem import Config, Problem
+
+_LONGEST_SIDE = 2**31 - 1
+_SPLITS_FROM_K = 1024
+_SPLITS_UP_TO_OUTPUTS = 1 << 19  # a larger C has enough large tiles for all the cores
+_WORKSPACE_ELEMENTS = 1 << 22
+_MOST_PARTS = 64
+
+
+@dataclass(frozen=True)
+class Matmul(Problem):
+    """C = A @ B, for a batch of row-major matrices."""
+
+    name: ClassVar[str] = "matmul"
+
+    m: int = field(metadata={"help": "Rows of A and C."})
+    n: int = field(metadata={"help": "Columns of B and C."})
+    k: int = field(metadata={"help": "Columns of A and rows of B."})
+    dtype: str = field(
+        default="float16", metadata={"help": "Of A and B: float16, bfloat16, int8 or float32."}
+    )
+    batch: int = field(default=1, metadata={"help": "How many products, each with its own A and B."})
+    transpose_a: bool = field(default=False, metadata={"help": "A is stored as K x M."})
+    transpose_b: bool = field(default=False, metadata={"help": "B is stored as N x K."})
+    wide_output: bool = field(
+        default=False, metadata={"help": "C is float32, not of A's type. For int8 it is always int32."}
+    )
+
+    def __post_init__(self) -> None:
+        for name in ("m", "n", "k", "batch"):
+            require_within(name, getattr(self, name), 1, _LONGEST_SIDE)
+        require_one_of("dtype", self.dtype, data.SUMS)
+
+    @property
+    def kernel(self) -> Any:
+        return matmul_split_k if self._most_parts > 1 else matmul
+
+    def arguments(self, seed: int | None = None) -> tuple[Any, ...]:
+        return (*data.tensors(*self._tensors, seed), *self._shape)
+
+    def is_correct(self, arguments: tuple[Any, ...]) -> bool:
+        a, b = (operand.astype(np.float64) for operand in arguments[:2])
+        exact = (a.swapaxes(1, 2) if self.transpose_a else a) @ (b.swapaxes(1, 2) if self.transpose_b else b)
+        return data.is_sum_of_products(arguments[2], exact, self.k, self._out_dtype)
+
+    def tilings(self, chip: Chip) -> Iterator[Config]:
+        inputs, outputs = self._tensors
+        require_chip(self.name, chip, (2201, 3510), data.nbytes_of(*inputs, *outputs))
+        found = space.tilings(self._shape, data.size_of(self.dtype), self._most_parts, chip)
+        return ({**vars(tiling), "blocks": blocks} for tiling, blocks in found)
+
+    def default(self, chip: Chip) -> Config:
+        plain = (
+            config
+            for config in self.tilings(chip)
+            if config["l1_slots"] == 2 and config["l1_ka"] == config["l1_kb"] and not config["grid_m"]
+        )
+        return min(plain, key=lambda config: self.rough_time_us(config, chip))
+
+    def rough_time_us(self, config: Config, chip: Chip) -> float:
+        size, out_size = data.size_of(self.dtype), data.size_of(self._out_dtype)
+        tiling = Tiling.of(config)
+        tiling.check(self._shape, LINE_BYTES // size, config["blocks"])
+        return cost.rough_time_us(self._shape, size, out_size, tiling, config["blocks"], chip)
+
+    def equivalents(self, config: Config, chip: Chip) -> dict[str, str]:
+        tiling = Tiling.of(config)
+        fields = self._cube_tiling(tiling, config["blocks"], chip)
+        tile, (ka, kb) = f"{tiling.tile_m}, {tiling.tile_n}", (tiling.l1_ka, tiling.l1_kb)
+        shapes = [
+            f"L1TileShape = GemmShape<{tile}, {min(ka, kb)}>",
+            f"L0TileShape = GemmShape<{tile}, {tiling.l0_k}>",
+            f"GemmIdentityBlockSwizzle<{tiling.swizzle}, {tiling.swizzle_direction}>",
+        ]
+        if ka != kb:
+            shapes[0] += f" (here A's panels are {ka} deep and B's {kb})"
+        if tiling.grid_m:
+            shapes[2] += f" (here within each rectangle of a grid of {tiling.grid_m} rows of cores)"
+        return {
+            "TCubeTiling": ", ".join(f"{name}={value}" for name, value in fields.items()),
+            "Tile shapes": "; ".join(shapes),
+        }
+
+    def _cube_tiling(self, tiling: Tiling, blocks: int, chip: Chip) -> dict[str, int]:
+        """Where the cores take tiles in turn, each call of the library computes one tile."""
+        order = tiling.order(self._shape, blocks)
+        high, wide = order.rectangle if tiling.grid_m else (1, 1)
+        steps_a, steps_b = tiling.l1_ka // tiling.l0_k, tiling.l1_kb // tiling.l0_k
+        return {
+            "used_core_num": blocks,
+            "m": self.m,
+            "n": self.n,
+            "k_a": self.k,
+            "k_b": self.k,
+            "single_core_m": min(high * tiling.tile_m, self.m),
+            "single_core_n": min(wide * tiling.tile_n, self.n),
+            "single_core_k": len(tiling.parts_of_k(self.k)[0]),
+            "base_m": tiling.tile_m,
+            "base_n": tiling.tile_n,
+            "base_k": tiling.l0_k,
+            "depth_a1": steps_a * tiling.l1_slots,
+            "depth_b1": steps_b * tiling.l1_slots,
+            "step_m": 1,
+            "step_n": 1,
+            "step_k_a": steps_a,
+            "step_k_b": steps_b,
+            "db_l0a": L0_SLOTS,
+            "db_l0b": L0_SLOTS,
+            "db_l0c": result_slots(tiling.tile_m, tiling.tile_n, chip.capacity(Buffer.L0C)),
+            "iterate_order": 1 - tiling.swizzle_direction,
+        }
+
+    @cached_property
+    def _shape(self) -> Shape:
+        return Shape(self.m, self.n, self.k, self.batch, self.transpose_a, self.transpose_b)
+
+    @property
+    def _out_dtype(self) -> str:
+        return data.SUMS[self.dtype] if self.wide_output or self.dtype == "int8" else self.dtype
+
+    @property
+    def _most_parts(self) -> int:
+        """How many parts of K the workspace has room for; 1 if the shape has no use for a split."""
+        outputs = self.batch * self.m * self.n
+        if self.k < _SPLITS_FROM_K or outputs > _SPLITS_UP_TO_OUTPUTS:
+            return 1
+        return min(_WORKSPACE_ELEMENTS // outputs, _MOST_PARTS)
+
+    @property
+    def _tensors(self) -> tuple[list[data.Tensor], list[data.Tensor]]:
+        m, n, k, batch = self.m, self.n, self.k, self.batch
+        a = (batch, k, m) if self.transpose_a else (batch, m, k)
+        b = (batch, n, k) if self.transpose_b else (batch, k, n)
+        outputs: list[data.Tensor] = [((batch, m, n), self._out_dtype)]
+        if self._most_parts > 1:
+            outputs.append(((self._most_parts, batch, m, n), data.SUMS[self.dtype]))
+        return [(a, self.dtype), (b, self.dtype)], outputs

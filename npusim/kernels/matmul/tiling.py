@@ -1,0 +1,71 @@
+"""A matmul's sizes and its tiling, as the kernel and the search both see them."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from npusim.errors import InputError
+from npusim.kernels.cube.checks import Keywords, require_multiple, require_within
+from npusim.kernels.cube.loads import LINES, round_up, square_side
+from npusim.kernels.cube.pipeline import MOST_L1_SLOTS
+from npusim.kernels.matmul.order import Order
+
+
+class Shape(NamedTuple):
+    """A is m x k and B is k x n, each stored the other way round if transposed."""
+
+    m: int
+    n: int
+    k: int
+    batch: int
+    transpose_a: bool
+    transpose_b: bool
+
+    @property
+    def turns(self) -> tuple[bool, bool]:
+        """Whether A and B must be turned. A single line lies the same way in either layout."""
+        return self.transpose_a and self.m > 1, not self.transpose_b and self.n > 1
+
+    def line_units(self, lanes: int) -> tuple[int, int]:
+        """What a tile's height and width are padded to in L0."""
+        left, right = (square_side(lanes) if turned else LINES for turned in self.turns)
+        return left, right
+
+
+@dataclass(frozen=True)
+class Tiling(Keywords):
+    """The keywords of the matmul kernels. The defaults suit large 16-bit matrices on a 910B."""
+
+    tile_m: int = 128  # a tile of C stays in L0C until it is summed
+    tile_n: int = 256
+    l0_k: int = 64  # the depth of one Mmad
+    l1_ka: int = 256  # the depth of a panel of A in L1
+    l1_kb: int = 256
+    l1_slots: int = 2  # panels of each operand in L1
+    swizzle: int = 1  # these three are explained in Order
+    swizzle_direction: int = 0
+    grid_m: int = 0
+    split_k: int = 1
+
+    def check(self, shape: Shape, lanes: int, cores: int) -> None:
+        """Refuse what would give a wrong product. Whether the buffers fit is left to the simulator."""
+        unit_m, unit_n = shape.line_units(lanes)
+        units = {"tile_m": unit_m, "tile_n": unit_n, "l0_k": square_side(lanes)}
+        for name, unit in (units | {"l1_ka": self.l0_k, "l1_kb": self.l0_k}).items():
+            require_multiple(name, getattr(self, name), unit)
+        require_within("l1_slots", self.l1_slots, 1, MOST_L1_SLOTS)
+        require_within("swizzle", self.swizzle, 1, 65535)
+        require_within("swizzle_direction", self.swizzle_direction, 0, 1)
+        require_within("grid_m", self.grid_m, 0, cores)
+        require_within("split_k", self.split_k, 1, 65535)
+        if self.grid_m and cores % self.grid_m:
+            raise InputError(f"grid_m is {self.grid_m}, which does not divide the {cores} blocks")
+
+    def parts_of_k(self, k: int) -> list[range]:
+        """At most `split_k` parts, each of whole steps."""
+        depth = round_up(-(-k // self.split_k), self.l0_k)
+        return [range(start, min(start + depth, k)) for start in range(0, k, depth)]
+
+    def order(self, shape: Shape, cores: int) -> Order:
+        layers = shape.batch * len(self.parts_of_k(shape.k))
+        down, across = -(-shape.m // self.tile_m), -(-shape.n // self.tile_n)
+        return Order(layers, down, across, self.swizzle, self.swizzle_direction, self.grid_m, cores)
