@@ -11,6 +11,7 @@ import npusim
 from benchmarks.workloads import loops
 from benchmarks.workloads.matmul import Tiling, matmul
 from benchmarks.workloads.pingpong import pingpong
+from benchmarks.workloads.probes import probe
 from benchmarks.workloads.reads import read
 from benchmarks.workloads.streams import add, gelu, nd2nz, small_operator
 
@@ -35,7 +36,7 @@ class Size:
 class Workload:
     launch: Callable[..., npusim.Run]
     sample: Size = Size()  # for the fit and the tests
-    full: Size = Size()
+    full: Size = Size()  # as published
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ class Row:
     family: str
     chip: str
     blocks: int
+    described: bool  # the kernel is the published one, not a stand-in
     measured: dict[str, float]
     workload: Workload
 
@@ -58,14 +60,16 @@ def _streaming(shrink, function, *args, **kwargs):
 
 def _matmul(**tiling):
     """Nearly all reads of the full kernel hit, so the sample starts warm."""
-    rows = Tiling(**tiling).block[0] // Tiling(**tiling).tile[0]
-    return Workload(partial(matmul, Tiling(**tiling)), Size((rows // 2, 1, 4), warm_l2=True))
+    tiling = Tiling(**tiling)
+    (rows, columns), (height, width) = tiling.block, tiling.tile
+    shrink = (rows // height, 1 if columns % width else 2, 2 * tiling.passes if tiling.slots == 2 else 8)
+    return Workload(partial(matmul, tiling), Size(shrink, warm_l2=True))
 
 
-def _one_core_matmul(tile, full):
+def _one_core_matmul(tile):
     """Whether A stays in L2 from one column of tiles to the next decides the time, so L2 shrinks with A."""
     tiling = Tiling(tile, (8192, 8192), chunk_steps=(1, 1), slots=1, unit_flag=False)
-    return Workload(partial(matmul, tiling), Size((4, 32, 4), 16, warm_l2=True), full)
+    return Workload(partial(matmul, tiling), Size((8, 32, 8), 64, warm_l2=True))
 
 
 _SQUARE, _ODD = (12288, 12288), (12288, 12287)
@@ -120,10 +124,9 @@ WORKLOADS = {
     "950_mm_f32out": _matmul(**_950, out="float32"),
     "950_mm_gelu_via_gm": _matmul(**_950, out="float32", gelu_via="GM"),
     "950_mm_gelu_via_ub": _matmul(**_950, out="float32", gelu_via="UB"),
-    # In full, each of the 64 x 64 kernels is some 30 million instructions.
-    "a2_lib_1core_64x64": _one_core_matmul((64, 64), Size((1, 16, 1), warm_l2=True)),
-    "950_lib_1core_64x64": _one_core_matmul((64, 64), Size((1, 16, 1), warm_l2=True)),
-    "a2_lib_1core_128x256": _one_core_matmul((128, 256), Size()),
+    "a2_lib_1core_64x64": _one_core_matmul((64, 64)),
+    "950_lib_1core_64x64": _one_core_matmul((64, 64)),
+    "a2_lib_1core_128x256": _one_core_matmul((128, 256)),
     "a2_lib_2x12_shallow": _matmul(block=(4096, 683), **_SHALLOW),
     "950_lib_4x8_shallow": _matmul(**_950 | _SHALLOW),
     "a2_lib_4x6_medium": _matmul(chunk_steps=(2, 4), unit_flag=False),
@@ -162,9 +165,11 @@ def _row(entry):
     elif entry["set"] == "operators":
         kind = name if name in ("widen", "narrow") else "binary"
         workload = Workload(partial(small_operator, kind, int(numbers[0])))
+    elif entry["set"] == "probes":
+        size = Size(warm_l2=name == "hit")
+        workload = Workload(partial(probe, *numbers[:2], int(numbers[2])), size, size)
     else:
         workload = WORKLOADS[entry["id"]]
     measured = {key: float(entry[f"{key}_us"]) for key in ("task", *PIPES) if entry[f"{key}_us"]}
-    return Row(
-        entry["id"], entry["set"], entry["family"], entry["chip"], int(entry["blocks"]), measured, workload
-    )
+    names = (entry[column] for column in ("id", "set", "family", "chip"))
+    return Row(*names, int(entry["blocks"]), entry["fidelity"] == "described", measured, workload)

@@ -32,7 +32,8 @@ class Engine:
         self.events = Events(env, program)
         self.memory = Memory(env, program, chip, self.rates, warm_l2, logs)
         self.issues = [price(op, self.rates, program.auto_sync) for op in program.ops]
-        self._shared = Shared(env, self.rates, self.issues, self.events, self.memory, logs)
+        plain = [issue.plain() for issue in self.issues]
+        self._shared = Shared(env, self.rates, plain, self.events, self.memory, logs)
         self._waiting = deque(
             list(traces) for _, traces in groupby(program.traces, lambda trace: trace.block)
         )

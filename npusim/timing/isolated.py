@@ -71,6 +71,8 @@ def _gm_parts(transfer: GmTransfer, address: int, misses: bool, cores: int) -> t
     parts = {
         SHARED_LIMITS.get(limit, "the core's bandwidth"): ideal,
         "misaligned bursts" if demand.misaligned else "cost per burst": interval - ideal,
-        "latency": transfer.miss_latency if misses else transfer.hit_latency,
+        "latency": max(
+            transfer.hit_latency, misses * (demand.core_on_hit + transfer.miss_latency - interval)
+        ),
     }
     return parts, peak

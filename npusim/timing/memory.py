@@ -106,4 +106,8 @@ class Memory:
         if self.log is not None:
             cached = 0 if bypass else sectors[0] * SECTOR
             self.log.extend((op, start, end, limit, own, moved * SECTOR, cached, missing, misaligned))
-        return end, end + (transfer.miss_latency if missing else transfer.hit_latency)
+        arrival = end + transfer.hit_latency
+        # Whatever slows a miss down, its requests were already under way, so the delay hides HBM's latency.
+        if missing and start + on_hit + transfer.miss_latency > arrival:
+            arrival = start + on_hit + transfer.miss_latency
+        return end, arrival

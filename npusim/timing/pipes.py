@@ -28,8 +28,7 @@ from npusim.timing.steps import (
     UNIT_SIGNAL,
     VECTOR,
     WORK,
-    Issue,
-    Step,
+    PlainStep,
 )
 
 Process = Generator[Event, None, None]
@@ -42,7 +41,7 @@ class Shared:
 
     env: Environment
     rates: Rates
-    issues: Sequence[Issue]  # by op
+    issues: Sequence[tuple[int, float, int, PlainStep]]  # by op
     events: Events
     memory: Memory
     logs: bool
@@ -54,7 +53,7 @@ class Lane:
     __slots__ = ("busy", "done", "idle", "log", "queue", "slots", "started")
 
     def __init__(self, depth: int, logs: bool) -> None:
-        self.queue: deque[tuple[float, int, Step]] = deque()  # time of issue, first argument, step
+        self.queue: deque[tuple[float, int, PlainStep]] = deque()  # time of issue, first argument, step
         self.slots = deque([0.0] * depth)
         self.started = False
         self.idle: Event | None = None  # set while the pipe sleeps on an empty queue
@@ -86,7 +85,7 @@ class Core:
                 if cycles:
                     slots = free_slots[pipe]
                     while not slots:
-                        self.full_at = step.op
+                        self.full_at = step[-1]
                         yield self._stall(lanes[pipe])
                         self.full_at = None
                     freed = slots.popleft()
@@ -100,7 +99,7 @@ class Core:
                 start = ready = clock = clock + cycles
                 if action == AWAIT:
                     event = args[position]
-                    if events.times[event] < 0:
+                    if events.times[event] < 0.0:
                         self._wake_pipes()
                         yield events.when_known(event)
                     ready = max(clock, events.times[event] + latency)
@@ -144,7 +143,7 @@ class Core:
             start = clock
             if action == AWAIT:
                 event = args[position]
-                if times[event] < 0:
+                if times[event] < 0.0:
                     if self._stalled_on is lane and lane.slots:
                         self._resume()
                     yield events.when_known(event)
@@ -197,7 +196,7 @@ class Core:
                 events.signal(args[position], end)
             elif action == UNIT_AWAIT:
                 event = args[position]
-                if times[event] < 0:
+                if times[event] < 0.0:
                     if self._stalled_on is lane and lane.slots:
                         self._resume()
                     yield events.when_known(event)

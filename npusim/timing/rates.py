@@ -19,6 +19,7 @@ class Rates(Struct, frozen=True, cache_hash=True):
     hbm_rate: float
     l2_rate: float
     hbm_write_cost: float
+    l2_write_cost: float
     hbm_burst: float
     hbm_bypass_burst: float
     misaligned_burst: float
@@ -34,6 +35,7 @@ class Rates(Struct, frozen=True, cache_hash=True):
     bypass_burst: float
     store_burst: float
     cube_hit_rate: float
+    nd2nz_rate: float
     cube_miss_rate: float
     cube_store_rate: float
     vector_hit_rate: float

@@ -21,6 +21,9 @@ class Step(NamedTuple):
     op: Op
 
 
+PlainStep = tuple[int, float, float, Any, Op]
+
+
 class Issue(NamedTuple):
     """What the scalar pipe needs to hand a record on."""
 
@@ -28,6 +31,16 @@ class Issue(NamedTuple):
     cycles: float  # 0 for what the hardware does by itself
     arity: int
     step: Step
+
+    def plain(self) -> tuple[int, float, int, PlainStep]:
+        """Exact tuples and floats, for which the interpreter has fast paths."""
+        action, occupancy, latency, detail, op = self.step
+        return (
+            self.pipe,
+            float(self.cycles),
+            self.arity,
+            (action, float(occupancy), float(latency), detail, op),
+        )
 
 
 def price(op: Op, rates: Rates, vector_barriers: bool) -> Issue:

@@ -51,7 +51,8 @@ class GmTransfer:
         self.nbytes = work.nbytes
         self.hit_latency = rates.store_latency if self.writes else rates.hit_latency
         self.miss_latency = rates.store_latency if self.writes and not self.bypass else rates.miss_latency
-        self.hit_rate, self.miss_rate = _core_rates(self.on_vector_side, self.writes, rates)
+        self.hit_rate, self.miss_rate = _core_rates(work, rates)
+        self.l2_rate = rates.l2_rate / max(rates.l2_write_cost, 1) if self.writes else rates.l2_rate
         self.demands: dict[int, Demand] = {}
 
     def demand(self, phase: int) -> Demand:
@@ -64,7 +65,7 @@ class GmTransfer:
         """The most bytes per cycle for each of `cores` cores that all do this, and what sets that."""
         peaks = [
             (self.miss_rate if misses else self.hit_rate, Limit.CORE),
-            (self._rates.l2_rate / cores, Limit.L2),
+            (self.l2_rate / cores, Limit.L2),
         ]
         if self.bypass or (misses and not self.writes):
             peaks.append((self._rates.hbm_rate / cores, Limit.HBM))
@@ -86,11 +87,12 @@ class GmTransfer:
             # A store that misses only claims a sector, unless it goes straight to HBM.
             fetched *= rates.hbm_write_cost * self.bypass
         same_address = rates.vector_same_address if self.on_vector_side else rates.cube_same_address
+        on_hit = max(floor, bursts * hit_burst + moved / self.hit_rate)
         return Demand(
             sectors,
-            max(floor, bursts * hit_burst + moved / self.hit_rate),
-            max(floor, bursts * miss_burst + moved / self.miss_rate),
-            (sectors.total * SECTOR + wasted) / rates.l2_rate,
+            on_hit,
+            max(on_hit, bursts * miss_burst + moved / self.miss_rate),
+            sectors.total * SECTOR / self.l2_rate + wasted / rates.l2_rate,
             (fetched + wasted) / rates.hbm_rate,
             runs * -(-length // _WINDOW) * same_address,
             misaligned,
@@ -114,14 +116,18 @@ class GmTransfer:
         return len(starts), int(lengths.mean()), float(weights.sum())
 
 
-def _core_rates(on_vector_side: bool, writes: bool, rates: Rates) -> tuple[float, float]:
+def _core_rates(work: TransferWork, rates: Rates) -> tuple[float, float]:
     """The most bytes per cycle that one core moves, when they hit in L2 and when they miss."""
-    if writes:
-        rate = rates.vector_store_rate if on_vector_side else rates.cube_store_rate
+    if work.target is Buffer.GM:
+        rate = rates.vector_store_rate if work.source is Buffer.UB else rates.cube_store_rate
         return rate, rate
-    if on_vector_side:
-        return rates.vector_hit_rate, rates.vector_miss_rate
-    return rates.cube_hit_rate, rates.cube_miss_rate
+    if work.target is Buffer.UB:
+        on_hit, on_miss = rates.vector_hit_rate, rates.vector_miss_rate
+    else:
+        on_hit, on_miss = rates.cube_hit_rate, rates.cube_miss_rate
+    if work.style == "nd2nz":
+        on_hit = min(on_hit, rates.nd2nz_rate)
+    return on_hit, min(on_hit, on_miss)
 
 
 def gm_transfer(plan: Plan, rates: Rates) -> GmTransfer | None:
