@@ -1,37 +1,106 @@
 """Running a user's script as `python SCRIPT` would, with `import asc` giving npusim's."""
 
+import os
 import runpy
 import sys
-import traceback
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import chdir
 from pathlib import Path
+from tempfile import TemporaryFile
+from traceback import TracebackException
+from typing import Annotated
+
+import typer
 
 from npusim.asc.alias import install
-from npusim.errors import InputError
+from npusim.errors import InputError, Unsupported
+from npusim.report.terminal import printable
+
+SCRIPT_FAILED = 1
+KERNEL_ERRORS = 3
+
+Script = Annotated[Path, typer.Argument(help="A Python script that launches kernels.")]
+ChipName = Annotated[str | None, typer.Option(help="A chip's name or file; overrides set_platform.")]
+WarmL2 = Annotated[bool, typer.Option("--warm-l2", help="Start with the arguments in L2.")]
+
+_PACKAGE = str(Path(__file__).parents[1]) + os.sep
 
 
-def run_script(script: Path, arguments: Sequence[str]) -> bool:
-    """Whether the script ran to its end, or exited with status 0. Its traceback, if any, is printed."""
+class Console:
+    """The command's own output, which a script cannot redirect. It has colours on a terminal only."""
+
+    def __init__(self) -> None:
+        self._out, self._err = sys.stdout, sys.stderr
+        self._colour = False if os.environ.get("NO_COLOR") else None
+
+    def show(self, text: str) -> None:
+        encoding = self._out.encoding or "utf-8"
+        try:
+            typer.echo(
+                text.encode(encoding, "backslashreplace").decode(encoding), self._out, color=self._colour
+            )
+        except BrokenPipeError:
+            # As after `| head`. The files and the exit status are still wanted.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self._out.fileno())
+
+    def remark(self, text: str) -> None:
+        typer.echo(f"npusim: {printable(text)}", self._err)
+
+
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | str | None]) -> None:
+    """Refuse, before any work is done, files that cannot be written or that would replace one that is in use."""
+    taken = {Path(path).resolve(): "an input" for path in inputs if path is not None and os.path.exists(path)}
+    for path in filter(None, outputs):
+        target = path.resolve()
+        if target.exists() and not target.is_file():
+            raise InputError(f"cannot write {path}: it is not a regular file")
+        if target in taken:
+            raise InputError(f"cannot write {path}: it is also {taken[target]} of this command")
+        if target.exists() and not os.access(target, os.W_OK):
+            raise InputError(f"cannot write {path}: it is read-only")
+        taken[target] = "another output"
+        try:
+            TemporaryFile(dir=target.parent).close()
+        except OSError as error:
+            raise InputError(f"cannot write {path}: {error.strerror}") from None
+
+
+def check_script(script: Path) -> None:
     if not script.is_file():
         raise InputError(
             f"cannot run {script}: {'it is not a file' if script.exists() else 'there is no such file'}"
         )
+
+
+def run_script(script: Path, arguments: Sequence[str]) -> bool:
+    """Whether the script ran to its end, or exited with status 0. Its traceback, if any, is printed."""
+    check_script(script)
     install()
-    saved = sys.argv, sys.path[:]
+    saved = sys.argv, sys.path[:], sys.stdout, sys.stderr
     sys.argv = [str(script), *arguments]
     sys.path.insert(0, str(script.resolve().parent))
     try:
-        runpy.run_path(str(script.absolute()), run_name="__main__")
+        with chdir(os.curdir):  # comes back, wherever the script goes
+            runpy.run_path(str(script.absolute()), run_name="__main__")
     except SystemExit as stop:
-        if isinstance(stop.code, str):
+        if not isinstance(stop.code, int | None):
             print(stop.code, file=sys.stderr)
-        return not stop.code
+        return stop.code in (None, 0)
     except Exception as error:
-        frames = error.__traceback__
-        while frames is not None and frames.tb_frame.f_code.co_filename != str(script.absolute()):
-            frames = frames.tb_next
-        traceback.print_exception(type(error), error, frames)
+        sys.stderr.writelines(_traceback(error).format())
         return False
     finally:
-        sys.argv, sys.path[:] = saved
+        sys.argv, sys.path[:], sys.stdout, sys.stderr = saved
     return True
+
+
+def _traceback(error: Exception) -> TracebackException:
+    """Without the simulator's frames, unless the fault may lie in them."""
+    report = TracebackException.from_exception(error)
+    frames = [frame for frame in report.stack[1:] if "runpy" not in Path(frame.filename).stem]
+    if isinstance(error, InputError | Unsupported) or not (
+        frames and frames[-1].filename.startswith(_PACKAGE)
+    ):
+        frames = [frame for frame in frames if not frame.filename.startswith(_PACKAGE)]
+    report.stack[:] = frames
+    return report

@@ -1,0 +1,119 @@
+"""Reads a CSV file as a tool wrote it or as a spreadsheet saved it again."""
+
+import csv
+import re
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from math import isfinite
+from pathlib import Path
+from typing import NamedTuple
+
+from npusim.errors import InputError
+
+_DELIMITERS = ",;\t|"
+_HEADER_WITHIN = 50  # lines
+_GROUPED = {
+    ".": re.compile(r"[1-9]\d{0,2}(,\d{3})+(\.\d*)?"),
+    ",": re.compile(r"[1-9]\d{0,2}(\.\d{3})+(,\d*)?"),
+}
+_PLAIN = {mark: re.compile(rf"(\d+[{mark}]?\d*|[{mark}]\d+)([eE][-+]?\d+)?") for mark in ".,"}
+
+
+class Row(NamedTuple):
+    line: int
+    cells: dict[str, str]
+
+
+def column_key(heading: str) -> str:
+    """A heading without its case, spaces and punctuation."""
+    return re.sub(r"[\W_]+", "", heading.casefold().replace("\N{GREEK SMALL LETTER MU}", "u"))
+
+
+def read_rows(
+    path: Path, name_of: Callable[[str], str | None], expected: str, max_bytes: int
+) -> Iterator[Row]:
+    """The rows that are not empty, with the columns for whose `column_key` `name_of` gives a name.
+
+    The header is the early line with the most such columns; `expected` describes it, should there be none.
+    """
+    try:
+        if path.stat().st_size > max_bytes:
+            raise InputError(
+                f"the file is larger than {max_bytes >> 20:,} MiB; keep only the rows that matter"
+            )
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            skipped, delimiter = _find_header(list(islice(file, _HEADER_WITHIN)), name_of, expected)
+            file.seek(0)
+            yield from _rows(islice(file, skipped, None), skipped, delimiter, name_of)
+    except OSError as error:
+        raise InputError(f"cannot read the file: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError("the file is not UTF-8 text; save it as CSV UTF-8") from None
+    except csv.Error as error:
+        raise InputError(f"not a valid CSV file: {error}") from None
+
+
+def number_reader(cells: Iterable[str]) -> Callable[[str], float]:
+    """Reads numbers that are not negative, with the decimal mark that these cells of one file show."""
+    shown = set()
+    for cell in cells:
+        readings = [mark for mark in ".," if _read_number(cell, mark) is not None]
+        if len(readings) == 1:
+            shown.add(readings[0])
+    mark = "," if shown == {","} else "."
+
+    def read(cell: str) -> float:
+        number = _read_number(cell, mark)
+        if number is None:
+            raise InputError(
+                f"expected a number that is not negative, such as 1234{mark}5, not {cell[:40]!r}"
+            )
+        if "," in cell and not shown:
+            raise InputError(f"the comma in {cell!r} may mark decimals or thousands; write it with a point")
+        return number
+
+    return read
+
+
+def _read_number(cell: str, mark: str) -> float | None:
+    text = re.sub(r"(?<=\d)[\s'\N{RIGHT SINGLE QUOTATION MARK}](?=\d{3})", "", cell.lstrip("'+"))
+    if _GROUPED[mark].fullmatch(text):
+        text = text.replace("," if mark == "." else ".", "")
+    if len(text) > 40 or not _PLAIN[mark].fullmatch(text):
+        return None
+    number = float(text.replace(",", "."))
+    return number if isfinite(number) else None
+
+
+def _find_header(lines: list[str], name_of: Callable[[str], str | None], expected: str) -> tuple[int, str]:
+    known = {
+        (number, delimiter): sum(
+            name_of(column_key(heading)) is not None
+            for heading in next(csv.reader([line], delimiter=delimiter))
+        )
+        for number, line in enumerate(lines)
+        for delimiter in _DELIMITERS
+    }
+    if not any(known.values()):
+        raise InputError(f"found no header row with {expected}" if lines else "the file is empty")
+    return max(known, key=known.__getitem__)
+
+
+def _rows(
+    lines: Iterable[str], skipped: int, delimiter: str, name_of: Callable[[str], str | None]
+) -> Iterator[Row]:
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    header = [heading.strip() for heading in next(reader)]
+    places: dict[str, int] = {}
+    for place, heading in enumerate(header):
+        name = name_of(column_key(heading))
+        if name is not None and places.setdefault(name, place) != place:
+            raise InputError(f"line {skipped + 1}: the column {heading!r} is there twice")
+    width = max(place for place, heading in enumerate(header) if heading) + 1
+    for written in reader:
+        cells, line = [cell.strip() for cell in written], skipped + reader.line_num
+        if not any(cells) or cells[0].startswith("#") or cells[:width] == header[:width]:
+            continue
+        if any(cells[len(header) :]):
+            raise InputError(f"line {line} has {len(cells)} cells, but the header has {len(header)}")
+        yield Row(line, {name: cells[place] if place < len(cells) else "" for name, place in places.items()})
