@@ -123,8 +123,8 @@ class Copy(StreamingProblem):
         return [
             Step(
                 down * across,
-                (window(height, width, src_pitch, cut, item, rows),),
-                (window(height, width, dst_pitch, cut, item, rows),),
+                (window(height, width, src_pitch, cut, item, rows, src_pitch - cols),),
+                (window(height, width, dst_pitch, cut, item, rows, dst_pitch - cols),),
             )
             for down, height in cuts(rows, config["tile_rows"])
             for across, width in cuts(cols, tile_cols)

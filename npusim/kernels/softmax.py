@@ -4,6 +4,8 @@ Rows that fit in a tile are read once. Longer ones are read twice: first for a r
 for the results. Each row's maximum and sum fill a 32 B block, which a block stride of 0 spreads along the row.
 """
 
+# mypy: disable-error-code="attr-defined, name-defined"
+
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache

@@ -26,6 +26,7 @@ class Transfer(NamedTuple):
     length: int
     pitch: int
     grain: int
+    gap: int = 0  # of each pitch, what no tile touches
 
 
 class Step(NamedTuple):
@@ -134,10 +135,10 @@ def cuts(length: int, tile: int) -> list[tuple[int, int]]:
     return [(times, size) for times, size in ((whole, tile), (1, tail)) if times and size]
 
 
-def window(rows: int, cols: int, pitch: int, cut: int, item: int, all_rows: int) -> Transfer:
+def window(rows: int, cols: int, pitch: int, cut: int, item: int, all_rows: int, gap: int = 0) -> Transfer:
     """`rows` by `cols` elements of `item` bytes, starting on a multiple of `cut` in a matrix of `all_rows`."""
     grain = gcd(pitch if all_rows > 1 else 0, cut if cut < pitch else 0) * item
-    return Transfer(rows, cols * item, pitch * item, grain)
+    return Transfer(rows, cols * item, pitch * item, grain, gap * item)
 
 
 def vector_cycles(calls: float, repeats: float, rates: Rates) -> float:
@@ -171,24 +172,30 @@ def _cost(step: Step, rates: Rates) -> _Cost:
         wasted = misaligned * rates.misaligned_burst
         l2_load += (sectors * SECTOR + wasted) / rates.l2_rate
         if not step.cached:
-            # A sector that neighbouring tiles share comes from HBM once.
-            nbytes = transfer.rows * transfer.length
-            fetched += nbytes
-            hbm += (nbytes + (runs * rates.hbm_burst + wasted) * nbytes / (sectors * SECTOR)) / rates.hbm_rate
+            claimed = _claimed(transfer)
+            fetched += claimed
+            hbm += claimed * (1 + (runs * rates.hbm_burst + wasted) / (sectors * SECTOR)) / rates.hbm_rate
     for transfer in step.stores:
         bursts, _, sectors, misaligned = _anatomy(transfer)
-        nbytes, wasted = transfer.rows * transfer.length, misaligned * rates.misaligned_burst
-        moved = nbytes + misaligned * SECTOR
+        claimed, wasted = _claimed(transfer), misaligned * rates.misaligned_burst
+        moved = transfer.rows * transfer.length + misaligned * SECTOR
         store += max(rates.copy_interval, bursts * rates.store_burst + moved / rates.vector_store_rate)
         l2_store += (sectors * SECTOR + wasted) / rates.l2_rate
-        hbm += wasted * nbytes / (sectors * SECTOR) / rates.hbm_rate
-        stored += nbytes
+        hbm += wasted * claimed / (sectors * SECTOR) / rates.hbm_rate
+        stored += claimed
     return _Cost(load, step.vector_cycles, store, hbm, l2_load, l2_store, fetched, stored)
+
+
+def _claimed(transfer: Transfer) -> float:
+    """Its share of the matrix's sectors, in bytes. A sector that neighbouring tiles touch counts once."""
+    used, spacing = transfer.pitch - transfer.gap, gcd(transfer.pitch, SECTOR)
+    spanned = min(transfer.pitch, used + -used % spacing + SECTOR - spacing)
+    return transfer.rows * transfer.length * spanned / used
 
 
 def _anatomy(transfer: Transfer) -> tuple[int, int, float, float]:
     """Its bursts and contiguous runs, and on average its sectors and the runs that start inside one and leave it."""
-    rows, length, pitch, grain = transfer
+    rows, length, pitch, grain, _ = transfer
     dense = length == pitch
     bursts = 1 if dense and length % BLOCK == 0 else rows
     runs, run = (1, rows * length) if dense else (rows, length)

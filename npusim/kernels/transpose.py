@@ -1,5 +1,7 @@
 """Matrix transpose: tiles go through UB, where `trans_data_to_5hd` turns them 16 rows at a time."""
 
+# mypy: disable-error-code="attr-defined"
+
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, ClassVar

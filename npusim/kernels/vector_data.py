@@ -67,7 +67,7 @@ def same_bits(output: Array, expected: Array) -> bool:
 
 def close(output: Array, exact: Array, roundings: int) -> bool:
     """Whether `output` is `exact` in its own dtype, give or take that many float32 roundings and its own."""
-    limits = finfo(output.dtype)
+    limits = finfo(output.dtype)  # type: ignore[no-untyped-call]
     tolerance = float(limits.eps) + roundings * float(np.finfo(np.float32).eps)
     with np.errstate(over="ignore"):
         rounded = exact.astype(output.dtype).astype(np.float64)
