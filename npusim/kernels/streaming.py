@@ -2,8 +2,11 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from math import gcd
 from typing import ClassVar, NamedTuple
+
+import numpy as np
 
 from npusim.chip import Buffer, Chip
 from npusim.errors import InputError
@@ -63,63 +66,60 @@ class StreamingProblem(Problem):
             raise InputError(
                 f"the {self.name} kernel is written for the 910B, 910_93 and 950 chips, not for {chip.name}"
             )
+        nbytes = sum(getattr(argument, "nbytes", 0) for argument in self.arguments())
+        if nbytes > chip.gm_bytes:
+            raise InputError(
+                f"{self.name}: the tensors take {nbytes:,} B, and {chip.name} has {chip.gm_bytes:,} B"
+            )
         rates, room, cores = rates_of(chip), chip.usable(Buffer.UB), chip.vector_cores
         fitting = [
-            (tile, sum(step.times for step in self._steps(tile, rates)))
+            (tile, _totals(self, tuple(tile.items()), rates))
             for tile in self._tiles()
             if self._ub_bytes({**tile, "buffers": 1}) <= room
         ]
         if not fitting:
             raise InputError(f"no tile of the {self.name} kernel fits the {room:,} B of UB of {chip.name}")
-        most_steps = max(_FINEST * min(steps for _, steps in fitting), 4 * cores)
+        most_steps = max(_FINEST * min(totals.steps for _, totals in fitting), 4 * cores)
         counts = {1, 2, 4, 8, 12, 16, cores // 2, 3 * cores // 4, cores}
         return (
             {**tile, "buffers": buffers, "blocks": blocks}
-            for tile, steps in fitting
-            if steps <= most_steps
-            for blocks in sorted({min(count, cores, self._jobs(tile)) for count in counts})
+            for tile, totals in fitting
+            if totals.steps <= most_steps
+            for blocks in sorted({min(count, cores, totals.jobs) for count in counts})
             for buffers in (1, 2, 3)
-            if buffers <= ceil_div(steps, blocks) and self._ub_bytes({**tile, "buffers": buffers}) <= room
+            if buffers <= ceil_div(totals.steps, blocks)
+            and self._ub_bytes({**tile, "buffers": buffers}) <= room
         )
 
     def default(self, chip: Chip) -> Config:
         return min(self.tilings(chip), key=lambda config: self.rough_time_us(config, chip))
 
     def rough_time_us(self, config: Config, chip: Chip) -> float:
-        rates, jobs = rates_of(chip), self._jobs(config)
+        rates = rates_of(chip)
+        tile = tuple((key, value) for key, value in config.items() if key not in ("buffers", "blocks"))
+        jobs, steps, mean, largest = _totals(self, tile, rates)
         resident = min(config["blocks"], chip.vector_cores)
         busy = min(resident, jobs)
-        steps = self._steps(config, rates)
-        costs = [_cost(step, rates) for step in steps]
-        count = sum(step.times for step in steps)
-        mean = _Cost(
-            *(
-                sum(step.times * part for step, part in zip(steps, parts, strict=True)) / count
-                for parts in zip(*costs, strict=True)
-            )
+
+        # The busiest core: its first step, which all cores take at once, then one step each period.
+        first = (
+            max(largest.load, largest.hbm * busy)
+            + largest.vector
+            + max(largest.store, largest.l2_store * busy)
         )
-        # Stores stay in L2 until it is full.
-        written_back = mean.stored * max(1 - chip.l2_bytes / (count * (mean.fetched + mean.stored)), 0)
+        arrival, departure = mean.load + rates.miss_latency, mean.store + rates.store_latency
+        held = mean.vector + max(arrival, departure) if self.computes else arrival + departure
+        period = max(mean.load, mean.vector, mean.store, held / config["buffers"])
+        by_core = first + (ceil_div(jobs, busy) * steps / jobs - 1) * period
+
+        # All cores' traffic, then the last step's end. Stores stay in L2 until it is full.
+        written_back = mean.stored * max(1 - chip.l2_bytes / (steps * (mean.fetched + mean.stored)), 0)
         hbm = mean.hbm + written_back * rates.hbm_write_cost / rates.hbm_rate
-        turns = ceil_div(jobs, busy) * count / jobs  # the steps of the busiest core
+        by_memory = steps * max(hbm, mean.l2_load + mean.l2_store) + mean.vector + mean.store
 
-        def stages(cost: _Cost, crowd: float) -> tuple[float, float, float]:
-            """A step's load, computation and store, when `crowd` cores want memory at once."""
-            return max(cost.load, cost.hbm * crowd), cost.vector, max(cost.store, cost.l2_store * crowd)
-
-        load, vector, store = stages(mean, 1)
-        arrival, departure = load + rates.miss_latency, store + rates.store_latency
-        held = vector + max(arrival, departure) if self.computes else arrival + departure
-        period = max(load, vector, store, held / config["buffers"])
-        shared = max(hbm, mean.l2_load + mean.l2_store)
-        largest = max(costs, key=lambda cost: cost.load + cost.vector + cost.store)
-        latency = rates.miss_latency + rates.store_latency
-        cycles = max(
-            sum(stages(largest, busy)) + (turns - 1) * period,
-            count * shared + vector + store,
-        )
         start = rates.launch + rates.launch_per_block * resident + rates.block_start
-        return (start + cycles + latency) / chip.clock_mhz
+        cycles: float = start + rates.miss_latency + max(by_core, by_memory) + rates.store_latency
+        return cycles / chip.clock_mhz
 
 
 def sizes_up_to(length: int, unit: int, limit: int = 1 << 18) -> list[int]:
@@ -158,30 +158,46 @@ class _Cost(NamedTuple):
     stored: float
 
 
-def _cost(step: Step, rates: Rates) -> _Cost:
-    burst, rate = (
-        (rates.hit_burst, rates.vector_hit_rate)
-        if step.cached
-        else (rates.miss_burst, rates.vector_miss_rate)
+class _Totals(NamedTuple):
+    jobs: int
+    steps: int
+    mean: _Cost
+    largest: _Cost
+
+
+@lru_cache(maxsize=1024)
+def _totals(problem: StreamingProblem, tile: tuple[tuple[str, int], ...], rates: Rates) -> _Totals:
+    """All that depends on the tile's size alone."""
+    steps = problem._steps(dict(tile), rates)
+    costs, times = [_cost(step, rates) for step in steps], [step.times for step in steps]
+    return _Totals(
+        problem._jobs(dict(tile)),
+        sum(times),
+        _Cost(*np.average(costs, axis=0, weights=times).tolist()),
+        max(costs, key=lambda cost: cost.load + cost.vector + cost.store),
     )
+
+
+def _cost(step: Step, rates: Rates) -> _Cost:
     load = store = hbm = l2_load = l2_store = fetched = stored = 0.0
     for transfer in step.loads:
-        bursts, runs, sectors, misaligned = _anatomy(transfer)
+        bursts, runs, touched, misaligned = _anatomy(transfer)
+        claimed, wasted = 0 if step.cached else _claimed(transfer), misaligned * rates.misaligned_burst
         moved = transfer.rows * ceil_div(transfer.length, BLOCK) * BLOCK + misaligned * SECTOR
-        load += max(rates.copy_interval, bursts * burst + moved / rate)
-        wasted = misaligned * rates.misaligned_burst
-        l2_load += (sectors * SECTOR + wasted) / rates.l2_rate
-        if not step.cached:
-            claimed = _claimed(transfer)
-            fetched += claimed
-            hbm += claimed * (1 + (runs * rates.hbm_burst + wasted) / (sectors * SECTOR)) / rates.hbm_rate
+        on_hit = bursts * rates.hit_burst + moved / rates.vector_hit_rate
+        on_miss = bursts * rates.miss_burst + moved / rates.vector_miss_rate
+        missing = claimed / touched
+        load += max(rates.copy_interval, on_hit + missing * (on_miss - on_hit))
+        l2_load += (touched + wasted) / rates.l2_rate
+        hbm += missing * (touched + runs * rates.hbm_burst + wasted) / rates.hbm_rate
+        fetched += claimed
     for transfer in step.stores:
-        bursts, _, sectors, misaligned = _anatomy(transfer)
+        bursts, _, touched, misaligned = _anatomy(transfer)
         claimed, wasted = _claimed(transfer), misaligned * rates.misaligned_burst
         moved = transfer.rows * transfer.length + misaligned * SECTOR
         store += max(rates.copy_interval, bursts * rates.store_burst + moved / rates.vector_store_rate)
-        l2_store += (sectors * SECTOR + wasted) / rates.l2_rate
-        hbm += wasted * claimed / (sectors * SECTOR) / rates.hbm_rate
+        l2_store += (touched * rates.l2_write_cost + wasted) / rates.l2_rate
+        hbm += claimed / touched * wasted / rates.hbm_rate
         stored += claimed
     return _Cost(load, step.vector_cycles, store, hbm, l2_load, l2_store, fetched, stored)
 
@@ -194,14 +210,14 @@ def _claimed(transfer: Transfer) -> float:
 
 
 def _anatomy(transfer: Transfer) -> tuple[int, int, float, float]:
-    """Its bursts and contiguous runs, and on average its sectors and the runs that start inside one and leave it."""
+    """Its bursts and runs; on average, its sectors' bytes and the runs that start inside one and leave it."""
     rows, length, pitch, grain, _ = transfer
     dense = length == pitch
     bursts = 1 if dense and length % BLOCK == 0 else rows
     runs, run = (1, rows * length) if dense else (rows, length)
     spacing = gcd(run if dense else grain, SECTOR)
     phases = range(0, SECTOR, spacing)
-    sectors = (run + SECTOR - spacing + -run % spacing) / SECTOR
+    touched = run + -run % spacing + SECTOR - spacing
     straddling = phases[max((SECTOR - run) // spacing, 0) + 1 :]
     on_blocks = len(straddling) * min(spacing / BLOCK, 1)  # these count half
-    return bursts, runs, runs * sectors, runs * (len(straddling) - on_blocks / 2) / len(phases)
+    return bursts, runs, runs * touched, runs * (len(straddling) - on_blocks / 2) / len(phases)

@@ -194,6 +194,7 @@ def test_each_is_listed_and_refuses_an_unsupported_chip(problem):
 @pytest.mark.parametrize(
     ("make", "words"),
     [
+        (lambda: Transpose(10**6, 10**6).default(A2), "the tensors take 4,000,000,000,000 B"),
         (lambda: Copy(0, 4), "rows must be a whole number of at least 1, not 0"),
         (lambda: Copy(4, 2.5), "cols must be a whole number"),
         (lambda: Copy(4, 8, dst_pitch=7), "dst_pitch is 7, so rows of 8 elements would overlap"),
@@ -203,7 +204,7 @@ def test_each_is_listed_and_refuses_an_unsupported_chip(problem):
         (lambda: Softmax(4, 8, "int8"), "takes float16, bfloat16, float32, not int8"),
         (lambda: Softmax(4, 8, "flaot16"), "flaot16"),
         (lambda: SplitV((4, 8), (3, 4), 1), "sum to 7, but axis 1 has 8"),
-        (lambda: SplitV((4, 8), (4,), 2), "2"),
+        (lambda: SplitV((4, 8), (4,), 2), "split_dim"),
         (lambda: SplitV((4, 8), (-1, -1)), "-1"),
         (lambda: SplitV((4, 0), (4,)), "is empty"),
     ],
