@@ -6,7 +6,8 @@ from typing import Any, Self
 from npusim.chip import Chip
 from npusim.errors import InputError, did_you_mean
 
-_FAMILIES = {2201: "910B", 3002: "310B", 3510: "950"}
+LONGEST_SIDE = 2**31 - 1
+_ARCHITECTURES = (2201, 3510)
 
 
 def require_within(name: str, value: Any, low: int, high: int) -> None:
@@ -28,11 +29,11 @@ def require_one_of(name: str, value: str, known: Collection[str]) -> None:
         )
 
 
-def require_chip(kernel: str, chip: Chip, architectures: Collection[int], gm_bytes: int) -> None:
-    if chip.arch not in architectures:
-        families = ", ".join(_FAMILIES[arch] for arch in architectures)
+def require_chip(kernel: str, chip: Chip, gm_bytes: int) -> None:
+    if chip.arch not in _ARCHITECTURES:
         raise InputError(
-            f"the ready-made {kernel} runs on these families: {families}; {chip.name} is of another"
+            f"the ready-made {kernel} runs on the 910B, 910_93 and 950 families (architectures 2201 and 3510), "
+            f"but {chip.name} has architecture {chip.arch}"
         )
     if gm_bytes > chip.gm_bytes:
         raise InputError(

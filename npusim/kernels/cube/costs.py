@@ -1,11 +1,13 @@
 """Closed-form costs of the cube kernels' instructions, in cycles, from the chip's constants."""
 
 from math import gcd
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from npusim.chip import Chip
+import numpy as np
+
+from npusim.chip import Buffer, Chip
 from npusim.kernels.cube.loads import ARCH_950, LINE_BYTES, LINES, WIDEST_PITCH, round_up
-from npusim.kernels.cube.pipeline import SELF_ORDERED
+from npusim.kernels.cube.pipeline import SELF_ORDERED, result_slots
 from npusim.timing.cache import SECTOR
 from npusim.timing.rates import rates_of
 
@@ -47,11 +49,16 @@ class Costs:
         commands = rows if pitch > WIDEST_PITCH and self.chip.arch != ARCH_950 else 1
         moved = rows * round_up(length, LINE_BYTES) + misaligned * SECTOR
         shared = sectors * SECTOR + misaligned * rates.misaligned_burst
+        hit = max(commands * rates.copy_interval, rows * rates.hit_burst + moved / rates.cube_hit_rate)
+        miss = max(commands * rates.copy_interval, rows * rates.miss_burst + moved / rates.cube_miss_rate)
+        fresh = min(
+            rows * length / (sectors * SECTOR), 1
+        )  # the rest of its sectors come with the windows beside it
         return Traffic(
-            max(commands * rates.copy_interval, rows * rates.hit_burst + moved / rates.cube_hit_rate),
-            max(commands * rates.copy_interval, rows * rates.miss_burst + moved / rates.cube_miss_rate),
+            hit,
+            hit + fresh * (miss - hit),
             shared / rates.l2_rate,
-            (shared + runs * rates.hbm_burst) / rates.hbm_rate,
+            fresh * (shared + runs * rates.hbm_burst) / rates.hbm_rate,
             runs * -(-rows * length // (runs * _WINDOW)) * rates.cube_same_address,
         )
 
@@ -85,6 +92,20 @@ class Costs:
         nbytes = round_up(lines, LINES) * round_up(depth * self.size, LINE_BYTES)
         return calls * rates.local_interval + nbytes / rate
 
+    def img2col(self, pixels: int, depth: int, stride: int) -> float:
+        """One step from L1 to L0A."""
+        rates = self.rates
+        rate = min(rates.l1_to_l0a_rate, max(rates.l1_to_l0a_rate / stride, rates.img2col_least_rate))
+        return rates.local_interval + round_up(pixels, LINES) * depth * self.size / rate
+
+    def stall(self, tile_m: int, tile_n: int, m: int, store: float, mmad: float) -> float:
+        """How long the cube waits between tiles for L0C. The unit flag hides an Mmad at each end of the store."""
+        if result_slots(tile_m, tile_n, self.chip.capacity(Buffer.L0C)) > 1:
+            return 0
+        return max(
+            store + self.rates.store_latency + self.rates.cube_latency - (0 if m % LINES else 2 * mmad), 0
+        )
+
     def mmad(self, m: int, n: int, k: int) -> float:
         blocks = -(-m // LINES) * -(-n // LINES) * -(-k // self.lanes)
         return self.rates.cube_interval + blocks * (self.rates.cube_float32 if self.size == 4 else 1)
@@ -97,6 +118,12 @@ class Costs:
         if (m // LINES) * (n // LINES) < SELF_ORDERED:
             mmad += rates.cube_latency + rates.barrier
         return max(load, mmad, round_trip / 2)
+
+
+def softly_larger(one: Any, other: Any) -> Any:
+    """The pace of two stages, as numbers or arrays. If theirs are nearly equal, each at times waits for the other."""
+    larger = np.maximum(one, other)
+    return larger * (1 + (np.minimum(one, other) / np.maximum(larger, 1)) ** 16) ** (1 / 32)
 
 
 def _spread(rows: int, length: int, pitch: int) -> tuple[int, float, float]:

@@ -4,13 +4,15 @@ A ring's slots start free. The pipe that fills a slot waits for its "free" flag 
 pipe that empties it does the reverse. `close` takes back the flags that are up at the end.
 """
 
+from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import cycle
-from typing import NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import npusim.asc as asc
 from npusim.asc import HardEvent, TPosition, set_flag, wait_flag
+from npusim.chip import Buffer, Chip
 from npusim.kernels.cube.loads import (
     ARCH_950,
     LINES,
@@ -30,6 +32,7 @@ _L1_FULL, _L1_FREE = HardEvent.MTE2_MTE1, HardEvent.MTE1_MTE2
 _L0_FULL, _L0_FREE = HardEvent.MTE1_M, HardEvent.M_MTE1
 _CONVERSIONS = {asc.float16: asc.QuantModes.F322F16, asc.bfloat16: asc.QuantModes.F322BF16}
 
+P = TypeVar("P")
 Step = tuple[Load, asc.LocalTensor]
 
 
@@ -51,33 +54,38 @@ class Panel(NamedTuple):
     depth: int
 
 
-class Feed:
+class Feed(ABC, Generic[P]):
     """Brings panels into L1 as early as a slot is free, and hands them to L0 one step at a time."""
 
     line_unit = LINES  # what its loads pad the lines to
     aligns_k = False  # whether they pad float32 to 16 along K
+    keeps = False  # whether a panel that is still in its slot is spared a second copy
 
-    def __init__(self, slots: list[asc.LocalTensor], first_flag: int, panels: Iterable[Panel]) -> None:
+    def __init__(self, slots: list[asc.LocalTensor], first_flag: int, panels: Iterable[P]) -> None:
         self.slots, self._first_flag, self._panels = slots, first_flag, iter(panels)
-        self._fetched: deque[tuple[int, Panel]] = deque()
+        self._held: list[P | None] = [None] * len(slots)
+        self._fetched: deque[tuple[int, P]] = deque()
         self._slot = 0
         self._steps: list[Step] = []  # what is left of the panel in use, last step first
         for slot in range(len(slots)):
             set_flag(_L1_FREE, first_flag + slot)
 
-    def copy(self, dst: asc.LocalTensor, panel: Panel) -> None:
+    @abstractmethod
+    def copy(self, dst: asc.LocalTensor, panel: P) -> None:
         """Issue the copy from GM."""
-        raise NotImplementedError
 
-    def cut(self, slot: int, panel: Panel) -> list[Step]:
+    @abstractmethod
+    def cut(self, slot: int, panel: P) -> list[Step]:
         """The panel's steps, in order."""
-        raise NotImplementedError
 
-    def fetch(self, slot: int) -> None:
-        panel = next(self._panels, None)
+    def fetch(self, slot: int, panel: P | None = None) -> None:
+        """Fill a slot with `panel`, or else with the next of the feed's own, if there is one."""
+        panel = panel or next(self._panels, None)
         if panel is not None:
             wait_flag(_L1_FREE, self._first_flag + slot)
-            self.copy(self.slots[slot], panel)
+            if not (self.keeps and self._held[slot] == panel):
+                self.copy(self.slots[slot], panel)
+                self._held[slot] = panel
             set_flag(_L1_FULL, self._first_flag + slot)
             self._fetched.append((slot, panel))
 
@@ -113,7 +121,7 @@ class Matrix(NamedTuple):
             yield Panel(base + first_line * line_stride + k * k_stride, lines, min(depth, ks.stop - k))
 
 
-class MatrixFeed(Feed):
+class MatrixFeed(Feed[Panel]):
     """Feeds a row-major matrix in steps of `step` along K."""
 
     def __init__(
@@ -125,21 +133,21 @@ class MatrixFeed(Feed):
         panels: Iterable[Panel],
     ) -> None:
         super().__init__(slots, first_flag, panels)
-        self._matrix, self._step, self._lanes = matrix, step, lanes_of(matrix.gm.dtype)
+        self.matrix, self._step, self.lanes = matrix, step, lanes_of(matrix.gm.dtype)
         if matrix.turned:
-            self.line_unit = square_side(self._lanes)
-            self.aligns_k = self._lanes < LINES and asc.get_arch_version() != ARCH_950
+            self.line_unit = square_side(self.lanes)
+            self.aligns_k = self.lanes < LINES and asc.get_arch_version() != ARCH_950
         self._cuts: dict[tuple[int, int, int], list[Step]] = {}
 
     def copy(self, dst: asc.LocalTensor, panel: Panel) -> None:
-        matrix, (start, lines, depth) = self._matrix, panel
+        matrix, (start, lines, depth) = self.matrix, panel
         rows, columns = (depth, lines) if matrix.turned else (lines, depth)
         copy_to_l1(dst, matrix.gm[start], rows, columns, matrix.pitch, self._band_rows(panel))
 
     def cut(self, slot: int, panel: Panel) -> list[Step]:
         _, lines, depth = panel
         if (slot, lines, depth) not in self._cuts:
-            matrix, step, lanes, band_rows = self._matrix, self._step, self._lanes, self._band_rows(panel)
+            matrix, step, lanes, band_rows = self.matrix, self._step, self.lanes, self._band_rows(panel)
             self._cuts[slot, lines, depth] = [
                 (
                     load_to_l0(matrix.is_left, matrix.turned, lines, min(step, depth - k), band_rows, lanes),
@@ -150,12 +158,12 @@ class MatrixFeed(Feed):
         return self._cuts[slot, lines, depth]
 
     def _band_rows(self, panel: Panel) -> int:
-        if self._matrix.turned:
-            return round_up(panel.depth, square_side(self._lanes))
+        if self.matrix.turned:
+            return round_up(panel.depth, square_side(self.lanes))
         return round_up(panel.lines, LINES)
 
 
-def prime(*feeds: Feed) -> None:
+def prime(*feeds: Feed[Any]) -> None:
     """Start to fill every slot, the feeds taking turns so that the first step can start soonest."""
     for slot in range(MOST_L1_SLOTS):
         for feed in feeds:
@@ -185,7 +193,7 @@ class Cube:
         for slot in range(L0_SLOTS):
             set_flag(_L0_FREE, slot)
 
-    def multiply(self, left: Feed, right: Feed, m: int, n: int, k: int) -> None:
+    def multiply(self, left: Feed[Any], right: Feed[Any], m: int, n: int, k: int) -> None:
         """Sum the next `k` of both feeds into L0C."""
         # One row would switch A to the matrix-vector layout, so Mmad always takes whole fractals.
         rows, columns = round_up(m, left.line_unit), round_up(n, right.line_unit)
@@ -247,6 +255,11 @@ class Cube:
         else:
             set_flag(HardEvent.FIX_M, self._slot)
         wait_flag(HardEvent.FIX_M, self._slot)
+
+
+def deepest_step(m: int, n: int, size: int, chip: Chip) -> int:
+    """How deep a step of an `m` x `n` tile L0A and L0B have room for, in elements of `size` bytes."""
+    return min(chip.capacity(Buffer.L0A) // m, chip.capacity(Buffer.L0B) // n) // (L0_SLOTS * size)
 
 
 def result_slots(m: int, n: int, l0c_bytes: int) -> int:

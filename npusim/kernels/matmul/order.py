@@ -1,6 +1,7 @@
 """Which core computes which tile of C, and in what order."""
 
 from collections.abc import Iterator
+from math import prod
 from typing import NamedTuple
 
 
@@ -24,6 +25,13 @@ class Order(NamedTuple):
     def rectangle(self) -> tuple[int, int]:
         """The rows and columns of tiles that a core of the grid has."""
         return -(-self.down // self.grid_m), -(-self.across // (self.cores // self.grid_m))
+
+    @property
+    def waves(self) -> int:
+        """How many tiles the busiest core has."""
+        if self.grid_m:
+            return self.layers * prod(self.rectangle)
+        return -(-self.layers * self.down * self.across // self.cores)
 
     def tiles(self, core: int) -> Iterator[tuple[int, int, int]]:
         """The layer, row and column of each tile of one core."""

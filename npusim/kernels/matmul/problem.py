@@ -9,7 +9,7 @@ import numpy as np
 
 from npusim.chip import Buffer, Chip
 from npusim.kernels.cube import data
-from npusim.kernels.cube.checks import require_chip, require_one_of, require_within
+from npusim.kernels.cube.checks import LONGEST_SIDE, require_chip, require_one_of, require_within
 from npusim.kernels.cube.loads import LINE_BYTES
 from npusim.kernels.cube.pipeline import L0_SLOTS, result_slots
 from npusim.kernels.matmul import cost, space
@@ -17,7 +17,6 @@ from npusim.kernels.matmul.kernel import matmul, matmul_split_k
 from npusim.kernels.matmul.tiling import Shape, Tiling
 from npusim.kernels.problem import Config, Problem
 
-_LONGEST_SIDE = 2**31 - 1
 _SPLITS_FROM_K = 1024
 _SPLITS_UP_TO_OUTPUTS = 1 << 19  # a larger C has enough large tiles for all the cores
 _WORKSPACE_ELEMENTS = 1 << 22
@@ -45,7 +44,7 @@ class Matmul(Problem):
 
     def __post_init__(self) -> None:
         for name in ("m", "n", "k", "batch"):
-            require_within(name, getattr(self, name), 1, _LONGEST_SIDE)
+            require_within(name, getattr(self, name), 1, LONGEST_SIDE)
         require_one_of("dtype", self.dtype, data.SUMS)
 
     @property
@@ -62,7 +61,7 @@ class Matmul(Problem):
 
     def tilings(self, chip: Chip) -> Iterator[Config]:
         inputs, outputs = self._tensors
-        require_chip(self.name, chip, (2201, 3510), data.nbytes_of(*inputs, *outputs))
+        require_chip(self.name, chip, data.nbytes_of(*inputs, *outputs))
         found = space.tilings(self._shape, data.size_of(self.dtype), self._most_parts, chip)
         return ({**vars(tiling), "blocks": blocks} for tiling, blocks in found)
 

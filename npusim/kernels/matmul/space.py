@@ -1,18 +1,19 @@
 """The matmul tilings that fit a chip."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import product
 
 from npusim.chip import Buffer, Chip
 from npusim.kernels.cube.loads import LINE_BYTES, round_up, square_side
-from npusim.kernels.cube.pipeline import L0_SLOTS, MOST_L1_SLOTS
+from npusim.kernels.cube.pipeline import MOST_L1_SLOTS, deepest_step
 from npusim.kernels.matmul.tiling import Shape, Tiling
 
 _SIDES = (16, 32, 48, 64, 96, 128, 160, 192, 256, 320, 384, 512)
 _DEEPEST_STEP = 512
 _PANEL_BYTES = (128, 256, 512, 1024, 2048)  # of a line
-_SWIZZLES = ((1, 0), (4, 0), (8, 0), (1, 1), (4, 1))
+_SWIZZLES = ((1, 1), (4, 0), (8, 0), (4, 1), (8, 1))  # and (1, 0), the default
+_MANY_WAVES = 6  # with fewer, the order of the tiles matters little
 _SHORTEST_PART = 256  # of K
 
 
@@ -20,7 +21,7 @@ def tilings(shape: Shape, size: int, most_parts: int, chip: Chip) -> Iterator[tu
     """Each with its number of blocks; `size` is the bytes of an element."""
     for tile in _tiles(shape, size, chip):
         for parted in _splits(tile, shape, most_parts, chip.cube_cores):
-            orders = list(_orders(parted, shape, size, chip))
+            orders = list(_orders(parted, shape, chip))
             for buffered, (order, blocks) in product(_buffers(parted, shape, size, chip), orders):
                 yield replace(buffered, **order), blocks
 
@@ -28,23 +29,31 @@ def tilings(shape: Shape, size: int, most_parts: int, chip: Chip) -> Iterator[tu
 def _tiles(shape: Shape, size: int, chip: Chip) -> Iterator[Tiling]:
     """Tiles of C, each with the deepest step that L0 has room for.
 
-    A tile far smaller than both L0C and a core's share of C only adds traffic.
+    A tile far smaller or thinner than both L0C and a core's share of C allow only adds traffic.
     """
     lanes, room = LINE_BYTES // size, chip.capacity(Buffer.L0C) // 4
-    unit_m, unit_n = shape.line_units(lanes)
+    (unit_m, unit_n), unit_k = shape.line_units(lanes), square_side(lanes)
     share = shape.batch * round_up(shape.m, unit_m) * round_up(shape.n, unit_n) // chip.cube_cores
-    tiles = [(m, n) for m in _sides(shape.m, unit_m) for n in _sides(shape.n, unit_n) if m * n <= room]
-    least = min(share, max(m * n for m, n in tiles)) // 3
-    for m, n in tiles:
-        fitting = min(chip.capacity(Buffer.L0A) // m, chip.capacity(Buffer.L0B) // n) // (L0_SLOTS * size)
-        if m * n >= least and fitting >= square_side(lanes):
-            step = min(1 << fitting.bit_length() - 1, _DEEPEST_STEP, round_up(shape.k, square_side(lanes)))
-            yield Tiling(m, n, step)
+    traffic = {
+        (m, n): 1 / m + 1 / n
+        for m, n in product(_sides(shape.m, unit_m), _sides(shape.n, unit_n))
+        if m * n <= room and deepest_step(m, n, size, chip) >= unit_k
+    }
+    if not traffic:
+        return
+    usual = min((cost for (m, n), cost in traffic.items() if m * n <= share), default=max(traffic.values()))
+    least = min(share, max(m * n for m, n in traffic)) // 3
+    for (m, n), cost in traffic.items():
+        if m * n >= least and cost <= 1.5 * usual:
+            step = 1 << deepest_step(m, n, size, chip).bit_length() - 1
+            yield Tiling(m, n, min(step, _DEEPEST_STEP, round_up(shape.k, unit_k)))
 
 
 def _sides(size: int, unit: int) -> list[int]:
-    whole = round_up(size, unit)
-    return sorted({min(side, whole) for side in _SIDES if side % unit == 0})
+    """Of several sides that need as many tiles, only the shortest and the powers of two."""
+    sides = sorted({min(side, round_up(size, unit)) for side in _SIDES if side % unit == 0})
+    shortest = {-(-size // side): side for side in reversed(sides)}
+    return [side for side in sides if side in shortest.values() or side.bit_count() == 1]
 
 
 def _splits(tile: Tiling, shape: Shape, most_parts: int, cores: int) -> Iterator[Tiling]:
@@ -57,33 +66,41 @@ def _splits(tile: Tiling, shape: Shape, most_parts: int, cores: int) -> Iterator
 
 
 def _buffers(tile: Tiling, shape: Shape, size: int, chip: Chip) -> Iterator[Tiling]:
-    """Panels of A and B that are within a factor of two of each other, in one to three slots."""
+    """Panels in two slots, A's and B's within a factor of two; equal ones in three; and the deepest in one."""
     k = len(tile.parts_of_k(shape.k)[0])
     depths = sorted({round_up(min(nbytes // size, k), tile.l0_k) for nbytes in _PANEL_BYTES})
-    for slots, ka, kb in product(range(1, MOST_L1_SLOTS + 1), depths, depths):
-        nbytes = slots * size * (tile.tile_m * ka + tile.tile_n * kb)
-        balanced = ka == kb if slots == 1 else max(ka, kb) <= 2 * min(ka, kb)
-        if balanced and nbytes <= chip.capacity(Buffer.L1):
-            yield replace(tile, l1_ka=ka, l1_kb=kb, l1_slots=slots)
+    waves = tile.order(shape, chip.cube_cores).waves
+
+    def fitting(slots: int, pairs: Iterable[tuple[int, int]]) -> list[Tiling]:
+        return [
+            replace(tile, l1_ka=ka, l1_kb=kb, l1_slots=slots)
+            for ka, kb in pairs
+            if slots * size * (tile.tile_m * ka + tile.tile_n * kb) <= chip.capacity(Buffer.L1)
+            and slots <= waves * -(-k // min(ka, kb))
+        ]
+
+    equal = [(depth, depth) for depth in depths]
+    yield from fitting(1, equal)[-1:]
+    yield from fitting(2, (pair for pair in product(depths, depths) if max(pair) <= 2 * min(pair)))
+    yield from fitting(MOST_L1_SLOTS, equal)
 
 
-def _orders(tile: Tiling, shape: Shape, size: int, chip: Chip) -> Iterator[tuple[dict[str, int], int]]:
-    """Ways to share out the tiles: on all the cores, and on the fewest that need no more waves."""
-    order = tile.order(shape, chip.cube_cores)
-    count = order.layers * order.down * order.across
-    waves = -(-count // chip.cube_cores)
-    fewest = -(-count // waves)
-    if waves == 1:
-        yield {}, count
+def _orders(tile: Tiling, shape: Shape, chip: Chip) -> Iterator[tuple[dict[str, int], int]]:
+    """Ways to share out the tiles, on the fewest cores that need no more waves, and on all."""
+    cores, order = chip.cube_cores, tile.order(shape, chip.cube_cores)
+    count, extents = order.layers * order.down * order.across, (order.down, order.across)
+    fewest = -(-count // order.waves)
+    if fewest < cores:
+        yield {}, fewest
+    if count < cores:
         return
-    walks = {(1, 0): None}
-    if min(order.down, order.across) > 1:
-        extents = (order.down, order.across)
-        walks = {walk: None for walk in _SWIZZLES if walk[0] < extents[walk[1]]}
-    for blocks, (swizzle, direction) in product(sorted({fewest, chip.cube_cores}), walks):
-        yield {"swizzle": swizzle, "swizzle_direction": direction}, blocks
-    if order.layers == 1:
-        grids = [(rows, chip.cube_cores // rows) for rows in range(1, chip.cube_cores + 1)]
+    yield {}, cores
+    if order.waves > 1 and min(extents) > 1:
+        for swizzle, direction in _SWIZZLES if order.waves >= _MANY_WAVES else _SWIZZLES[:2]:
+            if swizzle < extents[direction]:
+                yield {"swizzle": swizzle, "swizzle_direction": direction}, cores
+    if order.waves >= _MANY_WAVES and order.layers == 1:
+        grids = [(rows, cores // rows) for rows in range(1, cores + 1)]
         rows, columns = min(
             grids, key=lambda grid: (-(-order.down // grid[0]) * -(-order.across // grid[1]), sum(grid))
         )

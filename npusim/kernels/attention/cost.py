@@ -1,0 +1,96 @@
+"""An attention tiling's time in closed form, from what the busiest block's cube and vector cores do."""
+
+from collections import Counter
+from functools import lru_cache
+
+import numpy as np
+
+from npusim.chip import Chip
+from npusim.kernels.attention.tiling import REPEAT_FLOATS, Shape, Tiling, first_half
+from npusim.kernels.cube.costs import Costs, softly_larger
+from npusim.kernels.cube.loads import LINES, round_up
+
+
+def rough_time_us(shape: Shape, tiling: Tiling, blocks: int, chip: Chip) -> float:
+    costs, cores = Costs(chip, 2), min(blocks, chip.cube_cores)
+    steps = _busiest(shape, Tiling(tiling.tile_q, tiling.tile_keys), cores)
+    prices = np.array([_price(shape, tiling, *kind, cores, costs) for kind in steps])
+    counts = np.array(list(steps.values()))
+    cube, vector, chain, weighing = counts @ prices
+    # A step is a chain of four stages, and as many steps as there are slots are under way at once.
+    if tiling.lookahead:
+        pace = softly_larger(softly_larger(cube, vector), chain / tiling.slots)
+        cycles = pace + (chain - max(cube, vector)) / counts.sum()
+    else:
+        cycles = chain - (vector - weighing) * (1 - 1 / counts.sum())
+    compulsory = 4 * shape.heads * (shape.queries + shape.keys) * shape.head_dim / costs.rates.hbm_rate
+    return costs.microseconds(float(max(cycles, compulsory)), blocks)
+
+
+@lru_cache(maxsize=64)
+def _busiest(shape: Shape, tiling: Tiling, cores: int) -> Counter[tuple[int, int, bool]]:
+    """The steps of the core with the most scores, counted by rows, keys and whether each is its queries' last."""
+
+    def seen(core: int) -> Counter[tuple[int, int]]:
+        blocks = tiling.query_blocks(shape, core, cores)
+        return Counter((rows, shape.last_key(top + rows - 1) + 1) for _, top, rows in blocks)
+
+    loads = map(seen, {0, cores // 2, cores - 1})
+    busiest = max(loads, key=lambda load: sum(rows * keys * count for (rows, keys), count in load.items()))
+    steps: Counter[tuple[int, int, bool]] = Counter()
+    for (rows, keys), count in busiest.items():
+        whole, last = divmod(keys - 1, tiling.tile_keys)
+        steps[rows, tiling.tile_keys, False] += count * whole
+        steps[rows, last + 1, True] += count
+    return +steps
+
+
+def _price(
+    shape: Shape, tiling: Tiling, rows: int, keys: int, is_last: bool, cores: int, costs: Costs
+) -> tuple[float, float, float, float]:
+    """One step's cycles on the cube core, on a vector core, from end to end, and in `weigh` alone."""
+    rates, dim, panel = costs.rates, shape.head_dim, min(tiling.panel_keys(shape), keys)
+    step, pieces = tiling.l0_k(shape), keys / panel
+
+    def product(n: int, k: int, turned: bool) -> float:
+        depth = min(step, k)
+        load = costs.load(True, False, rows, depth) + costs.load(False, turned, n, depth)
+        return k / depth * costs.step(rows, n, depth, load)
+
+    k_or_v, p = (
+        costs.read(panel, dim, dim).times(pieces),
+        costs.read(rows, keys, round_up(keys, REPEAT_FLOATS)),
+    )
+    missing = min(
+        1, max(tiling.tile_q / shape.queries, 1 / max(shape.heads * shape.queries / tiling.tile_q / cores, 1))
+    )
+    fetch = k_or_v.hit + missing * (k_or_v.miss - k_or_v.hit)
+    scores = costs.write(rows, panel, tiling.tile_keys, 4).times(pieces)
+    products = costs.write(rows, dim, shape.padded_dim, 4)
+    qk = max(pieces * product(panel, dim, False), scores.hit, fetch) + product(panel, dim, False)
+    pv = p.hit + max(product(dim, keys, True), fetch) + rates.hit_latency
+    shared = cores * (2 * (k_or_v.l2 + p.l2 + scores.l2 + products.l2))
+    cube = max(pv + qk - min(scores.hit, pv) / 2, scores.hit + products.hit, shared)
+
+    half = first_half(rows)
+    strips = -(-half // tiling.strip_rows)
+    wide, deep = (half * round_up(columns, LINES) / REPEAT_FLOATS for columns in (keys, dim))
+    bands, dim_bands = -(-keys // REPEAT_FLOATS), -(-dim // REPEAT_FLOATS)
+    masked = min(bands, 2) if shape.causal and is_last else 0
+    call = rates.vector_startup + rates.barrier
+    weigh = strips * (10 + 3 * bands + 2 * masked) * call + half * (
+        3 * bands + 2 * masked + 2 * rates.vector_reduce
+    )
+    weigh += wide * (2 + rates.vector_transcendental + 2 * rates.bank_read_write)
+    accumulate = strips * (3 + dim_bands) * call + 2 * deep * (1 + rates.bank_read_write)
+    if is_last:
+        accumulate += strips * (2 + dim_bands) * call + deep * (1 + rates.vector_divide)
+    inward = [half * (rates.hit_burst + 4 * columns / rates.vector_hit_rate) for columns in (keys, dim)]
+    outward = half * (rates.store_burst + 2 * keys / rates.vector_store_rate)
+    vector = max(weigh + accumulate, sum(inward))
+
+    hand_over = rates.cross_core_latency + rates.store_latency + rates.hit_latency
+    weighing = max(weigh, inward[0]) + (min(weigh, inward[0]) + outward) / strips
+    accumulating = max(accumulate, inward[1]) + min(accumulate, inward[1]) / strips
+    chain = qk + weighing + pv + products.hit + accumulating + 3 * hand_over
+    return cube, vector, chain, vector - accumulate

@@ -1,0 +1,117 @@
+"""softmax(Q K^T / sqrt(head_dim)) V in one kernel, with an online softmax.
+
+Each step passes through three workspaces in GM, small enough to stay in L2:
+
+    cube: Q K^T -> scores -> vector: exp -> probabilities -> cube: P V -> products -> vector: rescale and add
+
+A cross-core flag announces each. No flag frees a slot: by the time it comes round again, the side that writes it
+has already waited for something that the other side made from it.
+"""
+
+from collections.abc import Iterator
+from itertools import accumulate
+
+import npusim.asc as asc
+from npusim.asc import PipeID, TPosition
+from npusim.kernels.attention.softmax import OnlineSoftmax, Workspaces
+from npusim.kernels.attention.tiling import Shape, Step, Tiling
+from npusim.kernels.cube.loads import in_gm
+from npusim.kernels.cube.pipeline import Cube, Matrix, MatrixFeed, Panel, prime, ring
+
+SCORES, PROBABILITIES, PRODUCTS = range(3)  # cross-core flags
+WITHIN_BLOCK = 2  # their mode: between a cube core and both its vector cores
+
+
+@asc.jit(kernel_type=asc.KernelType.MIX_AIC_1_2)
+def attention(
+    q: asc.GlobalAddress,
+    k: asc.GlobalAddress,
+    v: asc.GlobalAddress,
+    out: asc.GlobalAddress,
+    scores: asc.GlobalAddress,
+    probabilities: asc.GlobalAddress,
+    products: asc.GlobalAddress,
+    heads: int,
+    queries: int,
+    keys: int,
+    head_dim: int,
+    causal: bool = False,
+    **keywords: int,
+) -> None:
+    """The keywords are the fields of Tiling."""
+    shape, tiling = Shape(heads, queries, keys, head_dim, causal), Tiling.of(keywords)
+    tiling.check()
+    block = asc.get_block_idx() // asc.get_task_ratio()
+    steps = tiling.steps(shape, block, asc.get_block_num())
+    workspaces = Workspaces(in_gm(scores), in_gm(probabilities), in_gm(products), block, shape, tiling)
+    if asc.ascend_is_aic():
+        on_cube(in_gm(q), in_gm(k), in_gm(v), workspaces, shape, tiling, steps)
+    else:
+        on_vector(OnlineSoftmax(in_gm(out), workspaces, shape, tiling), tiling, steps)
+
+
+def on_vector(softmax: OnlineSoftmax, tiling: Tiling, steps: list[Step]) -> None:
+    for step, for_scores in tiling.schedule(steps):
+        if for_scores:
+            asc.cross_core_wait_flag(SCORES, WITHIN_BLOCK)
+            softmax.weigh(step)
+            asc.cross_core_set_flag(PROBABILITIES, WITHIN_BLOCK, PipeID.PIPE_MTE3)
+        else:
+            asc.cross_core_wait_flag(PRODUCTS, WITHIN_BLOCK)
+            softmax.accumulate(step)
+
+
+def on_cube(
+    q: asc.GlobalTensor,
+    k: asc.GlobalTensor,
+    v: asc.GlobalTensor,
+    workspaces: Workspaces,
+    shape: Shape,
+    tiling: Tiling,
+    steps: list[Step],
+) -> None:
+    dtype, dim, pitch, l0_k = q.dtype, shape.head_dim, workspaces.pitch, tiling.l0_k(shape)
+    panel_keys = tiling.panel_keys(shape)
+
+    def pieces(step: Step) -> Iterator[tuple[int, int]]:
+        """The first element and the rows of each of a step's panels of k or v."""
+        for first in range(0, step.keys, panel_keys):
+            yield (step.head * shape.keys + step.first_key + first) * dim, min(panel_keys, step.keys - first)
+
+    every_piece = [(step, start, keys) for step in steps for start, keys in pieces(step)]
+    q_panels = (
+        Panel((step.head * shape.queries + step.top) * dim, step.rows, dim) for step, _, _ in every_piece
+    )
+    k_panels = (Panel(start, keys, dim) for _, start, keys in every_piece)
+    v_panels = (Panel(start, dim, keys) for _, start, keys in every_piece)
+
+    sizes = tiling.l1_sizes(shape)
+    addresses = accumulate((size * slots * dtype.sizeof() for size, slots in sizes), initial=0)
+    q_l1, k_l1, v_l1, p_l1 = (
+        ring(dtype, TPosition.A1, at, *size) for at, size in zip(addresses, sizes, strict=False)
+    )
+    q_feed = MatrixFeed(Matrix(q, dim, is_left=True, turned=False), l0_k, q_l1, 0, q_panels)
+    k_feed = MatrixFeed(Matrix(k, dim, is_left=False, turned=False), l0_k, k_l1, 1, k_panels)
+    v_feed = MatrixFeed(Matrix(v, dim, is_left=False, turned=True), l0_k, v_l1, 3, v_panels)
+    p_feed = MatrixFeed(
+        Matrix(workspaces.probabilities, pitch, is_left=True, turned=False), l0_k, p_l1, 5, ()
+    )
+    q_feed.keeps = True
+    cube = Cube(dtype, tiling.tile_q, max(panel_keys, shape.padded_dim), l0_k)
+
+    prime(q_feed, k_feed, v_feed)
+    for step, for_scores in tiling.schedule(steps):
+        row = workspaces.first_row(step)
+        if for_scores:
+            for first in range(0, step.keys, panel_keys):
+                cube.multiply(q_feed, k_feed, step.rows, min(panel_keys, step.keys - first), dim)
+                cube.store(workspaces.scores[row * pitch + first], pitch)
+            asc.cross_core_set_flag(SCORES, WITHIN_BLOCK, PipeID.PIPE_FIX)
+        else:
+            asc.cross_core_wait_flag(PROBABILITIES, WITHIN_BLOCK)
+            p_feed.fetch(0, Panel(row * pitch, step.rows, step.keys))
+            cube.multiply(p_feed, v_feed, step.rows, dim, step.keys)
+            cube.store(workspaces.products[row * shape.padded_dim], shape.padded_dim)
+            asc.cross_core_set_flag(PRODUCTS, WITHIN_BLOCK, PipeID.PIPE_FIX)
+    for stage in (q_feed, k_feed, v_feed, p_feed, cube):
+        stage.close()

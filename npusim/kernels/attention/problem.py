@@ -1,0 +1,145 @@
+"""The attention as the search sees it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import product
+from typing import Any, ClassVar
+
+import numpy as np
+
+from npusim.chip import Buffer, Chip
+from npusim.errors import InputError
+from npusim.kernels.attention import cost
+from npusim.kernels.attention.kernel import attention
+from npusim.kernels.attention.tiling import (
+    MOST_LOOKAHEAD,
+    MOST_TILE_KEYS,
+    MOST_TILE_Q,
+    REPEAT_FLOATS,
+    Shape,
+    Tiling,
+)
+from npusim.kernels.cube import data
+from npusim.kernels.cube.checks import LONGEST_SIDE, require_chip, require_one_of, require_within
+from npusim.kernels.cube.loads import LINES, round_up
+from npusim.kernels.cube.pipeline import deepest_step
+from npusim.kernels.problem import Config, Problem
+
+_WIDEST_HEAD = 512
+_MOST_BLOCKS = 48  # that the workspaces have room for
+_TILES_Q = (16, 32, 48, 64, 96, MOST_TILE_Q)
+_TILES_KEYS = (64, 128, 256, 384, 512, MOST_TILE_KEYS)
+_STRIP_ROWS = (8, 16, 24, 32, 48, 64)
+_CHECKED_AT_ONCE = 512  # queries
+
+
+@dataclass(frozen=True)
+class Attention(Problem):
+    """softmax(Q K^T / sqrt(head_dim)) V, fused; each tensor is [batch][heads][sequence][head_dim]."""
+
+    name: ClassVar[str] = "attention"
+
+    sequence: int = field(metadata={"help": "Queries in each head."})
+    head_dim: int = field(metadata={"help": f"Elements in a query, key or value; at most {_WIDEST_HEAD}."})
+    heads: int = field(default=1, metadata={"help": "Heads in each sequence."})
+    batch: int = field(default=1, metadata={"help": "How many sequences."})
+    keys: int = field(default=0, metadata={"help": "Keys in each head; 0 for as many as queries."})
+    causal: bool = field(default=False, metadata={"help": "A query sees no later key; the last sees all."})
+    dtype: str = field(default="float16", metadata={"help": "float16 or bfloat16."})
+
+    def __post_init__(self) -> None:
+        for name in ("sequence", "heads", "batch"):
+            require_within(name, getattr(self, name), 1, LONGEST_SIDE)
+        require_within("head_dim", self.head_dim, 1, _WIDEST_HEAD)
+        require_within("keys", self.keys, 0, LONGEST_SIDE)
+        require_one_of("dtype", self.dtype, ("float16", "bfloat16"))
+        if self.causal and self._shape.keys < self.sequence:
+            raise InputError(
+                f"with {self.keys:,} keys for {self.sequence:,} queries, the causal mask leaves the first query none"
+            )
+
+    @property
+    def kernel(self) -> Any:
+        return attention
+
+    def arguments(self, seed: int | None = None) -> tuple[Any, ...]:
+        return (*data.tensors(*self._tensors, seed), *self._shape)
+
+    def is_correct(self, arguments: tuple[Any, ...]) -> bool:
+        shape, tolerance = self._shape, 2 * data.ROUNDING[self.dtype]
+        for head in np.ndindex(self.batch, self.heads):
+            q, k, v, out = (tensor[head].astype(np.float64) for tensor in arguments[:4])
+            for top in range(0, self.sequence, _CHECKED_AT_ONCE):
+                rows = slice(top, top + _CHECKED_AT_ONCE)
+                scores = q[rows] @ k.T / np.sqrt(self.head_dim)
+                if self.causal:
+                    scores[~np.tri(*scores.shape, shape.last_key(top), dtype=bool)] = -np.inf
+                weights = np.exp(scores - scores.max(1, keepdims=True))
+                weights /= weights.sum(1, keepdims=True)
+                # The weights are rounded to 16 bits once, and so is the result.
+                if not np.all(abs(out[rows] - weights @ v) <= tolerance * (weights @ abs(v)) + 1e-6):
+                    return False
+        return True
+
+    def tilings(self, chip: Chip) -> Iterator[Config]:
+        inputs, outputs = self._tensors
+        require_chip(self.name, chip, data.nbytes_of(*inputs, *outputs))
+        shape, found = self._shape, []
+        heights = sorted({min(rows, round_up(shape.queries, LINES)) for rows in _TILES_Q})
+        widths = sorted({min(keys, round_up(shape.keys, LINES)) for keys in _TILES_KEYS})
+        for tile_q, tile_keys in product(heights, widths):
+            count = shape.heads * -(-shape.queries // tile_q)
+            blocks = min(count, chip.cube_cores, _MOST_BLOCKS)
+            most_steps = -(-count // blocks) * -(-shape.keys // tile_keys)
+            strips = sorted({min(rows, tile_q // 2) for rows in _STRIP_ROWS})
+            for strip, lookahead in product(strips, range(min(MOST_LOOKAHEAD + 1, most_steps))):
+                tiling = Tiling(tile_q, tile_keys, strip, lookahead)
+                if self._fits(tiling, chip):
+                    found.append({**vars(tiling), "blocks": blocks})
+        if not found:
+            raise InputError(f"no tiling of a head_dim of {self.head_dim} fits the buffers of {chip.name}")
+        return iter(found)
+
+    def default(self, chip: Chip) -> Config:
+        return min(self.tilings(chip), key=lambda config: self.rough_time_us(config, chip))
+
+    def rough_time_us(self, config: Config, chip: Chip) -> float:
+        tiling = Tiling.of(config)
+        tiling.check()
+        return cost.rough_time_us(self._shape, tiling, config["blocks"], chip)
+
+    def _fits(self, tiling: Tiling, chip: Chip) -> bool:
+        shape = self._shape
+        columns = max(tiling.panel_keys(shape), shape.padded_dim)
+        return (
+            tiling.l0_k(shape) <= deepest_step(tiling.tile_q, columns, 2, chip)
+            and 4 * tiling.tile_q * columns <= chip.capacity(Buffer.L0C)
+            and 2 * sum(size * slots for size, slots in tiling.l1_sizes(shape)) <= chip.capacity(Buffer.L1)
+            and 4 * sum(tiling.ub_sizes(shape).values()) <= chip.usable(Buffer.UB)
+        )
+
+    @cached_property
+    def _shape(self) -> Shape:
+        return Shape(
+            self.batch * self.heads, self.sequence, self.keys or self.sequence, self.head_dim, self.causal
+        )
+
+    @property
+    def _tensors(self) -> tuple[list[data.Tensor], list[data.Tensor]]:
+        """The workspaces are large enough for any tiling."""
+        shape = self._shape
+        q, k = ((self.batch, self.heads, rows, self.head_dim) for rows in (shape.queries, shape.keys))
+        busy_rows = min(
+            _MOST_BLOCKS * min(MOST_TILE_Q, shape.queries), shape.heads * (shape.queries + MOST_TILE_Q)
+        )
+        rows, pitch = (
+            (MOST_LOOKAHEAD + 1) * busy_rows,
+            min(MOST_TILE_KEYS, round_up(shape.keys, REPEAT_FLOATS)),
+        )
+        workspaces = [
+            ((rows, pitch), "float32"),
+            ((rows, pitch), self.dtype),
+            ((rows, shape.padded_dim), "float32"),
+        ]
+        return [(q, self.dtype), (k, self.dtype), (k, self.dtype)], [(q, self.dtype), *workspaces]

@@ -1,0 +1,194 @@
+"""The vector cores' share of attention: a softmax that sees its rows one block of keys at a time.
+
+For each query it keeps the largest score so far (`peak`), the sum of exp(score - peak) (`total`), and the values
+weighted likewise (`output`). When the peak rises, the other two `fade` by exp(old peak - new peak).
+"""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import npusim.asc as asc
+from npusim.asc import TPosition
+from npusim.kernels.attention.tiling import BLOCK_FLOATS, REPEAT_FLOATS, Shape, Step, Tiling, first_half
+from npusim.kernels.cube.loads import LINE_BYTES, LINES, round_up
+
+HUGE = 2.0**100  # above any score; its multiples by small whole numbers and halves are exact
+
+
+class Workspaces:
+    """A block's part of the three workspaces: `tile_q` rows for each slot."""
+
+    def __init__(
+        self,
+        scores: asc.GlobalTensor,
+        probabilities: asc.GlobalTensor,
+        products: asc.GlobalTensor,
+        block: int,
+        shape: Shape,
+        tiling: Tiling,
+    ) -> None:
+        self.scores, self.probabilities, self.products = scores, probabilities, products
+        self.pitch = min(tiling.tile_keys, round_up(shape.keys, REPEAT_FLOATS))  # of the first two
+        self._first_slot, self._rows = block * tiling.slots, min(tiling.tile_q, shape.queries)
+
+    def first_row(self, step: Step) -> int:
+        return (self._first_slot + step.slot) * self._rows
+
+
+class Strip(NamedTuple):
+    """Some rows of float32 in UB. A repeat of the vector unit covers up to 64 columns of one row."""
+
+    tensor: asc.LocalTensor
+    rows: int
+    columns: int
+
+    @property
+    def pitch(self) -> int:
+        return round_up(self.columns, LINES)
+
+    @property
+    def size(self) -> int:
+        return self.rows * self.pitch
+
+    def bands(self) -> Iterator[tuple[int, asc.LocalTensor, int]]:
+        """The first column, the view and the width of each band of 64 columns."""
+        for first in range(0, self.columns, REPEAT_FLOATS):
+            yield first, self.tensor[first], min(REPEAT_FLOATS, self.columns - first)
+
+
+class OnlineSoftmax:
+    def __init__(self, out: asc.GlobalTensor, workspaces: Workspaces, shape: Shape, tiling: Tiling) -> None:
+        self._out, self._workspaces, self._shape, self._tiling = out, workspaces, shape, tiling
+        pipe, words = asc.TPipe(), tiling.ub_sizes(shape)
+        self._inward, self._outward = asc.TQue(TPosition.VECIN, 1), asc.TQue(TPosition.VECOUT, 1)
+        pipe.init_buffer(self._inward, 2, 4 * words["inward"] // 2)
+        pipe.init_buffer(self._outward, 2, 4 * words["outward"] // 2)
+
+        def floats(name: str) -> asc.LocalTensor:
+            buffer = asc.TBuf(TPosition.VECCALC)
+            pipe.init_buffer(buffer, 4 * words[name])
+            return buffer.get(asc.float32)
+
+        self._output, self._peak, self._total = map(floats, ("output", "peak", "total"))
+        self._fade, self._sums = map(
+            floats, ("fade", "sums")
+        )  # from `weigh` to `accumulate`, so one per slot
+        self._folded, self._spread, self._fresh, self._slope = map(
+            floats, ("folded", "spread", "fresh", "slope")
+        )
+        if shape.causal:
+            self._fill_slope()
+
+    def weigh(self, step: Step) -> None:
+        """Turn the step's scores into exp(score - peak)."""
+        workspaces, fresh = self._workspaces, self._fresh
+        for row, mine, rows in self._strips(step):
+            start = (workspaces.first_row(step) + row) * workspaces.pitch
+            scores = self._load(workspaces.scores[start], rows, step.keys, workspaces.pitch)
+            peak, (fade, sums) = self._peak[mine], self._of_slot(step, mine)
+            asc.muls(scores.tensor, scores.tensor, self._shape.head_dim**-0.5, scores.size)
+            self._mask(scores, self._shape.last_key(step.top + row) - step.first_key)
+            lanes = self._fold(asc.max, scores)
+            only_value = asc.ReduceOrder.ORDER_ONLY_VALUE
+            asc.whole_reduce_max(
+                fresh if step.first_key else peak, self._folded, lanes, rows, 1, 1, 8, only_value
+            )
+            if step.first_key:
+                asc.max(fresh, fresh, peak, rows)
+                asc.sub(fade, peak, fresh, rows)
+                asc.exp(fade, fade, rows)
+                asc.adds(peak, fresh, 0, rows)
+            self._by_row(asc.sub, scores, peak)
+            asc.exp(scores.tensor, scores.tensor, scores.size)
+            asc.whole_reduce_sum(sums, self._folded, self._fold(asc.add, scores), rows, 1, 1, 8)
+            self._store(workspaces.probabilities[start], scores, workspaces.pitch)
+            self._inward.free_tensor(scores.tensor)
+
+    def accumulate(self, step: Step) -> None:
+        """Add the step's P V to the output and, after the last step, divide and store that."""
+        shape, workspaces, pitch = self._shape, self._workspaces, self._shape.padded_dim
+        for row, mine, rows in self._strips(step):
+            start = (workspaces.first_row(step) + row) * pitch
+            products = self._load(workspaces.products[start], rows, shape.head_dim, pitch)
+            output = Strip(self._output[mine * pitch], rows, shape.head_dim)
+            total, (fade, sums) = self._total[mine], self._of_slot(step, mine)
+            if step.first_key:
+                self._by_row(asc.mul, output, fade)
+                asc.add(output.tensor, output.tensor, products.tensor, output.size)
+                asc.fused_mul_add(total, fade, sums, rows)
+            else:
+                asc.adds(output.tensor, products.tensor, 0, output.size)
+                asc.adds(total, sums, 0, rows)
+            self._inward.free_tensor(products.tensor)
+            if step.is_last:
+                self._by_row(asc.div, output, total)
+                query = step.head * shape.queries + step.top + row
+                self._store(self._out[query * shape.head_dim], output, shape.head_dim)
+
+    def _strips(self, step: Step) -> Iterator[tuple[int, int, int]]:
+        """This core's strips: the first row, in the block and in this core's half, and the number of rows."""
+        half, height = first_half(step.rows), self._tiling.strip_rows
+        first, stop = (half, step.rows) if asc.get_sub_block_idx() else (0, half)
+        for row in range(first, stop, height):
+            yield row, row - first, min(height, stop - row)
+
+    def _of_slot(self, step: Step, row: int) -> tuple[asc.LocalTensor, asc.LocalTensor]:
+        place = step.slot * self._tiling.tile_q // 2 + row
+        return self._fade[place], self._sums[place]
+
+    def _load(self, src: asc.GlobalTensor, rows: int, columns: int, pitch: int) -> Strip:
+        strip = Strip(self._inward.alloc_tensor(asc.float32), rows, columns)
+        gaps = 4 * (pitch - columns), 4 * (strip.pitch - columns) // LINE_BYTES
+        asc.data_copy_pad(
+            strip.tensor, src, asc.DataCopyExtParams(rows, 4 * columns, *gaps), asc.DataCopyPadParams()
+        )
+        self._inward.enque(strip.tensor)
+        return strip._replace(tensor=self._inward.deque(asc.float32))
+
+    def _store(self, dst: asc.GlobalTensor, strip: Strip, pitch: int) -> None:
+        """Round to 16 bits on the way."""
+        narrow = self._outward.alloc_tensor(dst.dtype)
+        asc.cast(narrow, strip.tensor, asc.RoundMode.CAST_RINT, strip.size)
+        self._outward.enque(narrow)
+        narrow = self._outward.deque(dst.dtype)
+        asc.data_copy_pad(
+            dst, narrow, asc.DataCopyExtParams(strip.rows, 2 * strip.columns, 0, 2 * (pitch - strip.columns))
+        )
+        self._outward.free_tensor(narrow)
+
+    def _fold(self, combine: Callable[..., None], strip: Strip) -> int:
+        """Combine the bands into one, since reducing is slow. Gives its width."""
+        folded, hop = self._folded, strip.pitch // BLOCK_FLOATS
+        (_, first, lanes), *others = strip.bands()
+        asc.adds(folded, first, 0, lanes, strip.rows, asc.UnaryRepeatParams(1, 1, 8, hop))
+        strides = asc.BinaryRepeatParams(1, 1, 1, 8, 8, hop)
+        for _, band, width in others:
+            combine(folded, folded, band, width, strip.rows, strides)
+        return lanes
+
+    def _by_row(self, combine: Callable[..., None], strip: Strip, values: asc.LocalTensor) -> None:
+        """Combine each row with its own value, which is spread over a block that every block of the row reads."""
+        asc.brcb(self._spread, values, asc.ceildiv(strip.rows, BLOCK_FLOATS), asc.BrcbRepeatParams())
+        hop = strip.pitch // BLOCK_FLOATS
+        strides = asc.BinaryRepeatParams(1, 1, 0, hop, hop, 1)
+        for _, band, width in strip.bands():
+            combine(band, band, self._spread, width, strip.rows, strides)
+
+    def _fill_slope(self) -> None:
+        """slope[row][column] = (row - column + 1/2) x HUGE, by doubling what is there."""
+        slope, size = self._slope, self._tiling.strip_rows * REPEAT_FLOATS
+        for column in range(BLOCK_FLOATS):
+            slope.set_value(column, (0.5 - column) * HUGE)
+        filled = BLOCK_FLOATS
+        while filled < size:
+            change = -filled if filled < REPEAT_FLOATS else filled // REPEAT_FLOATS
+            asc.adds(slope[filled], slope, change * HUGE, min(filled, size - filled))
+            filled *= 2
+
+    def _mask(self, scores: Strip, last_seen: int) -> None:
+        """Push down the scores past column `last_seen` of the first row, and one further on in each later row."""
+        hop, ceiling = scores.pitch // BLOCK_FLOATS, self._folded
+        for first, band, width in scores.bands():
+            if first + width - 1 > last_seen:
+                asc.adds(ceiling, self._slope, (last_seen - first) * HUGE, scores.rows * REPEAT_FLOATS)
+                asc.min(band, band, ceiling, width, scores.rows, asc.BinaryRepeatParams(1, 1, 1, hop, hop, 8))

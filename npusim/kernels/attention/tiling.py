@@ -1,0 +1,131 @@
+"""An attention's sizes, its tiling and its steps, as cube cores, vector cores and the search all see them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from npusim.kernels.cube.checks import Keywords, require_multiple, require_within
+from npusim.kernels.cube.loads import LINES, round_up
+
+BLOCK_FLOATS = 8  # float32 in 32 B
+REPEAT_FLOATS = 64
+MOST_LOOKAHEAD = 2
+MOST_TILE_Q, MOST_TILE_KEYS = 128, 1024
+
+
+class Shape(NamedTuple):
+    """q and the output are [heads][queries][head_dim]; k and v are [heads][keys][head_dim]."""
+
+    heads: int  # of the whole batch
+    queries: int
+    keys: int
+    head_dim: int
+    causal: bool
+
+    @property
+    def padded_dim(self) -> int:
+        return round_up(self.head_dim, LINES)
+
+    def last_key(self, query: int) -> int:
+        """The last key that a query sees. Under the causal mask, the last query sees them all."""
+        return query + self.keys - self.queries if self.causal else self.keys - 1
+
+
+class Step(NamedTuple):
+    """A block of queries meets a block of keys. `slot` is its place in the workspaces."""
+
+    slot: int
+    head: int
+    top: int
+    rows: int
+    first_key: int
+    keys: int
+    is_last: bool  # for these queries
+
+
+@dataclass(frozen=True)
+class Tiling(Keywords):
+    """The keywords of the attention kernel."""
+
+    tile_q: int = 128  # queries in a block; each vector core takes half
+    tile_keys: int = 256
+    strip_rows: int = 32  # queries that a vector core works on at a time
+    lookahead: int = 1  # steps by which Q K^T runs ahead of P V
+
+    def check(self) -> None:
+        """Refuse what would give a wrong result. Whether the buffers fit is left to the simulator."""
+        for name, unit in {"tile_q": LINES, "tile_keys": LINES, "strip_rows": BLOCK_FLOATS}.items():
+            require_multiple(name, getattr(self, name), unit)
+        require_within("tile_q", self.tile_q, LINES, MOST_TILE_Q)
+        require_within("tile_keys", self.tile_keys, LINES, MOST_TILE_KEYS)
+        require_within("lookahead", self.lookahead, 0, MOST_LOOKAHEAD)
+
+    @property
+    def slots(self) -> int:
+        return self.lookahead + 1
+
+    def panel_keys(self, shape: Shape) -> int:
+        """Rows of k or v in one slot of L1."""
+        return min(self.tile_keys, 128 if shape.head_dim <= 256 else 64)
+
+    def l0_k(self, shape: Shape) -> int:
+        """The depth of one Mmad, whose operands take up to 32 KiB each."""
+        return 128 if shape.head_dim <= 128 else 64 if shape.head_dim <= 256 else 32
+
+    def l1_sizes(self, shape: Shape) -> list[tuple[int, int]]:
+        """The elements and slots of q, k, v and the probabilities."""
+        panels = (self.panel_keys(shape) * shape.padded_dim, 2)
+        return [(self.tile_q * shape.padded_dim, 1), panels, panels, (self.tile_q * self.tile_keys, 1)]
+
+    def ub_sizes(self, shape: Shape) -> dict[str, int]:
+        """The 32-bit words of each of a vector core's buffers."""
+        half, strip = self.tile_q // 2, self.strip_rows * max(self.tile_keys, shape.padded_dim)
+        return {
+            "inward": 2 * strip,
+            "outward": strip,
+            "output": half * shape.padded_dim,
+            "folded": self.strip_rows * REPEAT_FLOATS,
+            "slope": self.strip_rows * REPEAT_FLOATS if shape.causal else BLOCK_FLOATS,
+            "spread": self.strip_rows * BLOCK_FLOATS,
+            "fresh": self.strip_rows,
+            "peak": half,
+            "total": half,
+            "fade": self.slots * half,
+            "sums": self.slots * half,
+        }
+
+    def query_blocks(self, shape: Shape, core: int, cores: int) -> Iterator[tuple[int, int, int]]:
+        """The head, first query and number of queries of each of a core's blocks.
+
+        Under the causal mask later queries have more keys, so those are dealt first, and to and fro.
+        """
+        down = -(-shape.queries // self.tile_q)
+        for wave, first in enumerate(range(0, shape.heads * down, cores)):
+            number = first + (cores - 1 - core if shape.causal and wave % 2 else core)
+            if number < shape.heads * down:
+                head, block = divmod(number, down)
+                if shape.causal:
+                    head, block = number % shape.heads, down - 1 - number // shape.heads
+                yield head, block * self.tile_q, min(self.tile_q, shape.queries - block * self.tile_q)
+
+    def steps(self, shape: Shape, core: int, cores: int) -> list[Step]:
+        steps: list[Step] = []
+        for head, top, rows in self.query_blocks(shape, core, cores):
+            seen = shape.last_key(top + rows - 1) + 1
+            for first in range(0, seen, self.tile_keys):
+                keys, slot = min(self.tile_keys, seen - first), len(steps) % self.slots
+                steps.append(Step(slot, head, top, rows, first, keys, first + keys == seen))
+        return steps
+
+    def schedule(self, steps: list[Step]) -> Iterator[tuple[Step, bool]]:
+        """Each step twice: for its scores (True) and, `lookahead` steps later, for its values."""
+        for number in range(len(steps) + self.lookahead):
+            if number < len(steps):
+                yield steps[number], True
+            if number >= self.lookahead:
+                yield steps[number - self.lookahead], False
+
+
+def first_half(rows: int) -> int:
+    """How many of a block's rows go to the first vector core."""
+    return min(round_up(-(-rows // 2), BLOCK_FLOATS), rows)
