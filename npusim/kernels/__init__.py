@@ -2,15 +2,22 @@
 
 from collections.abc import Mapping
 
+from npusim.kernels.attention import Attention
+from npusim.kernels.conv2d import Conv2d
 from npusim.kernels.copy import Copy
 from npusim.kernels.elementwise import Elementwise
+from npusim.kernels.matmul import Matmul
 from npusim.kernels.problem import Config, Problem
 from npusim.kernels.softmax import Softmax
 from npusim.kernels.split_v import SplitV
 from npusim.kernels.transpose import Transpose
 
-__all__ = ["PROBLEMS", "Config", "Copy", "Elementwise", "Problem", "Softmax", "SplitV", "Transpose"]
+__all__ = [
+    "PROBLEMS", "Attention", "Config", "Conv2d", "Copy", "Elementwise", "Matmul", "Problem", "Softmax", "SplitV",
+    "Transpose",
+]  # fmt: skip
 
 PROBLEMS: Mapping[str, type[Problem]] = {
-    problem.name: problem for problem in (Copy, Transpose, Elementwise, Softmax, SplitV)
+    problem.name: problem
+    for problem in (Matmul, Conv2d, Attention, Copy, Transpose, Elementwise, Softmax, SplitV)
 }

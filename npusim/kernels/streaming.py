@@ -12,10 +12,10 @@ from npusim.chip import Buffer, Chip
 from npusim.errors import InputError
 from npusim.kernels.problem import Config, Problem
 from npusim.tensors.shapes import ceil_div
-from npusim.timing.cache import SECTOR
+from npusim.timing.cache import LINE
 from npusim.timing.rates import Rates, rates_of
 
-BLOCK = 32  # bytes
+BLOCK, SECTOR = 32, 128  # bytes
 REPEAT = 256  # bytes that one repeat of a vector instruction covers
 
 _ARCHITECTURES = (2201, 3510)
@@ -181,43 +181,62 @@ def _totals(problem: StreamingProblem, tile: tuple[tuple[str, int], ...], rates:
 def _cost(step: Step, rates: Rates) -> _Cost:
     load = store = hbm = l2_load = l2_store = fetched = stored = 0.0
     for transfer in step.loads:
-        bursts, runs, touched, misaligned = _anatomy(transfer)
+        bursts, misaligned, lines = _bursts(transfer), _misaligned(transfer), _touched(transfer, LINE)
         claimed, wasted = 0 if step.cached else _claimed(transfer), misaligned * rates.misaligned_burst
         moved = transfer.rows * ceil_div(transfer.length, BLOCK) * BLOCK + misaligned * SECTOR
-        on_hit = bursts * rates.hit_burst + moved / rates.vector_hit_rate
-        on_miss = bursts * rates.miss_burst + moved / rates.vector_miss_rate
-        missing = claimed / touched
-        load += max(rates.copy_interval, on_hit + missing * (on_miss - on_hit))
-        l2_load += (touched + wasted) / rates.l2_rate
-        hbm += missing * (touched + runs * rates.hbm_burst + wasted) / rates.hbm_rate
+        on_hit = max(rates.copy_interval, bursts * rates.hit_burst + moved / rates.vector_hit_rate)
+        missing = min(claimed / lines, 1)
+        load += on_hit + missing * max(lines / rates.vector_miss_rate - on_hit, 0)
+        l2_load += (_touched(transfer, SECTOR) + wasted) / rates.l2_rate
+        hbm += (claimed + missing * wasted) / rates.hbm_rate
         fetched += claimed
     for transfer in step.stores:
-        bursts, _, touched, misaligned = _anatomy(transfer)
-        claimed, wasted = _claimed(transfer), misaligned * rates.misaligned_burst
-        moved = transfer.rows * transfer.length + misaligned * SECTOR
-        store += max(rates.copy_interval, bursts * rates.store_burst + moved / rates.vector_store_rate)
-        l2_store += (touched * rates.l2_write_cost + wasted) / rates.l2_rate
-        hbm += claimed / touched * wasted / rates.hbm_rate
-        stored += claimed
+        misaligned = _misaligned(transfer)
+        moved, wasted = (
+            transfer.rows * transfer.length + misaligned * SECTOR,
+            misaligned * rates.misaligned_burst,
+        )
+        store += max(
+            rates.copy_interval, _bursts(transfer) * rates.store_burst + moved / rates.vector_store_rate
+        )
+        l2_store += (_touched(transfer, SECTOR) * rates.l2_write_cost + wasted) / rates.l2_rate
+        stored += _claimed(transfer)
     return _Cost(load, step.vector_cycles, store, hbm, l2_load, l2_store, fetched, stored)
 
 
-def _claimed(transfer: Transfer) -> float:
-    """Its share of the matrix's sectors, in bytes. A sector that neighbouring tiles touch counts once."""
-    used, spacing = transfer.pitch - transfer.gap, gcd(transfer.pitch, SECTOR)
-    spanned = min(transfer.pitch, used + -used % spacing + SECTOR - spacing)
-    return transfer.rows * transfer.length * spanned / used
+def _bursts(transfer: Transfer) -> int:
+    return 1 if transfer.length == transfer.pitch and transfer.length % BLOCK == 0 else transfer.rows
 
 
-def _anatomy(transfer: Transfer) -> tuple[int, int, float, float]:
-    """Its bursts and runs; on average, its sectors' bytes and the runs that start inside one and leave it."""
+def _runs(transfer: Transfer) -> tuple[int, int, int]:
+    """How many contiguous runs it has, their length, and what their starts are multiples of."""
     rows, length, pitch, grain, _ = transfer
-    dense = length == pitch
-    bursts = 1 if dense and length % BLOCK == 0 else rows
-    runs, run = (1, rows * length) if dense else (rows, length)
-    spacing = gcd(run if dense else grain, SECTOR)
+    return (1, rows * length, rows * length) if length == pitch else (rows, length, grain)
+
+
+def _covering(length: int, grain: int, unit: int) -> int:
+    """The mean size of the whole units under a run that starts on any multiple of `grain`."""
+    spacing = gcd(grain, unit)
+    return length + -length % spacing + unit - spacing
+
+
+def _touched(transfer: Transfer, unit: int) -> int:
+    """The bytes of the sectors or lines that it touches."""
+    runs, length, grain = _runs(transfer)
+    span = (transfer.rows - 1) * transfer.pitch + transfer.length
+    return min(runs * _covering(length, grain, unit), _covering(span, grain, unit))
+
+
+def _claimed(transfer: Transfer) -> float:
+    """Its share of the matrix's lines, in bytes. A line that several tiles touch counts once."""
+    used = transfer.pitch - transfer.gap
+    return transfer.rows * transfer.length * min(transfer.pitch, _covering(used, transfer.pitch, LINE)) / used
+
+
+def _misaligned(transfer: Transfer) -> float:
+    """The mean number of runs that start inside a sector and leave it. One on a 32 B block counts half."""
+    runs, length, grain = _runs(transfer)
+    spacing = gcd(grain, SECTOR)
     phases = range(0, SECTOR, spacing)
-    touched = run + -run % spacing + SECTOR - spacing
-    straddling = phases[max((SECTOR - run) // spacing, 0) + 1 :]
-    on_blocks = len(straddling) * min(spacing / BLOCK, 1)  # these count half
-    return bursts, runs, runs * touched, runs * (len(straddling) - on_blocks / 2) / len(phases)
+    straddling = len(phases[max((SECTOR - length) // spacing, 0) + 1 :])
+    return runs * straddling * (1 - min(spacing / BLOCK, 1) / 2) / len(phases)
