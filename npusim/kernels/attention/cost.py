@@ -7,12 +7,12 @@ import numpy as np
 
 from npusim.chip import Chip
 from npusim.kernels.attention.tiling import REPEAT_FLOATS, Shape, Tiling, first_half
-from npusim.kernels.cube.costs import Costs, softly_larger
+from npusim.kernels.cube.costs import Costs, costs_of, softly_larger
 from npusim.kernels.cube.loads import LINES, round_up
 
 
 def rough_time_us(shape: Shape, tiling: Tiling, blocks: int, chip: Chip) -> float:
-    costs, cores = Costs(chip, 2), min(blocks, chip.cube_cores)
+    costs, cores = costs_of(chip, 2), min(blocks, chip.cube_cores)
     steps = _busiest(shape, Tiling(tiling.tile_q, tiling.tile_keys), cores)
     prices = np.array([_price(shape, tiling, *kind, cores, costs) for kind in steps])
     counts = np.array(list(steps.values()))

@@ -4,13 +4,13 @@ from math import prod
 
 from npusim.chip import Chip
 from npusim.kernels.conv2d.tiling import Shape, Tiling
-from npusim.kernels.cube.costs import Costs, softly_larger
+from npusim.kernels.cube.costs import costs_of, softly_larger
 from npusim.kernels.cube.loads import round_up
 
 
 def rough_time_us(shape: Shape, size: int, out_size: int, tiling: Tiling, blocks: int, chip: Chip) -> float:
     """`size` and `out_size` are the bytes of an element of x and of y."""
-    costs, grid, cores = Costs(chip, size), tiling.grid(shape), min(blocks, chip.cube_cores)
+    costs, grid, cores = costs_of(chip, size), tiling.grid(shape), min(blocks, chip.cube_cores)
     rates, (rows, columns), waves = costs.rates, tiling.window(shape), -(-prod(grid) // cores)
     m, n, k = (
         rows * columns,

@@ -3,13 +3,13 @@
 from collections import Counter, OrderedDict
 from functools import lru_cache
 from itertools import islice, zip_longest
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from npusim.chip import Chip
-from npusim.kernels.cube.costs import Costs, Traffic, softly_larger
+from npusim.kernels.cube.costs import Costs, Traffic, costs_of, softly_larger
 from npusim.kernels.matmul.kernel import sum_chunk
 from npusim.kernels.matmul.order import Order
 from npusim.kernels.matmul.tiling import Shape, Tiling
@@ -22,74 +22,89 @@ class Waves(NamedTuple):
     """By wave and core: the tile's size, as an index into `sizes`, and what its strips of A and B meet."""
 
     sizes: list[tuple[int, int, int]]
-    size: NDArray[np.intp]  # one past `sizes` for an idle core
+    size: NDArray[np.intp]  # -1 for an idle core
     misses: Table  # 1 if the strip is not in L2; the last axis is A and B
     sharers: Table  # cores that read the strip in this wave
     overflowing: Table  # by wave: 1 once L2 is full, so that stores push out earlier ones
     scale: float  # all the waves over those listed
 
 
+class Price(NamedTuple):
+    """One tile's cycles, or by wave and core. Pairs are for A and B."""
+
+    steps: Any  # of the cube, if L1 always has data
+    stall: Any
+    last_steps: Any  # once the last panel is there
+    store: Any  # these three have the fields of Traffic
+    strips: Any
+    first_panels: Any
+    panels: Any  # how many
+    holding: Any  # how long they stay in their slots
+
+
 def rough_time_us(shape: Shape, size: int, out_size: int, tiling: Tiling, blocks: int, chip: Chip) -> float:
     """`size` and `out_size` are the bytes of an element of A and of C."""
-    costs, parts = Costs(chip, size), tiling.parts_of_k(shape.k)
+    costs, parts = costs_of(chip, size), tiling.parts_of_k(shape.k)
     rates, slots, cores = costs.rates, tiling.l1_slots, min(blocks, chip.cube_cores)
     stored = 4 if len(parts) > 1 else out_size
     tile = (tiling.tile_m, tiling.tile_n, len(parts[0]))
     waves = _waves(shape, tile, tiling.order(shape, cores), size, stored, chip.l2_bytes)
-    prices = [_price(shape, sizes, tiling, stored, costs) for sizes in waves.sizes]
-    reads = np.array([*(price[0] for price in prices), np.zeros((2, 5))])[waves.size]
-    hit, miss, l2, hbm, per_sharer = np.moveaxis(reads, -1, 0)
-    rest = np.array([*(price[1] for price in prices), np.zeros(10)])[waves.size]
-    steps, stall, store, store_l2, store_hbm, last_steps = np.moveaxis(rest[..., :6], -1, 0)
-    panels, holding = rest[..., 6:8], rest[..., 8:]
+    by_size = zip(*(_price(shape, sizes, tiling, stored, costs) for sizes in waves.sizes), strict=True)
+    price = Price(*(np.array([*field, np.zeros(np.shape(field[0]))])[waves.size] for field in by_size))
+    store, strips, first = (Traffic(*np.moveaxis(fields, -1, 0)) for fields in price[3:6])
+    busy = waves.size >= 0
 
-    own = np.maximum(hit + waves.misses * (miss - hit), per_sharer * waves.sharers)
-    from_hbm = (hbm * waves.misses / waves.sharers).sum((1, 2)) + waves.overflowing * store_hbm.sum(1)
-    shared = np.maximum(from_hbm, l2.sum((1, 2)) + store_l2.sum(1))[:, None] * (steps > 0)
-    loading = np.maximum(own.sum(2), shared)
-    latency = rates.hit_latency + waves.misses * (rates.miss_latency - rates.hit_latency)
+    own = np.maximum(
+        strips.hit + waves.misses * (strips.miss - strips.hit), strips.per_sharer * waves.sharers
+    )
+    hbm = (strips.hbm * waves.misses / waves.sharers).sum((1, 2)) + waves.overflowing * store.hbm.sum(1)
+    l2 = strips.l2.sum((1, 2)) + np.append(0, store.l2.sum(1)[:-1])
+    loading = softly_larger(own.sum(2), np.maximum(hbm, l2)[:, None] * busy)
     # A slot of L1 is filled, then emptied, before it can be filled again.
-    filling = loading[..., None] * (1 if slots == 1 else own / np.maximum(own.sum(2, keepdims=True), 1))
-    round_trips = (filling + panels * latency + holding).max(2) / slots
-    buffered = loading / np.maximum(panels.min(2), 1) * (slots - 1)
-    pace = np.maximum(np.maximum(loading, round_trips) + np.maximum(stall - buffered, 0), store)
-    cycles = softly_larger(steps + stall, pace)
+    filling = loading[..., None] * own / np.maximum(own.sum(2, keepdims=True), 1)
+    round_trips = (filling + price.panels * rates.hit_latency + price.holding).max(2) / slots
+    if slots == 1:
+        round_trips += filling.min(2)
+    buffered = loading / np.maximum(price.panels.min(2), 1) * (slots - 1)
+    pace = np.maximum(loading, round_trips) + np.maximum(price.stall - buffered, 0)
+    cycles = softly_larger(price.steps + price.stall, np.maximum(pace, store.hit))
 
     # Nothing overlaps the first panels' arrival, nor the last panel's product and the last store.
-    shares = own[0] / np.maximum(own[0].sum(1, keepdims=True), 1)
-    first = loading[0] * (shares / np.maximum(panels[0], 1)).sum(1) + rates.miss_latency
-    count = (steps > 0).sum(0)
-    last = (np.maximum(count - 1, 0), np.arange(cores))
-    by_cube = first + steps[0] + stall[0]
-    by_loads = np.maximum(pace[0], loading[0] + rates.miss_latency) + last_steps[last]
-    ends = cycles[1:].sum(0) * waves.scale + softly_larger(by_cube, by_loads) - stall[last]
-    ends += np.maximum(store[last], store_l2.sum(1)[last[0]]) + rates.store_latency + rates.cube_latency
+    cold = np.minimum(first.hbm[0], strips.hbm[0]) / waves.sharers[0]
+    arrival = np.maximum(np.maximum(first.miss[0].sum(1), cold.sum()), first.l2[0].sum()) + rates.hit_latency
+    last = (np.maximum(busy.sum(0) - 1, 0), np.arange(cores))
+    by_loads = np.maximum(loading[0], round_trips[0]) + rates.hit_latency + price.last_steps[0]
+    ends = softly_larger(arrival + price.steps[0], by_loads) + price.stall[0] - price.stall[last]
+    ends += cycles[1:].sum(0) * waves.scale
+    ends += np.maximum(store.hit[last], store.l2.sum(1)[last[0]]) + rates.store_latency + rates.cube_latency
     total = ends.max() + (_adding_up(shape, len(parts), out_size, cores, costs) if len(parts) > 1 else 0)
     return costs.microseconds(float(total), blocks)
 
 
-def _price(
-    shape: Shape, sizes: tuple[int, int, int], tiling: Tiling, stored: int, costs: Costs
-) -> tuple[tuple[Traffic, Traffic], list[float]]:
-    (m, n, k), (turns_a, turns_b), step, rates = sizes, shape.turns, tiling.l0_k, costs.rates
-    a = costs.strip(m, k, tiling.l1_ka, shape.m if turns_a else shape.k, turns_a)
-    b = costs.strip(n, k, tiling.l1_kb, shape.n if turns_b else shape.k, turns_b)
-    step = min(step, k)
+def _price(shape: Shape, sizes: tuple[int, int, int], tiling: Tiling, stored: int, costs: Costs) -> Price:
+    (m, n, k), (turns_a, turns_b) = sizes, shape.turns
+    step, depths = min(tiling.l0_k, k), (min(tiling.l1_ka, k), min(tiling.l1_kb, k))
+    a = (depths[0], shape.m if turns_a else shape.k, turns_a)
+    b = (depths[1], shape.n if turns_b else shape.k, turns_b)
     load = costs.load(True, turns_a, m, step) + costs.load(False, turns_b, n, step)
     pace, mmad, store = (
         costs.step(m, n, step, load),
         costs.mmad(m, n, step),
         costs.write(m, n, shape.n, stored),
     )
-    stall = costs.stall(tiling.tile_m, tiling.tile_n, m, store.hit, mmad)
-    panels = [-(-k // depth) for depth in (tiling.l1_ka, tiling.l1_kb)]
+    panels = [-(-k // depth) for depth in depths]
     # A panel is let go once its last step is in L0, which runs two steps ahead of the cube.
-    ahead = 2 * pace - load - rates.local_latency
-    holding = [max(k / step * pace - count * ahead, k / step * load) for count in panels]
-    tail = min((k - 1) % depth + 1 for depth in (tiling.l1_ka, tiling.l1_kb))
-    last_steps = load + tail / step * pace
-    steps = k / step * pace
-    return (a, b), [steps, stall, store.hit, store.l2, store.hbm, last_steps, *panels, *holding]
+    ahead = 2 * pace - load - costs.rates.local_latency
+    return Price(
+        k / step * pace,
+        costs.stall(tiling.tile_m, tiling.tile_n, m, store.hit, mmad),
+        min((k - 1) % depth + 1 for depth in depths) / step * pace,
+        store,
+        (costs.strip(m, k, *a), costs.strip(n, k, *b)),
+        (costs.panel(m, *a), costs.panel(n, *b)),
+        panels,
+        [max(k / step * pace - count * ahead, k / step * load) for count in panels],
+    )
 
 
 @lru_cache(maxsize=64)
