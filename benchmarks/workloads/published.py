@@ -79,7 +79,7 @@ _950 = {"tile": (256, 256), "block": (2048, 1024), "chunk_steps": (4, 4)}
 _950_TWICE = _950 | {"block": (1024, 1024), "passes": 2}
 
 WORKLOADS = {
-    "a2_ub_1x64": _streaming(256, read, "UB", _SQUARE, (1, 64), "once"),
+    "a2_ub_1x64": _streaming(128, read, "UB", _SQUARE, (1, 64), "once"),
     "a2_ub_64x1024": _streaming(2, read, "UB", _SQUARE, (64, 1024), "once"),
     "a2_ub_64x1024_odd": _streaming(4, read, "UB", _ODD, (64, 1024), "once"),
     "a2_ub_reread_sliced": _streaming(4, read, "UB", _SQUARE, (64, 1024), "sliced"),

@@ -137,7 +137,9 @@ def _on_l2(profile: Profile, timing: Timing) -> Iterator[Lead]:
         fix = "drop the cache bypass" if bypassed else f"finish with a slice that fits {l2} before the next"
         message = f"HBM delivers {timing.hbm_read_bytes / distinct:.1f} times the arguments' bytes; {fix}"
         yield 1 - distinct / timing.hbm_read_bytes, Advice(None, message)
-    elif not timing.l2_hit_bytes and not any(transfer.bypass for transfer in transfers):
+    elif timing.hbm_read_bytes > 0.9 * (timing.l2_hit_bytes + timing.l2_miss_bytes) and not any(
+        transfer.bypass for transfer in transfers
+    ):
         share = timing.hbm_write_bytes * engine.rates.hbm_write_cost / engine.rates.hbm_rate / timing.cycles
         message = (
             f"inputs that are read once push results out of {l2}, and writing those back takes {share:.0%} "

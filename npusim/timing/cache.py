@@ -1,4 +1,4 @@
-"""L2: least recently used, write-back, in sectors of 128 B."""
+"""L2: least recently used, write-back, in lines of 512 B. A read that misses fetches the whole line."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -10,13 +10,14 @@ from npusim.program.footprint import Footprint, Offsets
 from npusim.program.operands import GM_OFFSET_MASK, GM_SHIFT
 from npusim.program.records import Argument
 
-SECTOR = 128
+LINE = 512
+SECTOR = 128  # the least that a request moves; the most is a line
 _GENERATIONS = 256  # in a full cache; the resolution of its order
 _DIRTY = 1
 
 
-class Sectors(NamedTuple):
-    """The sectors of a footprint, counted from its first: a dense range, a grid of rows or a table."""
+class Lines(NamedTuple):
+    """The lines of a footprint, counted from its first: a dense range, a grid of rows or a table."""
 
     total: int
     span: int
@@ -24,40 +25,40 @@ class Sectors(NamedTuple):
     table: Offsets | None = None
 
 
-def sectors_of(footprint: Footprint, phase: int) -> Sectors:
-    """`phase` is where in its sector the footprint's first byte lies."""
-    span = (phase + footprint.high - footprint.low - 1) // SECTOR + 1
+def lines_of(footprint: Footprint, phase: int) -> Lines:
+    """`phase` is where in its line the footprint's first byte lies."""
+    span = (phase + footprint.high - footprint.low - 1) // LINE + 1
     if footprint.pattern is not None:
         length, dims = footprint.pattern
-        if not dims or (len(dims) == 1 and dims[0][1] - length < SECTOR):
-            return Sectors(span, span)
-        if len(dims) == 1 and dims[0][1] % SECTOR == 0:
-            (rows, pitch), columns = dims[0], (phase + length - 1) // SECTOR + 1
-            return Sectors(rows * columns, span, ((rows, columns), (pitch // SECTOR * 4, 4)))
+        if not dims or (len(dims) == 1 and dims[0][1] - length < LINE):
+            return Lines(span, span)
+        if len(dims) == 1 and dims[0][1] % LINE == 0:
+            (rows, pitch), columns = dims[0], (phase + length - 1) // LINE + 1
+            return Lines(rows * columns, span, ((rows, columns), (pitch // LINE * 4, 4)))
     starts, ends = footprint.runs
-    firsts = (starts - footprint.low + phase) // SECTOR
-    lasts = (ends - footprint.low + phase - 1) // SECTOR
+    firsts = (starts - footprint.low + phase) // LINE
+    lasts = (ends - footprint.low + phase - 1) // LINE
     firsts[1:] = np.maximum(firsts[1:], lasts[:-1] + 1)
     lengths = lasts - firsts + 1
     table = np.repeat(firsts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
-    return Sectors(len(table), span, table=table)
+    return Lines(len(table), span, table=table)
 
 
 class Cache:
-    """Each sector of GM has a stamp: twice the generation of its last use, plus 1 if it is dirty.
+    """Each line of GM has a stamp: twice the generation of its last use, plus 1 if it is dirty.
 
-    Generations leave oldest first, so a sector is in L2 if its stamp is recent enough.
+    Generations leave oldest first, so a line is in L2 if its stamp is recent enough.
     """
 
     def __init__(self, arguments: Sequence[Argument], nbytes: int) -> None:
-        self._sizes = {number: -(-given.nbytes // SECTOR) for number, given in enumerate(arguments, 1)}
+        self._sizes = {number: -(-given.nbytes // LINE) for number, given in enumerate(arguments, 1)}
         self._stamps: dict[int, NDArray[np.uint32]] = {}
-        self._capacity = nbytes // SECTOR
+        self._capacity = nbytes // LINE
         self._generation_size = max(self._capacity // _GENERATIONS, 1)
-        self._counts = [0, 0, 0, 0]  # sectors by stamp
+        self._counts = [0, 0, 0, 0]  # lines by stamp
         self._oldest = self._newest = 2
         self._held = 0
-        self._evicted = 0  # sectors of the oldest generation that have already made room
+        self._evicted = 0  # lines of the oldest generation that have already made room
 
     def preload(self) -> None:
         """Read the arguments in order, as far as they fit."""
@@ -65,12 +66,12 @@ class Cache:
             size = min(size, self._capacity - self._held)
             for first in range(0, size, self._generation_size):
                 count = min(self._generation_size, size - first)
-                self.touch((number << GM_SHIFT) + first * SECTOR, Sectors(count, count), False)
+                self.touch((number << GM_SHIFT) + first * LINE, Lines(count, count), False)
 
-    def touch(self, address: int, sectors: Sectors, writes: bool) -> tuple[int, float]:
-        """Use the sectors from `address` on. Gives how many missed, and how many dirty ones they evicted."""
-        total, span, grid, table = sectors
-        first, stamps = (address & GM_OFFSET_MASK) // SECTOR, self._stamps.get(address >> GM_SHIFT)
+    def touch(self, address: int, lines: Lines, writes: bool) -> tuple[int, float]:
+        """Use the lines from `address` on. Gives how many missed, and how many dirty ones they evicted."""
+        total, span, grid, table = lines
+        first, stamps = (address & GM_OFFSET_MASK) // LINE, self._stamps.get(address >> GM_SHIFT)
         if stamps is None:
             size = self._sizes.get(address >> GM_SHIFT, 0)
             stamps = self._stamps[address >> GM_SHIFT] = np.zeros(size, np.uint32)

@@ -8,7 +8,7 @@ from npusim.chip import Chip
 from npusim.program.plan import Plan
 from npusim.program.work import CubeWork, TransferWork, VectorWork
 from npusim.timing.banks import conflict_cycles
-from npusim.timing.cache import SECTOR
+from npusim.timing.cache import LINE
 from npusim.timing.onchip import peak_rate, pipe_cost
 from npusim.timing.rates import rates_of
 from npusim.timing.summary import SHARED_LIMITS
@@ -63,10 +63,11 @@ def instruction_cost(
 
 
 def _gm_parts(transfer: GmTransfer, address: int, misses: bool, cores: int) -> tuple[dict[str, float], float]:
-    demand = transfer.demand((address + transfer.low) % SECTOR)
+    demand = transfer.demand((address + transfer.low) % LINE)
     peak, limit = transfer.peak_rate(misses, cores)
     own = demand.core_on_miss if misses else demand.core_on_hit
-    interval = max(own, demand.l2 * cores, demand.hbm_on_miss * cores * misses)
+    fetching = demand.lines.total * demand.hbm_per_line + demand.hbm_wasted
+    interval = max(own, demand.l2 * cores, fetching * cores * misses)
     ideal = min(transfer.nbytes / peak, interval)
     parts = {
         SHARED_LIMITS.get(limit, "the core's bandwidth"): ideal,

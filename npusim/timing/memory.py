@@ -8,7 +8,7 @@ from simpy import Environment, Event, Timeout
 
 from npusim.chip import Chip
 from npusim.program.records import Program
-from npusim.timing.cache import SECTOR, Cache
+from npusim.timing.cache import LINE, Cache
 from npusim.timing.channel import Channel, Job
 from npusim.timing.rates import Rates
 from npusim.timing.transfer import GmTransfer, Limit
@@ -18,7 +18,7 @@ LOGGED = ("op", "start", "end", "limit", "own", "hbm_bytes", "l2_bytes", "missin
 
 
 class _Read:
-    """A read in flight. Cores that ask for the same address meanwhile join it, and wait for its misses."""
+    """A read in flight. Cores that start in the same line meanwhile join it, and wait for its misses."""
 
     __slots__ = ("fetch", "missing", "sharers")
 
@@ -35,12 +35,13 @@ class Memory:
         if warm_l2:
             self._cache.preload()
         self.hbm, self.l2 = Channel(env), Channel(env)
-        self._write_back = SECTOR * rates.hbm_write_cost / rates.hbm_rate
+        self._write_back = LINE * rates.hbm_write_cost / rates.hbm_rate
+        self._fill_overlap = rates.fill_overlap
         self._reads: dict[int, _Read] = {}
         self.read_bytes = 0
         self.missed_bytes = 0.0
-        self.fetched_sectors = 0
-        self.written_sectors = 0.0
+        self.fetched_bytes = 0.0  # from HBM
+        self.written_bytes = 0.0
         self.limited = [0.0] * len(Limit)  # cycles of transfers, by what set their pace
         self.log = array("d") if logs else None  # the LOGGED fields of each transfer
 
@@ -54,27 +55,37 @@ class Memory:
             yield Timeout(env, start - now)
             now = start
         address += transfer.low
-        demand = transfer.demands.get(address % SECTOR) or transfer.demand(address % SECTOR)
-        sectors, on_hit, on_miss, l2_cycles, hbm_cycles, per_sharer, misaligned = demand
+        line, phase = divmod(address, LINE)
+        demand = transfer.demands.get(phase) or transfer.demand(phase)
+        lines, needed, on_hit, on_miss, l2_cycles, per_line, wasted, per_sharer, misaligned, sector_bytes = (
+            demand
+        )
         writes, bypass = transfer.writes, transfer.bypass
-        missed, evicted = (sectors[0], 0) if bypass else self._cache.touch(address, sectors, writes)
-        missing = missed / sectors[0]
-        hbm_cycles = missing * hbm_cycles + evicted * self._write_back
+        if bypass:
+            missed, written, moved = lines[0], 0.0, sector_bytes
+        else:
+            missed, written = self._cache.touch(address, lines, writes)
+            moved = 0 if writes else missed * LINE
+        missing = missed / needed if missed < needed else 1.0
+        hbm_cycles = missed * per_line + missing * wasted + written * self._write_back
+        # The end of the lines' unasked bytes arrives while the pipe goes on.
+        trailing = 0.0
+        if moved > sector_bytes:
+            trailing = min(moved - sector_bytes, self._fill_overlap) / LINE * per_line
+            hbm_cycles -= trailing
         fetch = hbm.submit(now, hbm_cycles) if hbm_cycles else None
         passage = l2.submit(now, l2_cycles)
         read = joined = None
+        self.written_bytes += written * LINE
         if writes:
-            moved = evicted + missed * bypass
-            self.written_sectors += moved
+            self.written_bytes += moved
         else:
-            moved = evicted + missed
-            self.written_sectors += evicted
-            self.fetched_sectors += missed
+            self.fetched_bytes += moved
             self.read_bytes += transfer.nbytes
             self.missed_bytes += transfer.nbytes * missing
-            read = joined = self._reads.get(address)
+            read = joined = self._reads.get(line)
             if read is None:
-                read = self._reads[address] = _Read(fetch, missing)
+                read = self._reads[line] = _Read(fetch, missing)
             else:
                 read.sharers += 1
                 if fetch is None:
@@ -96,16 +107,18 @@ class Memory:
                         now = env.now
                 if job.end > end:
                     end, limit = job.end, cause
+        if trailing:
+            hbm.submit(now, trailing)
         if read is not None:
             if joined is None:
-                del self._reads[address]
+                del self._reads[line]
             if read.sharers > 1 and start + read.sharers * per_sharer > end:
                 end, limit = start + read.sharers * per_sharer, _SAME_ADDRESS
 
         self.limited[limit] += end - start
         if self.log is not None:
-            cached = 0 if bypass else sectors[0] * SECTOR
-            self.log.extend((op, start, end, limit, own, moved * SECTOR, cached, missing, misaligned))
+            in_hbm, cached = moved + written * LINE, 0 if bypass else sector_bytes
+            self.log.extend((op, start, end, limit, own, in_hbm, cached, missing, misaligned))
         arrival = end + transfer.hit_latency
         # Whatever slows a miss down, its requests were already under way, so the delay hides HBM's latency.
         if missing and start + on_hit + transfer.miss_latency > arrival:

@@ -20,8 +20,6 @@ class Rates(Struct, frozen=True, cache_hash=True):
     l2_rate: float
     hbm_write_cost: float
     l2_write_cost: float
-    hbm_burst: float
-    hbm_bypass_burst: float
     misaligned_burst: float
     cube_same_address: float
     vector_same_address: float
@@ -31,8 +29,8 @@ class Rates(Struct, frozen=True, cache_hash=True):
     store_latency: float
     copy_interval: float
     hit_burst: float
-    miss_burst: float
-    bypass_burst: float
+    bypass_cost: float
+    fill_overlap: float
     store_burst: float
     cube_hit_rate: float
     nd2nz_rate: float

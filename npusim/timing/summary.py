@@ -5,7 +5,6 @@ from msgspec import Struct
 from npusim.chip import Chip, Pipe
 from npusim.program.findings import FindingLog
 from npusim.program.records import Program
-from npusim.timing.cache import SECTOR
 from npusim.timing.confidence import confidence
 from npusim.timing.engine import Engine
 from npusim.timing.transfer import Limit
@@ -87,8 +86,8 @@ def summarise(engine: Engine) -> Timing:
         cores,
         memory.read_bytes - missed,
         missed,
-        memory.fetched_sectors * SECTOR,
-        round(memory.written_sectors * SECTOR),
+        round(memory.fetched_bytes),
+        round(memory.written_bytes),
         bottleneck,
         relative_error,
         engine.notes + notes,

@@ -1,6 +1,7 @@
 """What a transfer to or from GM asks of its core, of L2 and of HBM."""
 
 from enum import IntEnum
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -9,11 +10,10 @@ from npusim.chip import Buffer
 from npusim.program.footprint import Footprint
 from npusim.program.plan import Plan
 from npusim.program.work import TransferWork
-from npusim.timing.cache import SECTOR, Sectors, sectors_of
+from npusim.timing.cache import LINE, SECTOR, Lines, lines_of
 from npusim.timing.onchip import source_cycles
 from npusim.timing.rates import Rates
 
-_WINDOW = 512  # requests within one such range of GM are served one at a time
 _BLOCK = 32
 
 
@@ -29,17 +29,20 @@ class Limit(IntEnum):
 class Demand(NamedTuple):
     """Cycles that one transfer takes of each resource, with that resource to itself."""
 
-    sectors: Sectors
+    lines: Lines
+    needed: int  # lines, less those that misaligned runs share with their neighbours
     core_on_hit: float
     core_on_miss: float
     l2: float
-    hbm_on_miss: float
+    hbm_per_line: float  # that misses
+    hbm_wasted: float  # if all miss
     per_sharer: float  # when several cores read it at once
-    misaligned: float  # bursts
+    misaligned: float  # runs
+    sector_bytes: int  # its bytes, in whole sectors
 
 
 class GmTransfer:
-    """A plan's traffic with GM. All but the state of L2 depends only on the address's place in a sector."""
+    """A plan's traffic with GM. All but the state of L2 depends only on the address's place in a line."""
 
     def __init__(self, plan: Plan, work: TransferWork, rates: Rates) -> None:
         self.work, self._rates = work, rates
@@ -51,12 +54,12 @@ class GmTransfer:
         self.nbytes = work.nbytes
         self.hit_latency = rates.store_latency if self.writes else rates.hit_latency
         self.miss_latency = rates.store_latency if self.writes and not self.bypass else rates.miss_latency
-        self.hit_rate, self.miss_rate = _core_rates(work, rates)
+        self.hit_rate, self.miss_rate = _core_rates(work, self.bypass, rates)
         self.l2_rate = rates.l2_rate / max(rates.l2_write_cost, 1) if self.writes else rates.l2_rate
         self.demands: dict[int, Demand] = {}
 
     def demand(self, phase: int) -> Demand:
-        """`phase` is where in its sector the first byte lies."""
+        """`phase` is where in its line the first byte lies."""
         if phase not in self.demands:
             self.demands[phase] = self._work_out(phase)
         return self.demands[phase]
@@ -73,50 +76,65 @@ class GmTransfer:
 
     def _work_out(self, phase: int) -> Demand:
         work, rates = self.work, self._rates
-        sectors = sectors_of(self.footprint, phase)
-        runs, length, misaligned = self._runs(phase)
-        bursts, wasted = max(work.bursts, runs), misaligned * rates.misaligned_burst
-        if self.writes:
-            hit_burst = miss_burst = rates.store_burst
-        else:
-            hit_burst, miss_burst = rates.hit_burst, rates.bypass_burst if self.bypass else rates.miss_burst
-        floor = max(work.commands * rates.copy_interval, source_cycles(work, rates))
-        moved = work.nbytes + work.padding + misaligned * SECTOR
-        fetched = sectors.total * SECTOR + runs * (rates.hbm_bypass_burst if self.bypass else rates.hbm_burst)
-        if self.writes:
-            # A store that misses only claims a sector, unless it goes straight to HBM.
-            fetched *= rates.hbm_write_cost * self.bypass
+        lines, runs = lines_of(self.footprint, phase), _runs_of(self.footprint, phase)
+        per_burst = rates.store_burst if self.writes else rates.hit_burst
+        moved = work.nbytes + work.padding + runs.misaligned * SECTOR
+        on_hit = on_miss = max(
+            max(work.bursts, runs.number) * per_burst + moved / self.hit_rate,
+            work.commands * rates.copy_interval,
+            source_cycles(work, rates),
+        )
+        if not self.writes:
+            # A core has only so many requests out at once, so a short one takes as long as a whole line.
+            on_miss = max(on_hit, lines.total * LINE / self.miss_rate)
+        # A store that misses only claims a line, unless it goes straight to HBM.
+        hbm_per_byte = (rates.hbm_write_cost * self.bypass if self.writes else 1) / rates.hbm_rate
+        wasted = runs.misaligned * rates.misaligned_burst
         same_address = rates.vector_same_address if self.on_vector_side else rates.cube_same_address
-        on_hit = max(floor, bursts * hit_burst + moved / self.hit_rate)
         return Demand(
-            sectors,
+            lines,
+            min(runs.requests, lines.total),
             on_hit,
-            max(on_hit, bursts * miss_burst + moved / self.miss_rate),
-            sectors.total * SECTOR / self.l2_rate + wasted / rates.l2_rate,
-            (fetched + wasted) / rates.hbm_rate,
-            runs * -(-length // _WINDOW) * same_address,
-            misaligned,
+            on_miss,
+            runs.sector_bytes / self.l2_rate + wasted / rates.l2_rate,
+            (runs.sector_bytes / lines.total if self.bypass else LINE) * hbm_per_byte,
+            wasted * hbm_per_byte,
+            lines.total * same_address,
+            runs.misaligned,
+            runs.sector_bytes,
         )
 
-    def _runs(self, phase: int) -> tuple[int, int, float]:
-        """The contiguous runs, their mean length, and how many start inside a sector and leave it.
 
-        Such a run counts half if it starts on a 32 B block.
-        """
-        length, dims = self.footprint.pattern or (0, ())
-        if length and all(stride % SECTOR == 0 for _, stride in dims):
-            runs = 1
-            for count, _ in dims:
-                runs *= count
-            straddles = phase > 0 and phase + length > SECTOR
-            return runs, length, runs * straddles * (1 if phase % _BLOCK else 0.5)
-        starts, ends = self.footprint.runs
-        phases, lengths = (starts - self.low + phase) % SECTOR, ends - starts
-        weights = np.where(phases % _BLOCK, 1, 0.5)[(phases > 0) & (phases + lengths > SECTOR)]
-        return len(starts), int(lengths.mean()), float(weights.sum())
+class _Runs(NamedTuple):
+    """The contiguous runs of a footprint."""
+
+    number: int
+    requests: int  # if each run began a line
+    sector_bytes: int
+    misaligned: (
+        float  # those that start inside a sector and leave it; half of one, if it starts on a 32 B block
+    )
 
 
-def _core_rates(work: TransferWork, rates: Rates) -> tuple[float, float]:
+def _runs_of(footprint: Footprint, phase: int) -> _Runs:
+    length, dims = footprint.pattern or (0, ())
+    if length and all(stride % SECTOR == 0 for _, stride in dims):
+        alike, phases, lengths = prod(count for count, _ in dims), np.array([phase]), np.array([length])
+    else:
+        starts, ends = footprint.runs
+        alike, phases, lengths = 1, starts - footprint.low + phase, ends - starts
+    phases = phases % SECTOR
+    sectors = -(-(phases + lengths) // SECTOR)
+    misaligned = np.where(phases % _BLOCK, 1, 0.5)[(phases > 0) & (sectors > 1)]
+    return _Runs(
+        alike * len(lengths),
+        alike * int((-(-lengths // LINE)).sum()),
+        min(alike * int(sectors.sum()), (footprint.high - footprint.low) // SECTOR + 2) * SECTOR,
+        alike * float(misaligned.sum()),
+    )
+
+
+def _core_rates(work: TransferWork, bypass: bool, rates: Rates) -> tuple[float, float]:
     """The most bytes per cycle that one core moves, when they hit in L2 and when they miss."""
     if work.target is Buffer.GM:
         rate = rates.vector_store_rate if work.source is Buffer.UB else rates.cube_store_rate
@@ -127,7 +145,7 @@ def _core_rates(work: TransferWork, rates: Rates) -> tuple[float, float]:
         on_hit, on_miss = rates.cube_hit_rate, rates.cube_miss_rate
     if work.style == "nd2nz":
         on_hit = min(on_hit, rates.nd2nz_rate)
-    return on_hit, min(on_hit, on_miss)
+    return on_hit, min(on_hit, on_miss / max(rates.bypass_cost, 1) if bypass else on_miss)
 
 
 def gm_transfer(plan: Plan, rates: Rates) -> GmTransfer | None:
