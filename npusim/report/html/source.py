@@ -1,0 +1,87 @@
+"""The user's source, with what each line issued and how long that took."""
+
+import linecache
+from collections import defaultdict
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from npusim.program.findings import Finding, Location
+from npusim.program.records import OpKind, Program
+from npusim.timing import PIPE_KEYS, Explanation
+
+_CONTEXT = 4  # lines shown on each side of one that has figures
+_LONGEST_LINE = 240  # characters
+
+
+@dataclass
+class Line:
+    """`count` is over all cores, times are means over cores, and `critical` is a share of the task."""
+
+    count: int = 0
+    pipes: set[str] = field(default_factory=set)
+    busy_us: float = 0.0
+    waiting_us: float = 0.0
+    critical: float = 0.0
+    findings: list[Finding] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Listing:
+    """Rows by file; the figures are None on a line that is only there as context."""
+
+    files: dict[str, list[tuple[Location, Line | None]]]
+    omitted: int  # lines with figures that did not fit
+
+    def __contains__(self, location: Location) -> bool:
+        return any(location == shown for shown, _ in self.files.get(location.file, ()))
+
+
+def source_line(where: Location) -> str:
+    """Empty if the file cannot be read."""
+    text = linecache.getline(where.file, where.line).rstrip()
+    return text if len(text) <= _LONGEST_LINE else f"{text[:_LONGEST_LINE]}…"
+
+
+def listing(program: Program, findings: list[Finding], explanation: Explanation | None, rows: int) -> Listing:
+    """At most `rows` lines; those with findings come first, then those that take the most time."""
+    lines = _annotate(program, findings, explanation)
+
+    def importance(where: Location) -> tuple[bool, float, float, int]:
+        line = lines[where]
+        return bool(line.findings), line.critical, line.busy_us + line.waiting_us, line.count
+
+    shown: set[Location] = set()
+    for where in sorted(lines, key=importance, reverse=True):
+        if len(shown) + 2 * _CONTEXT >= rows:
+            break
+        numbers = range(max(where.line - _CONTEXT, 1), where.line + _CONTEXT + 1)
+        shown.add(where)
+        shown.update(
+            Location(where.file, number) for number in numbers if linecache.getline(where.file, number)
+        )
+    files = {
+        file: [(where, lines.get(where)) for where in locations]
+        for file, locations in groupby(sorted(shown), key=lambda where: where.file)
+    }
+    return Listing(files, len(lines.keys() - shown))
+
+
+def _annotate(
+    program: Program, findings: list[Finding], explanation: Explanation | None
+) -> dict[Location, Line]:
+    lines: dict[Location, Line] = defaultdict(Line)
+    for op, count in zip(program.ops, program.counts().tolist(), strict=True):
+        if count and not op.implied and op.kind is not OpKind.POKE:
+            lines[op.location].count += count
+            lines[op.location].pipes.add(PIPE_KEYS[op.pipe])
+    for finding in findings:
+        for where in {finding.location, finding.related or finding.location}:
+            lines[where].findings.append(finding)
+    if explanation:
+        for timed in explanation.lines:
+            lines[timed.location].busy_us += timed.busy_us
+            lines[timed.location].waiting_us += timed.waiting_us
+        for part in explanation.critical_path:
+            if part.location:
+                lines[part.location].critical += part.share
+    return {where: line for where, line in lines.items() if where.line}
