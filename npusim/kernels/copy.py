@@ -49,7 +49,6 @@ class Copy(StreamingProblem):
     """Copy a matrix whose rows lie any distance apart."""
 
     name: ClassVar[str] = "copy"
-    computes: ClassVar[bool] = False
 
     rows: int = field(metadata={"help": "Rows to copy."})
     cols: int = field(metadata={"help": "Elements in a row."})
@@ -112,6 +111,9 @@ class Copy(StreamingProblem):
         tile = asc.tile_bytes(asc.DataType(self.dtype), (config["tile_rows"], config["tile_cols"]))
         return int(config["buffers"] * tile)
 
+    def _held(self, arrival: float, vector: float, departure: float) -> float:
+        return arrival + departure  # a tile leaves from the buffer that it arrived in
+
     def _jobs(self, config: Config) -> int:
         rows, cols, *_ = self._layout
         return int(asc.ceildiv(rows, config["tile_rows"]) * asc.ceildiv(cols, config["tile_cols"]))
@@ -125,6 +127,7 @@ class Copy(StreamingProblem):
                 down * across,
                 (window(height, width, src_pitch, cut, item, rows, src_pitch - cols),),
                 (window(height, width, dst_pitch, cut, item, rows, dst_pitch - cols),),
+                abreast=True,
             )
             for down, height in cuts(rows, config["tile_rows"])
             for across, width in cuts(cols, tile_cols)

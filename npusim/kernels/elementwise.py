@@ -1,7 +1,5 @@
 """Elementwise operations in the usual three stages: copy in, compute, copy out, with a TQue between each."""
 
-# mypy: disable-error-code="attr-defined"
-
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple

@@ -4,8 +4,6 @@ Rows that fit in a tile are read once. Longer ones are read twice: first for a r
 for the results. Each row's maximum and sum fill a 32 B block, which a block stride of 0 spreads along the row.
 """
 
-# mypy: disable-error-code="attr-defined, name-defined"
-
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -33,8 +31,8 @@ class Sweep(NamedTuple):
     start: int
     mask: int
     repeats: int
-    folding: asc.BinaryRepeatParams  # for lanes = op(tile, lanes)
-    spreading: asc.BinaryRepeatParams  # for tile = op(tile, blocks)
+    folding: Any  # the BinaryRepeatParams of lanes = op(tile, lanes)
+    spreading: Any  # those of tile = op(tile, blocks)
 
 
 @lru_cache(maxsize=256)
@@ -101,7 +99,7 @@ class Softmaxer:
         asc.store_tile(self.y, tile, self.shape, (row, col))
         self.outbox.free_tensor(tile)
 
-    def convert(self, dst: asc.Tile, src: asc.Tile, mode: asc.RoundMode) -> None:
+    def convert(self, dst: asc.Tile, src: asc.Tile, mode: Any) -> None:
         count = (self.rows - 1) * self.pitch + pad(self.cols, PER_BLOCK)
         if dst.dtype == src.dtype:
             asc.data_copy(dst, src, count)
@@ -223,6 +221,9 @@ class Softmax(StreamingProblem):
         return int(
             2 * config["buffers"] * tile + 4 * sum(scratch_sizes(config["tile_rows"], self._pitch(config)))
         )
+
+    def _held(self, arrival: float, vector: float, departure: float) -> float:
+        return max(arrival, departure)  # the work is done in scratch space
 
     def _jobs(self, config: Config) -> int:
         return int(asc.ceildiv(self.rows, config["tile_rows"]))

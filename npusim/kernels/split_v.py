@@ -68,7 +68,6 @@ class SplitV(StreamingProblem):
     """Cut a tensor along one axis into pieces of given sizes."""
 
     name: ClassVar[str] = "split_v"
-    computes: ClassVar[bool] = False
 
     shape: tuple[int, ...] = field(metadata={"help": "The tensor's shape."})
     sizes: tuple[int, ...] = field(
@@ -127,6 +126,9 @@ class SplitV(StreamingProblem):
 
     def _ub_bytes(self, config: Config) -> int:
         return int(config["buffers"] * asc.tile_bytes(asc.DataType(self.dtype), config["tile"]))
+
+    def _held(self, arrival: float, vector: float, departure: float) -> float:
+        return arrival + departure  # a tile leaves from the buffer that it arrived in
 
     def _jobs(self, config: Config) -> int:
         return sum(step.times for step in self._moves(config["tile"]))

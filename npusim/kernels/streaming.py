@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from math import gcd
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -40,12 +40,11 @@ class Step(NamedTuple):
     stores: tuple[Transfer, ...]
     vector_cycles: float = 0
     cached: bool = False  # the loads were made a moment ago, so they hit in L2
+    abreast: bool = False  # tiles that share lines load at once, so each waits for the misses
 
 
 class StreamingProblem(Problem):
     """A kernel for the vector cores. A tiling is a tile's size, `buffers` per queue, and `blocks`."""
-
-    computes: ClassVar[bool] = True  # else a tile leaves from the buffer that it arrived in
 
     @abstractmethod
     def _tiles(self) -> Iterable[dict[str, int]]:
@@ -60,6 +59,10 @@ class StreamingProblem(Problem):
 
     @abstractmethod
     def _steps(self, config: Config, rates: Rates) -> list[Step]: ...
+
+    def _held(self, arrival: float, vector: float, departure: float) -> float:
+        """The cycles for which a step keeps a queue's buffer, given those of its three stages."""
+        return vector + max(arrival, departure)
 
     def tilings(self, chip: Chip) -> Iterator[Config]:
         if chip.arch not in _ARCHITECTURES:
@@ -108,7 +111,7 @@ class StreamingProblem(Problem):
             + max(largest.store, largest.l2_store * busy)
         )
         arrival, departure = mean.load + rates.miss_latency, mean.store + rates.store_latency
-        held = mean.vector + max(arrival, departure) if self.computes else arrival + departure
+        held = self._held(arrival, mean.vector, departure)
         period = max(mean.load, mean.vector, mean.store, held / config["buffers"])
         by_core = first + (ceil_div(jobs, busy) * steps / jobs - 1) * period
 
@@ -186,7 +189,7 @@ def _cost(step: Step, rates: Rates) -> _Cost:
         moved = transfer.rows * ceil_div(transfer.length, BLOCK) * BLOCK + misaligned * SECTOR
         on_hit = max(rates.copy_interval, bursts * rates.hit_burst + moved / rates.vector_hit_rate)
         missing = min(claimed / lines, 1)
-        load += on_hit + missing * max(lines / rates.vector_miss_rate - on_hit, 0)
+        load += on_hit + (1 if step.abreast else missing) * max(lines / rates.vector_miss_rate - on_hit, 0)
         l2_load += (_touched(transfer, SECTOR) + wasted) / rates.l2_rate
         hbm += (claimed + missing * wasted) / rates.hbm_rate
         fetched += claimed

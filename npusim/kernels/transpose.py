@@ -1,7 +1,5 @@
 """Matrix transpose: tiles go through UB, where `trans_data_to_5hd` turns them 16 rows at a time."""
 
-# mypy: disable-error-code="attr-defined"
-
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
@@ -139,5 +137,5 @@ class Transpose(StreamingProblem):
                 )  # 512 B each
                 load = window(height, width, self.cols, tile_cols, item, self.rows)
                 store = window(width, height, self.rows, tile_rows, item, self.cols)
-                steps.append(Step(down * across, (load,), (store,), cycles))
+                steps.append(Step(down * across, (load,), (store,), cycles, abreast=True))
         return steps
