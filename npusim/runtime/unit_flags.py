@@ -1,4 +1,4 @@
-"""L0C's unit flags: Mmad and Fixpipe hand each 512 B unit to and fro. A set of units is a bit mask."""
+"""L0C's unit flags: Mmad and Fixpipe hand each unit to and fro. A set of units is a bit mask."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,7 +11,8 @@ from npusim.program.records import Link, Op
 if TYPE_CHECKING:
     from npusim.runtime.core import Core
 
-_UNIT = 512
+# The manual has a flag for each 512 B, but real kernels store part of a fractal and then reuse all of it.
+_UNIT = 1024
 _FLIP = 3
 
 

@@ -1,1 +1,29 @@
-__all__: list[str] = []
+"""`adv.Matmul`, lowered onto npusim's own instructions. docs/matmul-library.md describes it."""
+
+from npusim.asc.adv.matmul.api import Matmul, register_matmul
+from npusim.asc.adv.matmul.configs import (
+    get_basic_config,
+    get_ib_share_norm_config,
+    get_matmul_api_tiling,
+    get_mdl_config,
+    get_mm_config,
+    get_normal_config,
+    get_special_basic_config,
+    get_special_mdl_config,
+)
+from npusim.asc.adv.matmul.tiling import MatmulApiStaticTiling, TCubeTiling
+from npusim.asc.adv.matmul.types import (
+    MatmulBatchParams,
+    MatmulConfig,
+    MatmulFuncParams,
+    MatmulQuantParams,
+    MatmulShapeParams,
+    MatmulType,
+)
+
+__all__ = [
+    "Matmul", "MatmulApiStaticTiling", "MatmulBatchParams", "MatmulConfig", "MatmulFuncParams",
+    "MatmulQuantParams", "MatmulShapeParams", "MatmulType", "TCubeTiling", "get_basic_config",
+    "get_ib_share_norm_config", "get_matmul_api_tiling", "get_mdl_config", "get_mm_config", "get_normal_config",
+    "get_special_basic_config", "get_special_mdl_config", "register_matmul",
+]  # fmt: skip

@@ -4,6 +4,7 @@ In pyasc each gives the Norm template, whatever its name. Here the MDL ones give
 that npusim lacks give Norm too, so that a script which runs on a chip also runs here.
 """
 
+from collections.abc import Iterable
 from typing import Any, NoReturn
 
 from msgspec.structs import asdict
@@ -14,12 +15,18 @@ from npusim.asc.adv.matmul.types import (
     MatmulFuncParams,
     MatmulQuantParams,
     MatmulShapeParams,
+    MatmulType,
 )
-from npusim.asc.matmul_enums import BatchMode, IterateOrder, MatmulConfigMode, ScheduleType
+from npusim.asc.dtypes import element_of
+from npusim.asc.matmul_enums import BatchMode, IterateOrder, LayoutMode, MatmulConfigMode, MatmulPolicy, ScheduleType
 from npusim.errors import InputError, Unsupported
 
 _FITS_L1 = BatchMode.BATCH_LESS_THAN_L1
 _MDL = {"do_norm": False, "do_multi_data_load": True}
+_UNSUPPORTED_FLAGS = (
+    "do_basic_block", "do_special_basic_block", "do_special_mdl", "do_ib_share_norm", "is_partial_output",
+    "enable_mix_dual_master", "intra_block_part_sum", "is_enable_channel_split",
+)  # fmt: skip
 _FIELD_OF_KEYWORD = {
     "intrinsics_limit": "intrinsics_check",
     "batch_loop": "is_n_batch",
@@ -141,6 +148,21 @@ def get_mm_config(*args: Any, **kwargs: Any) -> MatmulConfig:
 
 def get_matmul_api_tiling(*args: Any, **kwargs: Any) -> NoReturn:
     raise Unsupported("adv.get_matmul_api_tiling; fill a TCubeTiling with asc.lib.host instead")
+
+
+def refuse_unsupported(types: Iterable[MatmulType], config: MatmulConfig, policy: int | None) -> None:
+    lacking = [f"MatmulConfig.{name}" for name in _UNSUPPORTED_FLAGS if getattr(config, name)]
+    if config.schedule_type != ScheduleType.INNER_PRODUCT:
+        lacking.append("ScheduleType.OUTER_PRODUCT")
+    if policy:
+        lacking.append(f"MatmulPolicy.{MatmulPolicy(policy).name}")
+    for given in types:
+        if given.layout > LayoutMode.NORMAL:
+            lacking.append(f"LayoutMode.{LayoutMode(given.layout).name}")
+        if element_of(given.dtype).bits < 8:
+            lacking.append(str(given.dtype))
+    if lacking:
+        raise Unsupported(f"npusim does not simulate Matmul with {', '.join(dict.fromkeys(lacking))}")
 
 
 def _norm_in_pyasc(helper: str, keywords: dict[str, Any]) -> MatmulConfig:

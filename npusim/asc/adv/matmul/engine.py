@@ -66,7 +66,11 @@ class Cube:
         self._engine: _Engine | None = None
         self._owner: object = None
         self._unread: Location | None = None  # of a tile whose unit flags Fixpipe has yet to hand back
-        core.on_exit.append(lambda: self._engine and self.end(self._engine.opened, self._owner))  # type: ignore[arg-type]
+        core.on_exit.append(self.end_any)
+
+    @property
+    def is_held(self) -> bool:
+        return self._engine is not None
 
     def multiply(
         self, where: Location, owner: object, job: Job, tile: tuple[int, int], accumulate: bool = False
@@ -87,7 +91,7 @@ class Cube:
         self._engine.multiply(where, job, tile, accumulate)
         self._unread = where if job.layout.unit_flag else None
 
-    def write(self, where: Location, owner: object, job: Job, tile: tuple[int, int], *outputs: Output) -> None:
+    def write(self, where: Location, owner: object, job: Job, tile: tuple[int, int], output: Output) -> None:
         """Write the tile that was computed last."""
         if self._engine is None or self._owner is not owner:
             message = "another Matmul object has overwritten this tile in L0C; call get_tensor_c before it runs"
@@ -96,7 +100,7 @@ class Cube:
             message = "this tile has been taken already, and with the unit flag it can leave L0C only once"
             self._core.report(CALL_ORDER, where, message)
         else:
-            self._engine.write(where, job, tile, outputs)
+            self._engine.write(where, job, tile, output)
             self._unread = None
 
     def run(self, where: Location, owner: object, job: Job, output: Output) -> None:
@@ -110,6 +114,11 @@ class Cube:
         if self._engine is not None and self._owner is owner:
             self._engine.close(where)
             self._engine = None
+
+    def end_any(self) -> None:
+        """Free the buffers, whichever object holds them."""
+        if self._engine is not None:
+            self.end(self._engine.opened, self._owner)
 
 
 def tiles_of(job: Job) -> list[tuple[int, int]]:
@@ -186,26 +195,25 @@ class _Engine:
             if needs_barrier:
                 core.barrier(where, Pipe.M)
 
-    def write(self, where: Location, job: Job, tile: tuple[int, int], outputs: tuple[Output, ...]) -> None:
+    def write(self, where: Location, job: Job, tile: tuple[int, int], output: Output) -> None:
         core, (mode, scalar, per_column), window = self._core, job.conversion, job.window(tile)
         _, column, height, width = window
         quant = None if per_column is None else self._load_quant(where, per_column, column, width)
         if not self.layout.unit_flag:
             self._c_turn.claim(where)
             order(core, where, Pipe.M, Pipe.FIX)
-        for output in outputs:
-            first, stride = output.place(*window)
-            params = FixpipeParamsV220(width, height, round_up(height, LINE), stride, mode, scalar)
-            if output.nz:
-                params.n_size = round_up(width, LINE)
-                params.dst_stride = ceil_div(stride * output.start.port.bits, 8 * BLOCK)
-            if self.layout.unit_flag:
-                params.unit_flag = _HAND_OVER if output is outputs[-1] else _KEEP
-            if output.atomic:
-                core.registers[ATOMIC] = (output.atomic, output.start.port.dtype)
-            fixpipe(core, where, view(output.start, first), self._c, params, not output.nz, quant)
-            if output.atomic:
-                del core.registers[ATOMIC]
+        first, stride = output.place(*window)
+        params = FixpipeParamsV220(width, height, round_up(height, LINE), stride, mode, scalar)
+        if output.nz:
+            params.n_size = round_up(width, LINE)
+            params.dst_stride = ceil_div(stride * output.start.port.bits, 8 * BLOCK)
+        if self.layout.unit_flag:
+            params.unit_flag = _HAND_OVER
+        if output.atomic:
+            core.registers[ATOMIC] = (output.atomic, output.start.port.dtype)
+        fixpipe(core, where, view(output.start, first), self._c, params, not output.nz, quant)
+        if output.atomic:
+            del core.registers[ATOMIC]
         self._c_turn.release(where)
         if quant is not None:
             self._quant_turn.release(where)

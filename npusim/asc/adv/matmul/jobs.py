@@ -5,7 +5,7 @@ from typing import NamedTuple
 from npusim.asc.adv.matmul.sides import LINE, Side
 from npusim.isa.copies.atomics import Operation
 from npusim.isa.cube.conversions import QuantModes
-from npusim.isa.draft import round_up
+from npusim.isa.draft import ceil_div, round_up
 from npusim.program.operands import Operand
 from npusim.program.plan import port
 from npusim.tensors.dtypes import DataType
@@ -27,6 +27,13 @@ class Matrix(NamedTuple):
     pitch: int  # of the stored rows, in elements; for NZ, the rows of a column of blocks
     nz: bool
     offset: int = 0  # in elements, for a member of a batch
+
+    def reach(self, side: Side) -> int:
+        """The elements from its first to its last."""
+        rows, columns = side.stored(self.outer, self.k)
+        if self.nz:
+            return ((ceil_div(columns, side.lanes) - 1) * self.pitch + rows) * side.lanes
+        return (rows - 1) * self.pitch + columns
 
 
 class Output(NamedTuple):
