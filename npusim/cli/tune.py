@@ -1,5 +1,206 @@
-"""`npusim tune`: searches and compares tilings."""
+"""`npusim tune`: a command for each ready-made kernel, made from its fields, and one for scripts."""
+
+import inspect
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
-app = typer.Typer(help="Search a kernel's tilings offline.", no_args_is_help=True)
+from npusim.cli.scripts import run_script
+from npusim.cli.tilings import read_tiling
+from npusim.cli.tune_options import Command, Effort, Output, option, with_groups
+from npusim.errors import InputError, did_you_mean
+from npusim.kernels import PROBLEMS, Problem
+from npusim.report.search_text import model_text, search_text
+from npusim.report.terminal import printable
+from npusim.runtime.host import current_host, hosting
+from npusim.tuning import Search, load_searches, tune
+from npusim.tuning.launches import LaunchTuner
+from npusim.tuning.settings import searching
+from npusim.tuning.shapes import ShapeField, read_layers, shape_fields, tune_layers, whole_numbers
+
+SCRIPT_FAILED = 1
+NOTHING_LEGAL = 3
+
+
+class _ScriptByDefault(TyperGroup):
+    """Reads `tune SCRIPT` as `tune script SCRIPT`."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        if args and args[0] not in (*self.commands, "--help"):
+            if not (Path(args[0]).is_file() or any(argument.endswith(".py") for argument in args)):
+                raise InputError(
+                    f"{args[0]!r} is neither a script nor a ready-made kernel.{did_you_mean(args[0], self.commands)} "
+                    f"The kernels are {', '.join(PROBLEMS)}"
+                )
+            args = ["script", *args]
+        return super().parse_args(ctx, args)
+
+
+class _BadInput(BaseException):
+    """Carries an InputError of the command line's out through the script, which must not catch it."""
+
+
+app = typer.Typer(
+    cls=_ScriptByDefault,
+    help="Search or compare the tilings of a ready-made kernel, or of a script's: npusim tune SCRIPT.",
+    no_args_is_help=True,
+)
+
+
+def tune_script(
+    script: Annotated[
+        Path, typer.Argument(help="A Python script that calls npusim.tune or launches kernels.")
+    ],
+    effort: Effort,
+    output: Output,
+    arguments: Annotated[
+        list[str] | None, typer.Argument(help="The script's own arguments, after --.")
+    ] = None,
+    check_outputs: Annotated[
+        bool, option("Search", "Whether the winner must give the outputs of the script's own launch.")
+    ] = True,
+) -> None:
+    """Run a script and report its searches. With --space or --compare, tune the kernels that it launches."""
+    output.check(script, effort.chip)
+    space, named = effort.tilings()
+    tuner = LaunchTuner(space, named, check_outputs)
+    searches: list[Search] = []
+
+    def report(search: Search) -> None:
+        searches.append(search)
+        typer.echo(search_text(search, output.top) + "\n")
+
+    def tune_launch(*launch: Any) -> None:
+        try:
+            tuner(*launch)
+        except InputError as error:
+            raise _BadInput(str(error)) from None
+
+    before_launch = tune_launch if space or named else None
+    with (
+        effort.applied(),
+        searching(observer=report),
+        hosting(before_launch=before_launch, launches_raise=False),
+    ):
+        try:
+            finished = run_script(script, arguments or ())
+        except _BadInput as error:
+            raise InputError(str(error)) from None
+        finally:
+            output.write(searches)
+    if not finished:
+        raise typer.Exit(SCRIPT_FAILED)
+    tuner.require_a_match()
+    if not searches:
+        cause = (
+            "launched no kernel"
+            if before_launch
+            else "did not call npusim.tune; say what to try, as in --space tile=64,128"
+        )
+        raise InputError(f"{script} {cause}")
+    _exit(searches)
+
+
+def show(
+    file: Annotated[Path, typer.Argument(help="A file that --json wrote.")],
+    output: Output,
+) -> None:
+    """Show saved searches again, or convert them."""
+    output.check(file)
+    searches = load_searches(file)
+    if searches and all(search.label for search in searches):
+        typer.echo(model_text(searches))
+    else:
+        typer.echo("\n\n".join(search_text(search, output.top) for search in searches))
+    output.write(searches)
+
+
+def _problem_command(problem: type[Problem]) -> Command:
+    fields = shape_fields(problem)
+
+    def tune_problem(
+        effort: Effort,
+        output: Output,
+        shapes: Annotated[
+            Path | None, option("Shape", "Tune each row of this CSV file, whose columns are named as here.")
+        ] = None,
+        baseline: Annotated[
+            str | None,
+            option("Search", "Your tiling, as 'KEY=V, KEY=V'; other keys take the default's values."),
+        ] = None,
+        check_outputs: Annotated[
+            bool, option("Search", "Also run the winner on random data against numpy.", "--check-outputs")
+        ] = False,
+        **typed: Any,
+    ) -> None:
+        output.check(shapes, effort.chip)
+        space, named = effort.tilings()
+        tiling = None if baseline is None else read_tiling(baseline, "--baseline")
+        values = {it.name: _value(it, typed[it.name]) for it in fields if typed[it.name] is not None}
+
+        def search_of(shape: Problem) -> Search:
+            return tune(shape, space=space, compare=named, baseline=tiling, goldens=check_outputs)
+
+        searches: list[Search] = []
+        with effort.applied():
+            try:
+                if shapes is None:
+                    _require_shape(problem, fields, values)
+                    searches.append(search_of(problem(**values)))
+                    typer.echo(search_text(searches[0], output.top))
+                else:
+                    layers = read_layers(shapes, problem, values, current_host().chip)
+                    for search in tune_layers(layers, search_of):
+                        searches.append(search)
+                        if sys.stderr.isatty():
+                            typer.echo(
+                                printable(f"{len(searches):,} of {len(layers):,}: {search.title}"), err=True
+                            )
+                    typer.echo(model_text(searches))
+            finally:
+                output.write(searches)
+        _exit(searches)
+
+    tune_problem.__doc__ = problem.__doc__
+    return with_groups(tune_problem, [_parameter(field) for field in fields])
+
+
+def _parameter(field: ShapeField) -> inspect.Parameter:
+    """A field with no default is an argument, which a list of shapes may supply instead; the rest are options."""
+    kind: Any = str if field.kind is tuple else field.kind
+    if field.default is None:
+        annotation: Any = Annotated[kind | None, typer.Argument(help=field.help, metavar=field.name.upper())]
+    else:
+        flag = [f"--{field.name.replace('_', '-')}"] if field.default is False else []
+        annotation = Annotated[kind, option("Shape", field.help, *flag)]
+    default = ",".join(map(str, field.default)) if isinstance(field.default, tuple) else field.default
+    return inspect.Parameter(
+        field.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
+    )
+
+
+def _value(field: ShapeField, typed: Any) -> object:
+    if field.kind is tuple:
+        return whole_numbers(field.name, typed) if typed else field.default
+    return typed.casefold() if field.kind is str else typed
+
+
+def _require_shape(problem: type[Problem], fields: Sequence[ShapeField], values: dict[str, Any]) -> None:
+    if missing := [field.name.upper() for field in fields if field.name not in values]:
+        usage = " ".join(field.name.upper() for field in fields if field.default is None)
+        raise InputError(f"{missing[0]} is missing: npusim tune {problem.name} {usage}, or --shapes FILE")
+
+
+def _exit(searches: Sequence[Search]) -> None:
+    if not all(search.best for search in searches):
+        raise typer.Exit(NOTHING_LEGAL)
+
+
+for _name, _problem in PROBLEMS.items():
+    app.command(_name)(_problem_command(_problem))
+app.command("script")(with_groups(tune_script))
+app.command("show")(with_groups(show))

@@ -1,6 +1,9 @@
 """What a search found, as plain data that survives JSON."""
 
+import os
 from collections import Counter
+from enum import Enum
+from pathlib import Path
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -44,6 +47,7 @@ class Search(Struct, frozen=True, kw_only=True):
     kernel: str
     shape: dict[str, Any] = {}  # of a ready-made kernel
     label: str | None = None  # the name of its row in a list of shapes
+    count: int = 1  # how often the model has that row's layer
     chip: str
     capacities: dict[str, int] = {}  # bytes, keyed like `Trial.peak_bytes`
     method: Method
@@ -87,15 +91,19 @@ class Search(Struct, frozen=True, kw_only=True):
             causes.append(f"the constraint refused {self.excluded:,}")
         return f"No tiling is legal: {', '.join(causes)}"
 
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a .json file, which `npusim.tuning.load_searches` reads, a .csv file or an .html page."""
+        from npusim.report.search_files import write_by_suffix
+
+        write_by_suffix(Path(path), [self])
+
     def __repr__(self) -> str:
         return f"<Search of {self.title}, {len(self.trials):,} trials. {self.verdict}>"
 
     def __str__(self) -> str:
-        from typer import unstyle
+        from npusim.report.search_text import plain_search_text
 
-        from npusim.report.search_text import search_text
-
-        return unstyle(search_text(self))
+        return plain_search_text(self)
 
     def _repr_html_(self) -> str:
         from npusim.report.html import search_fragment
@@ -110,4 +118,11 @@ def ranked(trials: list[Trial]) -> list[Trial]:
 
 def launch_keywords(config: dict[str, Any]) -> str:
     """A tiling as it is written in a call."""
-    return ", ".join(f"{key}={value!r}" for key, value in config.items())
+    return ", ".join(f"{key}={value_text(value)}" for key, value in config.items())
+
+
+def value_text(value: object) -> str:
+    """A value of a tiling as source would name it."""
+    if isinstance(value, Enum):
+        return f"{type(value).__name__}.{value.name}"
+    return getattr(value, "__name__", None) or repr(value) if callable(value) else repr(value)

@@ -1,0 +1,184 @@
+"""A search as text. The colours are ANSI codes, which `typer.echo` drops when the output is piped."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from typer import style
+
+from npusim.report.terminal import columns, finding_text, printable, short_path
+from npusim.report.units import counted, microseconds, size
+from npusim.tuning.results import Search, Trial, launch_keywords, value_text
+from npusim.tuning.space import same_value
+
+TOP = 10
+
+_PASSED = {
+    "rules": "It breaks no rule.",
+    "hazards": "Re-run with every hazard check, it has no errors. Its outputs were not compared.",
+    "outputs": "Re-run with every hazard check, it has no errors, and its outputs match the goldens.",
+}
+
+
+def search_text(search: Search, top: int = TOP) -> str:
+    """The outcome, the `top` tilings or the compared ones, why the winner wins, and what was rejected."""
+    sections: list[Iterable[str]] = [[f"{style(printable(search.title), bold=True)}: {_coverage(search)}"]]
+    if search.method == "compared":
+        sections.append(_side_by_side(search))
+    elif search.best:
+        sections.append(_ranking(search, top))
+    sections.append(_rejections(search))
+    if best := search.best:
+        sections += [[finding_text(finding)] for finding in best.findings]
+        sections.append(_winner(search, best))
+    else:
+        sections.append([style(printable(search.verdict), fg="red", bold=True)])
+    return "\n\n".join(filter(None, ("\n".join(lines) for lines in sections)))
+
+
+def plain_search_text(search: Search) -> str:
+    return re.sub(r"\x1b\[[\d;]*m", "", search_text(search))
+
+
+def model_text(searches: Sequence[Search]) -> str:
+    """A line for each row of a list of shapes, and the time of them all."""
+    varied = [key for key in searches[0].shape if len({repr(it.shape.get(key)) for it in searches}) > 1]
+    rows = [["layer", *varied, "count", "best", "gain", "bottleneck"]]
+    tilings = [["layer", "launch arguments"]]
+    for search in searches:
+        label, best = printable(search.label or search.kernel), search.best
+        cells = [label, *(printable(str(search.shape.get(key, ""))) for key in varied), f"{search.count:,}"]
+        if best is None or best.time_us is None:
+            rows.append([*cells, "none", "", ""])
+            tilings.append([label, printable(search.verdict)])
+            continue
+        reference = search.baseline or next((trial for trial in search.trials if trial.name), None)
+        gain = (
+            f"{reference.time_us / best.time_us:.2f}x {reference.name}"
+            if reference and reference.time_us
+            else ""
+        )
+        rows.append([*cells, microseconds(best.time_us), printable(gain), printable(best.bottleneck or "")])
+        tilings.append([label, printable(launch_keywords(best.config))])
+    times = [search.count * (search.best.time_us or 0) for search in searches if search.best]
+    missing = f", without the {len(searches) - len(times):,} that have no legal tiling" * (
+        len(times) < len(searches)
+    )
+    title = f"{searches[0].kernel} on {searches[0].chip}, {counted(len(searches), 'shape')}"
+    lines = [f"{style(printable(title), bold=True)}: {microseconds(sum(times))} in all{missing}", ""]
+    return "\n".join([*lines, *columns(rows, right=range(1, len(varied) + 3)), "", *columns(tilings)])
+
+
+def _coverage(search: Search) -> str:
+    tried, rejected = len(search.trials), len(search.trials) - len(search.ranked)
+    parts = {
+        "exhaustive": [f"tried {counted(tried, 'tiling')}"],
+        "sampled": [f"tried a sample of {tried:,} from {counted(search.points, 'point')}"],
+        "screened": [
+            f"screened {counted(search.points - search.excluded, 'legal tiling')}",
+            f"simulated {tried:,}",
+        ],
+        "compared": [f"compared {counted(tried, 'tiling')}"],
+    }[search.method]
+    if rejected:
+        parts.append(f"{rejected:,} rejected")
+    if search.excluded:
+        parts.append(f"{search.excluded:,} more refused by the constraint")
+    return ", ".join(parts)
+
+
+def _ranking(search: Search, top: int) -> Iterator[str]:
+    ranked = search.ranked
+    shown = [(rank, trial) for rank, trial in enumerate(ranked, 1) if rank <= top or trial.name]
+    keys = _keys(trial for _, trial in shown)
+    first = ranked[0]
+    varied = [
+        key
+        for key in keys
+        if any(not same_value(it.config.get(key), first.config.get(key)) for _, it in shown)
+    ]
+    rows = [["rank", "time", "slower", *map(printable, varied), "bottleneck", ""]]
+    for rank, trial in shown:
+        marks = filter(None, ("best" if rank == 1 else "tie" if trial.tie else None, trial.name))
+        values = [_value(trial, key) for key in varied]
+        tail = [printable(trial.bottleneck or ""), printable(", ".join(marks))]
+        rows.append([f"{rank:,}", _time(trial), _slower(trial, first), *values, *tail])
+    yield from columns(rows, right=range(3 + len(varied)))
+    if len(shown) < len(ranked):
+        yield f"  and {len(ranked) - len(shown):,} more, up to {_time(ranked[-1])}"
+
+
+def _side_by_side(search: Search) -> Iterator[str]:
+    trials, best = search.trials, search.best
+
+    def row(title: str, cell: Callable[[Trial], str]) -> list[str]:
+        return [
+            printable(title),
+            *("" if trial.time_us is None else printable(cell(trial)) for trial in trials),
+        ]
+
+    def table(field: str, title: str, cell: Callable[[str, float], str]) -> Iterator[list[str]]:
+        for key in dict.fromkeys(key for trial in trials for key, it in getattr(trial, field).items() if it):
+            yield row(title.format(key), lambda trial, key=key: cell(key, getattr(trial, field).get(key, 0)))  # type: ignore[misc]
+
+    def filled(buffer: str, used: float) -> str:
+        capacity = search.capacities.get(buffer)
+        return f"{size(used)} ({used / capacity:.0%})" if capacity else size(used)
+
+    rows = [["", *(printable(trial.name or "") for trial in trials)]]
+    rows += [[printable(key), *(_value(trial, key) for trial in trials)] for key in _keys(trials)]
+    rows.append(["time", *map(_time, trials)])
+    if best:
+        rows.append(row("slower", lambda it: "best" if it is best else _slower(it, best) + " (tie)" * it.tie))
+        rows.append(row("bottleneck", lambda it: it.bottleneck or ""))
+        rows.append(row("instructions", lambda it: f"{it.instructions or 0:,}"))
+        rows += table("pipe_us", "{} busy", lambda _, busy: microseconds(busy))
+        rows += table("traffic", "{}", lambda _, nbytes: size(nbytes))
+        rows.append(row("L2 misses", lambda it: size(it.l2_miss_bytes or 0)))
+        rows += table("peak_bytes", "{} used", filled)
+    return columns(rows, right=range(1, len(trials) + 1))
+
+
+def _rejections(search: Search) -> Iterator[str]:
+    """Each rule with its count and first case, and every named tiling that was rejected."""
+    for rule, count in search.rejections.items():
+        yield f"{style(printable(rule), fg='red')} rejected {counted(count, 'tiling')}"
+        cases = [trial for trial in search.trials if trial.rule == rule]
+        for trial in [case for case in cases if case.name] or cases[:1]:
+            cause = (trial.reason or "").removeprefix(f"{rule}: ")
+            head, bracket, place = cause.rpartition(" (")
+            yield printable(
+                f"  {trial.name or launch_keywords(trial.config)}: {head}{bracket}{short_path(place)}"
+            )
+
+
+def _winner(search: Search, best: Trial) -> Iterator[str]:
+    baseline = search.baseline
+    headline = f"Best: {_time(best)}"
+    if baseline and baseline.time_us and best.time_us and baseline is not best:
+        headline += f", {baseline.time_us / best.time_us:.2f} times as fast as the baseline"
+    yield style(headline, fg="green", bold=True)
+    for title, text in {"Launch arguments": launch_keywords(best.config), **search.equivalents}.items():
+        yield printable(f"  {title}: {text}")
+    yield ""
+    for sentence in (*search.why, _PASSED[best.checked], *best.notes):
+        yield f"  {printable(sentence)}"
+
+
+def _keys(trials: Iterable[Trial]) -> list[str]:
+    return list(dict.fromkeys(key for trial in trials for key in trial.config))
+
+
+def _value(trial: Trial, key: str) -> str:
+    return printable(value_text(trial.config[key])) if key in trial.config else "-"
+
+
+def _time(trial: Trial) -> str:
+    return "rejected" if trial.time_us is None else microseconds(trial.time_us)
+
+
+def _slower(trial: Trial, best: Trial) -> str:
+    return (
+        f"+{trial.time_us / best.time_us - 1:.1%}"
+        if trial is not best and trial.time_us and best.time_us
+        else ""
+    )

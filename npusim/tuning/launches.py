@@ -1,0 +1,109 @@
+"""Tuning the launches of a script that knows nothing of `tune`."""
+
+import inspect
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from npusim.asc.constexpr import ConstExpr
+from npusim.chip import Chip
+from npusim.errors import InputError, did_you_mean
+from npusim.kernels.problem import Config
+from npusim.runtime.arguments import EmptyTensor, is_tensor
+from npusim.runtime.host import hosting
+from npusim.runtime.kernel_type import KernelType
+from npusim.runtime.launch import Depth, launch
+from npusim.tensors import compare
+from npusim.tuning.goldens import Arguments
+from npusim.tuning.search import tune_call
+
+
+class LaunchTuner:
+    """For `Host.before_launch`: tunes each distinct launch of a kernel that has the keys as parameters.
+
+    The launch's own values are the baseline, and with `same_outputs` what it writes is the goldens.
+    """
+
+    def __init__(
+        self,
+        space: Mapping[str, Sequence[Any]] | None,
+        named: Mapping[str, Config] | None,
+        same_outputs: bool,
+    ) -> None:
+        self._space, self._named, self._same_outputs = space, named, same_outputs
+        self._keys = list(
+            dict.fromkeys(key for keys in (space or {}, *(named or {}).values()) for key in keys)
+        )
+        self._tuned: set[tuple[object, ...]] = set()
+        self._passed_over: dict[str, list[str]] = {}  # the parameters of kernels that lack a key
+
+    def __call__(
+        self,
+        kernel: Any,
+        args: Sequence[Any],
+        kwargs: Mapping[str, Any],
+        chip: Chip,
+        blocks: int,
+        kernel_type: KernelType | None,
+    ) -> None:
+        signature = inspect.signature(kernel)
+        if any(key not in (*signature.parameters, "blocks") for key in self._keys):
+            self._passed_over[kernel.__name__] = [*signature.parameters, "blocks"]
+            return
+        arguments = _by_keyword(signature, args, kwargs)
+        identity = (kernel, chip.name, blocks, *map(_outline, arguments.by_slot.values()))
+        if identity in self._tuned:
+            return
+        self._tuned.add(identity)
+        given = {name: parameter.default for name, parameter in signature.parameters.items()}
+        given |= {**arguments.keywords, "blocks": blocks}
+        baseline = {key: ConstExpr.unwrap(given[key]) for key in self._keys}
+        tune_call(
+            kernel,
+            arguments,
+            chip=chip,
+            blocks=blocks,
+            kernel_type=kernel_type,
+            space=self._space,
+            compare=self._named and {name: {**baseline, **config} for name, config in self._named.items()},
+            baseline=baseline,
+            goldens=_outputs(kernel, arguments, chip, blocks, kernel_type) if self._same_outputs else None,
+        )
+
+    def require_a_match(self) -> None:
+        """Raise InputError if kernels were launched, but none had the keys."""
+        if self._passed_over and not self._tuned:
+            name, parameters = next(iter(self._passed_over.items()))
+            key = next(key for key in self._keys if key not in parameters)
+            raise InputError(
+                f"{name} has no parameter {key!r}.{did_you_mean(key, parameters)} It has {', '.join(parameters)}"
+            )
+
+
+def _by_keyword(signature: inspect.Signature, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Arguments:
+    """So that a tiling's keywords can replace what the script passed by position."""
+    parameters = list(signature.parameters.values())[: len(args)]
+    if len(parameters) < len(args) or any(it.kind is not it.POSITIONAL_OR_KEYWORD for it in parameters):
+        return Arguments(args, kwargs)
+    return Arguments((), {**{it.name: value for it, value in zip(parameters, args, strict=True)}, **kwargs})
+
+
+def _outline(value: Any) -> object:
+    return (tuple(value.shape), str(value.dtype)) if is_tensor(value) else repr(value)
+
+
+def _outputs(
+    kernel: Any, arguments: Arguments, chip: Chip, blocks: int, kernel_type: KernelType | None
+) -> dict[str, Any] | None:
+    """The tensors that the launch changes, as it leaves them; None if it cannot serve as a reference."""
+    if any(isinstance(value, EmptyTensor) for value in arguments.by_slot.values()):
+        return None
+    after = arguments.copied()
+    with hosting(observer=None, before_launch=None):
+        run = launch(kernel, after.positional, after.keywords, Depth.SIMULATE, chip, blocks, kernel_type)
+    names = arguments.names(kernel)
+    changed = {
+        names[slot]: tensor
+        for slot, tensor in after.by_slot.items()
+        if is_tensor(tensor) and not compare(tensor, arguments.by_slot[slot])
+    }
+    return changed if run.ok and changed else None
