@@ -94,7 +94,7 @@ def test_arguments_that_are_not_contiguous_get_their_results():
     np.testing.assert_array_equal(wide, np.stack([np.zeros(256), x[::-1]], axis=1))
 
 
-def test_a_whole_float_is_a_count_and_another_is_refused():
+def test_a_float_field_is_truncated_and_text_is_refused():
     @asc.jit
     def load(x, blocks: asc.ConstExpr):
         asc.data_copy(
@@ -102,8 +102,24 @@ def test_a_whole_float_is_a_count_and_another_is_refused():
         )
 
     assert npusim.simulate(load, pair()[0], 7.0).traffic == {"GM->UB": 224}
-    with pytest.raises(npusim.InputError, match=r"block_len is a whole number, not 2\.5"):
-        npusim.simulate(load, pair()[0], 2.5)
+    assert npusim.simulate(load, pair()[0], 2.5).traffic == {"GM->UB": 64}
+    with pytest.raises(npusim.InputError, match="block_len is a number, not '2'"):
+        npusim.simulate(load, pair()[0], "2")
+
+
+def test_outputs_that_depend_on_an_empty_tensor_cannot_be_checked():
+    y = pair()[1]
+    run = npusim.simulate(copy, npusim.empty(256, "float32"), y, 256)
+    with pytest.raises(npusim.InputError, match="computed no outputs"):
+        run.check(npusim.ProgramData(outputs=[y], goldens=[np.zeros_like(y)]))
+
+
+def test_a_barrier_of_the_scalar_pipe_is_a_warning():
+    @asc.jit
+    def kernel():
+        asc.pipe_barrier(asc.PipeID.PIPE_S)
+
+    assert [(f.rule, f.severity) for f in npusim.simulate(kernel).findings] == [("scalar-barrier", "warning")]
 
 
 def test_retime_equals_a_run_on_that_chip_and_refuses_another_architecture():

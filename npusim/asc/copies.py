@@ -1,10 +1,10 @@
 """`data_copy` and `data_copy_pad`, with the registers that they read."""
 
 from collections.abc import Callable
-from operator import index as as_index
 from typing import Any
 
 from npusim.asc.dtypes import DataType, element_of
+from npusim.asc.numeric import integer
 from npusim.asc.site import here
 from npusim.asc.tensor import BaseTensor
 from npusim.errors import InputError
@@ -82,8 +82,8 @@ def data_copy(dst: BaseTensor, src: BaseTensor, count: Any = None, *more: Any, *
     match arguments:
         case [params] if type(params) in _FORMS:
             _FORMS[type(params)](core, where, dst, src, params)
-        case [number] if hasattr(number, "__index__"):
-            copy_count(core, where, dst, src, as_index(number))
+        case [number] if hasattr(number, "__index__") or isinstance(number, float):
+            copy_count(core, where, dst, src, integer(number))
         case [DataCopyParams() as params, DataCopyEnhancedParams() as enhanced]:
             copy_enhanced(core, where, dst, src, params, enhanced)
         case [[*dst_slices], [*src_slices], dim_value]:

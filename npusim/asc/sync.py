@@ -6,10 +6,15 @@ from operator import index
 from npusim.asc.site import here
 from npusim.chip import Pipe
 from npusim.errors import InputError
+from npusim.program.findings import rule
 from npusim.runtime.flags import PipePair
 from npusim.runtime.mutexes import Mutexes
 
 __all__ = ["HardEvent", "PipeID", "mutex_lock", "mutex_unlock", "pipe_barrier", "set_flag", "wait_flag"]
+
+SCALAR_BARRIER = rule(
+    "scalar-barrier", "range", "warning", "The vendor's manual lists `pipe_barrier(PIPE_S)` as unsupported."
+)
 
 
 class PipeID(IntEnum):
@@ -106,7 +111,11 @@ def pipe_barrier(pipe: PipeID) -> None:
     """Finish a pipe's earlier work before its later work starts; PIPE_ALL drains every pipe."""
     core, where = here()
     drained = pipe_named(pipe)
-    if drained is not _SCALAR and "insert_sync" not in core.registers:
+    if drained is _SCALAR:
+        core.report(
+            SCALAR_BARRIER, where, "PIPE_S has no barrier, and runs in order anyway; remove this call"
+        )
+    elif "insert_sync" not in core.registers:
         core.barrier(where, drained)
 
 

@@ -1,12 +1,12 @@
 """Addresses and tensors as a kernel sees them."""
 
 from enum import IntEnum
-from operator import index as as_index
 from pathlib import Path
 from typing import Any, NoReturn, Self
 
 from npusim.asc.debug import listed
 from npusim.asc.dtypes import DataType, dtype_of, element_of
+from npusim.asc.numeric import integer
 from npusim.asc.shapes import ShapeInfo
 from npusim.asc.site import here
 from npusim.chip import Buffer
@@ -299,11 +299,10 @@ class LocalTensor(BaseTensor):
 
 
 def _whole(count: Any) -> int:
-    """An offset or a size. A float such as 128.0 will do, since `/` gives that for two constants."""
     try:
-        return int(count) if isinstance(count, float) and count.is_integer() else as_index(count)
+        return integer(count)
     except TypeError:
-        raise InputError(f"a tensor's offset or size is a whole number, not {count!r}") from None
+        raise InputError(f"a tensor's offset or size is a number, not {count!r}") from None
 
 
 def _bytes(tensor: Operand, elements: int) -> int:

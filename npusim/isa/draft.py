@@ -84,8 +84,9 @@ class Draft:
 
         The vendor's checker sees only the wrapped value, so `vendor` applies if that is out of range too.
         """
-        if not isinstance(value, int):
-            raise InputError(f"{self.name}: {name} is a whole number, not {value!r}")
+        if not isinstance(value, int | float):
+            raise InputError(f"{self.name}: {name} is a number, not {value!r}")
+        value = int(value)  # as pyasc does with a float
         high = (1 << bits) - 1 if high is None else high
         if low <= value <= high:
             return value

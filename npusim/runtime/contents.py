@@ -73,6 +73,11 @@ class Contents:
         real = {number + 1 for number, contents in enumerate(self._gm.contents) if contents is not None}
         return not (self.current or self._protect_arguments) and bool(real & self.stored)
 
+    def has_results(self) -> bool:
+        """Whether every byte of the real arguments is what the kernel would leave there."""
+        real = [(-1, number) for number, data in enumerate(self._gm.contents, 1) if data is not None]
+        return self.current and all(self._known[key].all() for key in real if key in self._known)
+
     def read(self, trace: Trace, buffer: Buffer, address: int, nbytes: int) -> Array:
         """A copy of some bytes; poison where they lie outside the memory."""
         key, offset = self._place(trace, buffer, address)

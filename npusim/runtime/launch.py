@@ -136,7 +136,7 @@ def _analyse(name: str, machine: Machine, depth: Depth) -> Run:
             hazards.analyse(program, log)
         timed = timing.schedule(program, machine.chip, warm_l2=warm_l2, log=log)
     findings = [*log, machine.first_error] if machine.first_error else list(log)
-    has_results = depth is Depth.SIMULATE and machine.contents.current
+    has_results = depth is Depth.SIMULATE and machine.contents.has_results()
     return Run(
         name, machine.chip, machine.kernel_type, program, findings, timed, warm_l2, has_results, check_hazards
     )

@@ -111,7 +111,7 @@ def test_an_empty_handle_is_an_error_at_its_use():
     [
         (lambda ub: ub[0:4], "sliced by its start alone"),
         (lambda ub: ub[::2], "sliced by its start alone"),
-        (lambda ub: ub[1.5], "whole number, not 1.5"),
+        (lambda ub: ub["1"], "is a number, not '1'"),
         (lambda ub: ub.__setitem__(0, 1), "set_value"),
         (lambda ub: asc.GlobalTensor()[4], "set_global_buffer"),
         (lambda ub: asc.GlobalTensor().dtype, "set_global_buffer"),
