@@ -1,0 +1,24 @@
+"""pyasc's host library: classes that choose a Matmul tiling. docs/matmul-library.md has their contract."""
+
+from npusim.asc.lib.host.enums import (
+    CubeFormat,
+    DataType,
+    DequantType,
+    MatrixMadType,
+    MatrixTraverse,
+    ScheduleType,
+    TPosition,
+)
+from npusim.asc.lib.host.platforms import PlatformAscendC, PlatformAscendCManager, get_ascendc_platform
+from npusim.asc.lib.host.tilers import (
+    BatchMatmulTiling,
+    MatmulApiTiling,
+    MatmulConfigParams,
+    MultiCoreMatmulTiling,
+)
+
+__all__ = [
+    "BatchMatmulTiling", "CubeFormat", "DataType", "DequantType", "MatmulApiTiling", "MatmulConfigParams",
+    "MatrixMadType", "MatrixTraverse", "MultiCoreMatmulTiling", "PlatformAscendC", "PlatformAscendCManager",
+    "ScheduleType", "TPosition", "get_ascendc_platform",
+]  # fmt: skip
