@@ -1,33 +1,56 @@
 """`npusim run`: runs a script and reports each launch."""
 
+import os
+import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from npusim.chip import load_chip
-from npusim.cli.scripts import run_script
-from npusim.report.run_json import run_fields, write_json
-from npusim.report.terminal import run_text
+from npusim.chip import Chip, load_chip
+from npusim.cli.progress import LaunchBar, launch_progress
+from npusim.cli.scripts import (
+    KERNEL_ERRORS,
+    SCRIPT_FAILED,
+    ChipName,
+    Console,
+    Script,
+    WarmL2,
+    check_outputs,
+    check_script,
+    run_script,
+)
+from npusim.errors import InputError
+from npusim.report.files import Reports
+from npusim.report.terminal import Tally, finding_text, run_text
 from npusim.runtime.host import hosting
+from npusim.runtime.kernel_type import resident_blocks
 from npusim.runtime.options import Options
 from npusim.runtime.run import Run
 
 app = typer.Typer()
 
-SCRIPT_FAILED = 1
-KERNEL_ERRORS = 3
-
 
 @app.command()
 def run(
-    script: Annotated[Path, typer.Argument(help="A Python script that launches kernels.")],
+    script: Script,
     arguments: Annotated[
         list[str] | None, typer.Argument(help="The script's own arguments, after --.")
     ] = None,
-    chip: Annotated[str | None, typer.Option(help="A chip's name or file; overrides set_platform.")] = None,
+    chip: ChipName = None,
+    explain: Annotated[bool, typer.Option("--explain", help="Say why each launch takes that long.")] = False,
+    quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Print only the findings.")] = False,
     json: Annotated[Path | None, typer.Option(help="Write the runs to this JSON file.")] = None,
-    warm_l2: Annotated[bool, typer.Option("--warm-l2", help="Start with the arguments in L2.")] = False,
+    trace: Annotated[Path | None, typer.Option(help="Write a timeline for Perfetto to this file.")] = None,
+    trace_cores: Annotated[
+        str | None,
+        typer.Option(help="Keep only these cores in the timeline, such as 0,4-7.", metavar="CORES"),
+    ] = None,
+    html: Annotated[Path | None, typer.Option(help="Write a self-contained page to this file.")] = None,
+    csv: Annotated[
+        Path | None, typer.Option(help="Write msprof's CSV files and all transfers here.", metavar="DIR")
+    ] = None,
+    warm_l2: WarmL2 = False,
     ignore: Annotated[list[str] | None, typer.Option(help="Drop this rule or kind; may be repeated.")] = None,
     warnings_as_errors: Annotated[
         bool, typer.Option("--warnings-as-errors", help="Fail on warnings too.")
@@ -40,27 +63,79 @@ def run(
     ] = Options.instruction_limit,
 ) -> None:
     """Run a script, with `import asc` giving the simulator, and report each kernel that it launches."""
-    options = Options(
-        ignore=ignore or (),
-        warnings_as_errors=warnings_as_errors,
-        portability=portability,
-        warm_l2=warm_l2,
-        instruction_limit=instruction_limit,
-    )
-    runs: list[dict[str, Any]] = []
-
-    def report(run: Run) -> None:
-        typer.echo(run_text(run) + "\n")
-        runs.append(run_fields(run))
-
+    check_script(script)
+    if trace_cores is not None and trace is None:
+        raise InputError("--trace-cores limits the file of --trace; give that too")
+    if explain and quiet:
+        raise InputError("--explain and --quiet contradict each other")
+    cores = None if trace_cores is None else _core_numbers(trace_cores)
     forced_chip = None if chip is None else load_chip(chip)
-    with hosting(forced_chip=forced_chip, options=options, observer=report, launches_raise=False):
-        finished = run_script(script, arguments or ())
-    if json is not None:
-        write_json(json, runs)
+    with launch_progress() as progress:
+        options = Options(
+            ignore=ignore or (),
+            warnings_as_errors=warnings_as_errors,
+            portability=portability,
+            warm_l2=warm_l2,
+            instruction_limit=instruction_limit,
+            progress=progress.callback,
+        )
+        check_outputs([json, trace, html], inputs=[script, chip], folder=csv)
+        reports = Reports(json=json, trace=trace, html=html, csv=csv, trace_cores=cores)
+        watcher = _Watcher(reports, progress, forced_chip, explain, quiet)
+        with (
+            reports,
+            hosting(forced_chip=forced_chip, options=options, observer=watcher, launches_raise=False),
+        ):
+            finished = run_script(script, arguments or ())
+
+    console, tally = watcher.console, watcher.tally
+    if tally.launches > 1 and not quiet:
+        console.show(tally.text())
+    if finished and not tally.launches:
+        console.remark(f"{script} launched no kernel")
+    if cores is not None and 0 < watcher.cores_used <= min(cores):
+        console.remark(f"the trace is empty: the last core that ran is number {watcher.cores_used - 1}")
+    if reports.written and not quiet:
+        console.show(f"Wrote {', '.join(map(str, reports.written))}")
     if not finished:
         raise typer.Exit(SCRIPT_FAILED)
-    if not runs:
-        typer.echo(f"npusim: {script} launched no kernel", err=True)
-    if not all(fields["ok"] for fields in runs):
+    if tally.faulty:
         raise typer.Exit(KERNEL_ERRORS)
+
+
+class _Watcher:
+    """Shows each run and passes it to the reports; it keeps none."""
+
+    def __init__(
+        self, reports: Reports, progress: LaunchBar, chip: Chip | None, explain: bool, quiet: bool
+    ) -> None:
+        self.console, self.tally, self.cores_used = Console(), Tally(), 0
+        self._reports, self._progress, self._chip = reports, progress, chip
+        self._explain, self._quiet = explain, quiet
+        self._base, self._process = os.getcwd(), os.getpid()
+
+    def __call__(self, run: Run) -> None:
+        self.tally.add(run)
+        self.cores_used = max(self.cores_used, min(run.blocks, resident_blocks(run.kernel_type, run.chip)))
+        if self._quiet:
+            text = "\n\n".join(finding_text(finding, self._base) for finding in run.findings)
+        else:
+            text = run_text(run, self._base, explain=self._explain)
+        if os.getpid() == self._process:  # a forked child shares the open files
+            self._reports.add(run)
+        self._progress.clear()
+        if self._chip is not None and run.chip != self._chip:
+            self.console.remark(f"{run.kernel} is launched with its own chip=, which wins over --chip")
+            self._chip = None
+        if text:
+            self.console.show(text + "\n")
+
+
+def _core_numbers(text: str) -> set[int]:
+    numbers: set[int] = set()
+    for part in text.split(","):
+        span = re.fullmatch(r"\s*(\d{1,5})\s*(?:-\s*(\d{1,5})\s*)?", part)
+        if span is None or int(span[2] or span[1]) < int(span[1]):
+            raise InputError(f"--trace-cores takes numbers and ranges, such as 0,4-7, not {text!r}")
+        numbers.update(range(int(span[1]), int(span[2] or span[1]) + 1))
+    return numbers

@@ -3,8 +3,8 @@
 import os
 import runpy
 import sys
-from collections.abc import Iterable, Sequence
-from contextlib import chdir
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import chdir, contextmanager
 from pathlib import Path
 from tempfile import TemporaryFile
 from traceback import TracebackException
@@ -47,22 +47,39 @@ class Console:
         typer.echo(f"npusim: {printable(text)}", self._err)
 
 
-def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | str | None]) -> None:
-    """Refuse, before any work is done, files that cannot be written or that would replace one that is in use."""
+def check_outputs(
+    outputs: Iterable[Path | None], inputs: Iterable[Path | str | None], folder: Path | None = None
+) -> None:
+    """Refuse, before any work is done, files that cannot be written or that would replace one that is in use.
+
+    `folder` is to hold further outputs, and is made if need be.
+    """
     taken = {Path(path).resolve(): "an input" for path in inputs if path is not None and os.path.exists(path)}
+    if folder is not None:
+        with _writing(folder):
+            if folder.exists() and not folder.is_dir():
+                raise InputError(f"cannot write {folder}: it is not a folder")
+            folder.mkdir(parents=True, exist_ok=True)
+            TemporaryFile(dir=folder).close()
     for path in filter(None, outputs):
-        target = path.resolve()
-        if target.exists() and not target.is_file():
-            raise InputError(f"cannot write {path}: it is not a regular file")
-        if target in taken:
-            raise InputError(f"cannot write {path}: it is also {taken[target]} of this command")
-        if target.exists() and not os.access(target, os.W_OK):
-            raise InputError(f"cannot write {path}: it is read-only")
-        taken[target] = "another output"
-        try:
+        with _writing(path):
+            target = path.resolve()
+            if target.exists() and not target.is_file():
+                raise InputError(f"cannot write {path}: it is not a regular file")
+            if target in taken:
+                raise InputError(f"cannot write {path}: it is also {taken[target]} of this command")
+            if target.exists() and not os.access(target, os.W_OK):
+                raise InputError(f"cannot write {path}: it is read-only")
             TemporaryFile(dir=target.parent).close()
-        except OSError as error:
-            raise InputError(f"cannot write {path}: {error.strerror}") from None
+        taken[target] = "another output"
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
 
 
 def check_script(script: Path) -> None:

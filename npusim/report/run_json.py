@@ -1,7 +1,10 @@
 """Runs as JSON. Fields may be added to a format; none is removed or changes its meaning."""
 
-from collections.abc import Iterable
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from textwrap import indent
 from typing import Any
 
 import msgspec
@@ -36,7 +39,18 @@ def run_fields(run: Run) -> dict[str, Any]:
     return names | {name: getattr(run, name) for name in _FIELDS}
 
 
-def write_json(path: Path, runs: Iterable[dict[str, Any]]) -> None:
-    text = msgspec.json.format(msgspec.json.encode({"format": FORMAT, "runs": list(runs)}))
+@contextmanager
+def json_writer(path: Path) -> Iterator[Callable[[Run], None]]:
+    """Streams runs into the file."""
     with atomic_write(path) as file:
-        file.write(text + b"\n")
+        separator = b""
+
+        def add(run: Run) -> None:
+            nonlocal separator
+            text = json.dumps(msgspec.to_builtins(run_fields(run)), indent=2)
+            file.write(separator + b"\n" + indent(text, "    ").encode())
+            separator = b","
+
+        file.write(b'{\n  "format": %d,\n  "runs": [' % FORMAT)
+        yield add
+        file.write(b"\n  ]\n}\n")

@@ -2,7 +2,9 @@
 
 import linecache
 import os
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 from typer import style
 
@@ -10,28 +12,71 @@ from npusim.chip import Buffer
 from npusim.program.findings import Finding, Location
 from npusim.report.units import counted, microseconds, size
 from npusim.runtime.run import Run
+from npusim.timing.explanation import Advice
 
 _COLOURS = {"error": "red", "warning": "yellow"}
 _BAR_WIDTH = 20
+_MOST_FOR_ADVICE = 200_000  # instructions; advice costs a second schedule
 
 
-def run_text(run: Run) -> str:
-    """Findings first, then time, pipes, paths and buffers."""
-    sections = [finding_text(finding) for finding in run.findings]
+def run_text(run: Run, base: str | None = None, *, explain: bool = False) -> str:
+    """Findings first, then time, pipes, paths and buffers. Files are named as by `short_path`."""
+    sections = [finding_text(finding, base) for finding in run.findings]
     sections.append("\n".join(_summary(run)))
-    return "\n\n".join(sections)
+    if run.time_us is not None and explain:
+        from npusim.report.explanation import explanation_text
+
+        sections.append(explanation_text(run.explain(), base))
+    elif run.time_us is not None and run.ok:
+        sections.append("\n".join(_top_advice(run, base)))
+    return "\n\n".join(filter(None, sections))
 
 
-def finding_text(finding: Finding) -> str:
+def finding_text(finding: Finding, base: str | None = None) -> str:
     """A finding as a compiler would print it, with its source lines."""
     times = f" ({finding.count:,} times)" if finding.count > 1 else ""
-    head = style(f"{finding.severity}[{finding.rule}]", fg=_COLOURS[finding.severity], bold=True)
-    lines = [f"{head}: {printable(finding.message)}{times}", *_excerpt(finding.location, "-->")]
-    if finding.related not in (None, finding.location) and finding.related and finding.related.line:
-        lines += _excerpt(finding.related, "see")
+    colour, related = _COLOURS[finding.severity], finding.related
+    head = style(f"{finding.severity}[{finding.rule}]", fg=colour, bold=True)
+    lines = [f"{head}: {printable(finding.message)}{times}"]
+    lines += _excerpt(finding.location, base, "-->", style("^", fg=colour))
+    if related is not None and related != finding.location:
+        lines += _excerpt(related, base, "see", style("-", fg="blue"))
     if finding.vendor_rule:
         lines.append(f"      = the vendor's checker rejects this call by its rule {finding.vendor_rule}")
     return "\n".join(lines)
+
+
+def advice_lines(advice: Iterable[Advice], base: str | None = None) -> Iterator[str]:
+    for piece in advice:
+        yield f"  {style('advice', fg='cyan', bold=True)}: {printable(piece.message)}"
+        if piece.location is not None:
+            yield from (f"  {line}" for line in _excerpt(piece.location, base, "-->"))
+
+
+@dataclass
+class Tally:
+    """The sum of a script's launches."""
+
+    launches: int = 0
+    faulty: int = 0
+    untimed: int = 0
+    time_us: float = 0.0
+
+    def add(self, run: Run) -> None:
+        self.launches += 1
+        self.faulty += not run.ok
+        self.untimed += run.time_us is None
+        self.time_us += run.time_us or 0
+
+    def text(self) -> str:
+        verdict = style(f"{self.faulty:,} with errors", fg="red") if self.faulty else "no errors"
+        total = "" if self.untimed else f"; {microseconds(self.time_us)} in all"
+        return f"{style(f'{self.launches:,} launches', bold=True)}: {verdict}{total}"
+
+
+def plain(text: str) -> str:
+    """Without colours."""
+    return re.sub(r"\x1b\[[\d;]*m", "", text)
 
 
 def printable(text: str) -> str:
@@ -39,9 +84,18 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() or char == "\n" else " " for char in text)
 
 
-def short_path(file: str) -> str:
-    """Relative to the working directory, if it lies below it."""
-    return file.removeprefix(os.getcwd() + os.sep)
+def short_path(file: str, base: str | None = None) -> str:
+    """Relative to `base`, or else to the working directory, if it lies below it."""
+    return file.removeprefix((base or os.getcwd()) + os.sep)
+
+
+def source_line(where: Location) -> str:
+    return printable(linecache.getline(where.file, where.line).strip())
+
+
+def bar(share: float) -> str:
+    filled = round(min(share, 1) * _BAR_WIDTH)
+    return f"{'#' * filled:.<{_BAR_WIDTH}}"
 
 
 def columns(rows: Sequence[Sequence[str]], right: Sequence[int] = ()) -> Iterator[str]:
@@ -55,11 +109,21 @@ def columns(rows: Sequence[Sequence[str]], right: Sequence[int] = ()) -> Iterato
         yield "  " + (line if number else style(line, bold=True))
 
 
-def _excerpt(where: Location, marker: str) -> Iterator[str]:
-    yield f"  {style(marker, fg='blue')} {printable(short_path(where.file))}:{where.line}"
-    source = linecache.getline(where.file, where.line).strip()
-    if source:
-        yield f"{style(f'{where.line:>5} |', fg='blue')} {printable(source)}"
+def _excerpt(where: Location, base: str | None, marker: str, underline: str = "") -> Iterator[str]:
+    if not where.line:
+        return
+    yield f"  {style(marker, fg='blue')} {printable(short_path(where.file, base))}:{where.line}"
+    if source := source_line(where):
+        yield f"{style(f'{where.line:>5} |', fg='blue')} {source}"
+        if underline:
+            yield f"{style('      |', fg='blue')} {underline * len(source.partition('  #')[0].rstrip())}"
+
+
+def _top_advice(run: Run, base: str | None) -> Iterator[str]:
+    if run.instructions > _MOST_FOR_ADVICE:
+        yield "  For advice on a run this long, add --explain or print(run.explain())."
+    else:
+        yield from advice_lines(run.explain().advice[:1], base)
 
 
 def _summary(run: Run) -> Iterator[str]:
@@ -79,23 +143,18 @@ def _summary(run: Run) -> Iterator[str]:
         f"{counted(run.instructions, 'instruction')}; bottleneck: {run.bottleneck}"
     )
     for note in run.notes:
-        yield f"  note: {note}"
+        yield f"  note: {printable(note)}"
     for table in (_pipes(run, run.time_us), _paths(run), _buffers(run)):
         if len(table) > 1:
             yield ""
             yield from columns(table, right=(1, 2))
 
 
-def _bar(share: float) -> str:
-    filled = round(min(share, 1) * _BAR_WIDTH)
-    return f"{'#' * filled:.<{_BAR_WIDTH}}"
-
-
 def _pipes(run: Run, time_us: float) -> list[tuple[str, ...]]:
     rows: list[tuple[str, ...]] = [("pipe", "mean busy", "share", "")]
     for pipe, busy in run.pipe_us.items():
         if busy:
-            rows.append((pipe, microseconds(busy), f"{busy / time_us:.0%}", _bar(busy / time_us)))
+            rows.append((pipe, microseconds(busy), f"{busy / time_us:.0%}", bar(busy / time_us)))
     return rows
 
 
@@ -109,5 +168,5 @@ def _buffers(run: Run) -> list[tuple[str, ...]]:
     rows: list[tuple[str, ...]] = [("buffer", "peak use", "capacity", "")]
     for name, used in run.peak_bytes.items():
         capacity = run.chip.capacity(Buffer[name])
-        rows.append((name, size(used), size(capacity), _bar(used / capacity if capacity else 1)))
+        rows.append((name, size(used), size(capacity), bar(used / capacity if capacity else 1)))
     return rows

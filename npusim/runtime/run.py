@@ -1,9 +1,14 @@
 """The result of running a kernel."""
 
+import os
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
+
+from msgspec.structs import astuple
 
 from npusim.chip import Buffer, Chip, CoreKind, load_chip
 from npusim.errors import InputError
@@ -15,6 +20,19 @@ from npusim.program.work import TransferWork, VectorWork
 from npusim.runtime.kernel_type import KernelType
 from npusim.tensors.program_data import ProgramComparison, ProgramData
 from npusim.timing import Explanation, Timing, explain, schedule
+
+PathLike = str | os.PathLike[str]
+
+
+class _PrintableExplanation(Explanation, frozen=True):
+    def __str__(self) -> str:
+        from npusim.report.explanation import explanation_text
+        from npusim.report.terminal import plain
+
+        return plain(explanation_text(self))
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -114,12 +132,12 @@ class Run:
         return None if self._timing is None else self._timing.l2_miss_bytes
 
     def explain(self) -> Explanation:
-        """Why it takes that long: critical path, waits, time per line, roofline and advice."""
+        """Why it takes that long: critical path, waits, time per line, roofline and advice. Prints as a report."""
         if self._timing is None:
             raise InputError(f"{self.kernel} did not come to its end, so it has no time to explain")
         return self._explanation
 
-    def check(self, data: ProgramData, **tolerances: float) -> ProgramComparison:
+    def check(self, data: ProgramData, **tolerances: Any) -> ProgramComparison:
         """Compare the outputs that this run wrote with their goldens. Truthy on a pass; prints as a report."""
         if not self._has_results:
             raise InputError("this run computed no outputs; use npusim.simulate, with real data throughout")
@@ -169,13 +187,47 @@ class Run:
         timed = self._timing and schedule(self._program, other, warm_l2=self._warm_l2)
         return replace(self, chip=other, _timing=timed)
 
+    def save(
+        self,
+        *,
+        json: PathLike | None = None,
+        trace: PathLike | None = None,
+        html: PathLike | None = None,
+        csv: PathLike | None = None,
+        trace_cores: Collection[int] | None = None,
+    ) -> None:
+        """Write the reports that `npusim run` writes under these names; `csv` is a folder."""
+        from npusim.report.files import Reports
+
+        given = {"json": json, "trace": trace, "html": html, "csv": csv}
+        paths = {name: Path(path).expanduser() for name, path in given.items() if path is not None}
+        if not paths:
+            raise InputError("say what to save: json=, trace=, html= or csv=")
+        if len({path.resolve() for path in paths.values()}) < len(paths):
+            raise InputError("each report needs a path of its own")
+        with Reports(**paths, trace_cores=trace_cores) as reports:
+            reports.add(self)
+
+    def __str__(self) -> str:
+        from npusim.report.terminal import plain, run_text
+
+        return plain(run_text(self))
+
+    def _repr_html_(self) -> str:
+        from npusim.report.html import run_fragment
+
+        return run_fragment(self)
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))
+
     def __repr__(self) -> str:
         time = "no time" if self.time_us is None else f"{self.time_us:,.2f} us"
         return f"<Run of {self.kernel} on {self.chip.name}: {time}, {len(self.findings)} findings>"
 
     @cached_property
     def _explanation(self) -> Explanation:
-        return explain(self._program, self.chip, warm_l2=self._warm_l2)
+        return _PrintableExplanation(*astuple(explain(self._program, self.chip, warm_l2=self._warm_l2)))
 
     @cached_property
     def _issued(self) -> list[tuple[Op, int]]:

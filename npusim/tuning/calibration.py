@@ -218,7 +218,8 @@ def _descend(model: _Model, start: Shifts) -> Shifts:
 
 def _spreads(slopes: Vector) -> Vector:
     """How far each constant would move, relatively, for each unit of noise in the measurements."""
-    return np.sqrt(np.diag(np.linalg.inv(slopes.T @ slopes + 1e-10 * np.eye(slopes.shape[1]))))
+    covariance = np.linalg.inv(slopes.T @ slopes + 1e-10 * np.eye(slopes.shape[1]))
+    return np.asarray(np.sqrt(np.diag(covariance)))
 
 
 def _undetermined(slopes: Vector, keys: list[str]) -> dict[str, str]:
