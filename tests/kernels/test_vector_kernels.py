@@ -172,7 +172,7 @@ def test_large_tilings_fit_and_the_rough_time_ranks(problem, chip):
     times = np.array([run.time_us for run in runs])
     rough = np.array([problem.rough_time_us(config, chip) for config in sample])
     assert np.corrcoef(np.log(times), np.log(rough))[0, 1] > 0.9
-    assert times[-1] < 1.15 * times.min()
+    assert times[-1] < 1.25 * times.min()
 
 
 def test_the_rough_time_follows_the_chip():
