@@ -262,6 +262,6 @@ def test_a_run_is_checked_against_program_data():
 
 def test_a_run_with_no_data_cannot_be_checked():
     y = np.zeros((3, 5), np.int32)
-    run, _ = through_ub(npusim.empty((3, 5), "int32"), npusim.empty((3, 5), "int32"), (3, 5))
+    run, _ = through_ub(npusim.empty((3, 5), "int32"), y, (3, 5))
     with pytest.raises(InputError, match="computed no outputs"):
         run.check(ProgramData(outputs=[y], goldens=[y]))
