@@ -12,10 +12,10 @@ from npusim.chip import Buffer, Chip
 from npusim.errors import InputError
 from npusim.kernels.problem import Config, Problem
 from npusim.tensors.shapes import ceil_div
-from npusim.timing.cache import LINE
+from npusim.timing.cache import LINE, SECTOR
 from npusim.timing.rates import Rates, rates_of
 
-BLOCK, SECTOR = 32, 128  # bytes
+BLOCK = 32  # bytes
 REPEAT = 256  # bytes that one repeat of a vector instruction covers
 
 _ARCHITECTURES = (2201, 3510)
