@@ -1,5 +1,7 @@
 """The kernel language, under the names of Huawei's pyasc. Each module lists its share in `__all__`."""
 
+import typing as _typing
+
 from npusim.asc import adv as adv
 from npusim.asc import runtime as runtime
 from npusim.asc.compiler import *
@@ -21,5 +23,10 @@ from npusim.asc.system import *
 from npusim.asc.tensor import *
 from npusim.asc.tiles import *
 from npusim.asc.vector import *
+
+if _typing.TYPE_CHECKING:
+    # The vector calls are made from tables, which a type checker cannot read.
+    def __getattr__(name: str) -> _typing.Any: ...
+
 
 _complete(globals())

@@ -20,7 +20,8 @@ _INNER_MODULES = {
         "vec_gather_mask vec_reduce vec_scatter vec_ternary_scalar vec_transpose vec_unary vec_vconv"
     ),
     "asc.language.core": (
-        "aipp_types array constexpr dtype enums ir_value memory_allocator ops properties range struct tensor types"
+        "aipp_types array constexpr dtype enums ir_value memory_allocator ops properties range struct tensor "
+        "types utils"
     ),
     "asc.language.fwk": "tpipe",
 }
@@ -35,7 +36,10 @@ class _InnerModule(ModuleType):
         self._home = "npusim.asc.adv" if name.startswith("asc.language.adv") else "npusim.asc"
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("__") and name != "__all__":
+        if name == "__all__":
+            names = import_module(self._home).__all__
+            return [each for each in names if each != "adv" or self.__name__ == "asc.language"]
+        if name.startswith("__"):
             raise AttributeError(name)
         value = getattr(import_module(self._home), name, None)
         if value is None or isinstance(value, ModuleType):
@@ -67,7 +71,7 @@ class _Finder(Loader):
         try:
             module = _InnerModule(name) if _is_inner(name) else import_module(f"npusim.{name}")
         except ModuleNotFoundError as error:
-            if error.name != f"npusim.{name}":
+            if not f"npusim.{name}.".startswith(f"{error.name}."):
                 raise
             return None
         return ModuleSpec(name, self, loader_state=module)

@@ -3,11 +3,11 @@
 from collections.abc import Hashable, Iterable
 from enum import IntEnum
 from math import prod
-from operator import index
 from sys import _getframe
 from types import FrameType
 
 from npusim.asc.dtypes import DataType, element_of
+from npusim.asc.numeric import integer
 from npusim.asc.site import here
 from npusim.asc.tensor import LocalTensor
 from npusim.chip import Buffer
@@ -66,7 +66,7 @@ class LocalTensorAuto(LocalTensor):
 
     def __init__(self, dtype: DataType, shape: int | Iterable[int]) -> None:
         core, where = here()
-        nbytes = element_bytes(dtype, prod(map(index, shape)) if isinstance(shape, Iterable) else shape)
+        nbytes = element_bytes(dtype, prod(map(integer, shape)) if isinstance(shape, Iterable) else shape)
         regions, place = core.part(_auto_regions), _call_chain(_getframe(1))
         region = regions.get(place)
         if region is None or region.end - region.start < nbytes:
@@ -82,9 +82,9 @@ def pop_stack_buffer(dtype: DataType, position: TPosition = TPosition.VECCALC) -
 
 
 def element_bytes(dtype: DataType, count: int) -> int:
-    if index(count) < 0:
+    if integer(count) < 0:
         raise InputError(f"a tensor cannot have {count:,} elements")
-    return -(-index(count) * element_of(dtype).bits >> 3)
+    return -(-integer(count) * element_of(dtype).bits >> 3)
 
 
 def _auto_regions(core: Core) -> dict[Hashable, Region]:

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -40,13 +41,14 @@ class Binding:
                 if name in constexprs and parameter.default is not parameter.empty:
                     self.constants[name] = ConstExpr.unwrap(parameter.default)
                 continue
-            value, admitted = bound.arguments[name], constexprs.get(name)
+            value = bound.arguments[name]
+            convert = partial(self._convert, constexprs.get(name), parameter.annotation is parameter.empty)
             if parameter.kind is parameter.VAR_POSITIONAL:
-                value = tuple(self._convert(f"{name}[{at}]", item, admitted) for at, item in enumerate(value))
+                value = tuple(convert(f"{name}[{at}]", item) for at, item in enumerate(value))
             elif parameter.kind is parameter.VAR_KEYWORD:
-                value = {key: self._convert(key, item, admitted) for key, item in value.items()}
+                value = {key: convert(key, item) for key, item in value.items()}
             else:
-                value = self._convert(name, value, admitted)
+                value = convert(name, value)
             bound.arguments[name] = value
         self._args, self._kwargs = bound.args, bound.kwargs
 
@@ -54,12 +56,9 @@ class Binding:
         """Run the kernel's body for one core."""
         body(*map(_private, self._args), **{name: _private(value) for name, value in self._kwargs.items()})
 
-    def _convert(self, name: str, value: Any, admitted: tuple[type, ...] | None) -> Any:
+    def _convert(self, admitted: tuple[type, ...] | None, unannotated: bool, name: str, value: Any) -> Any:
         if admitted is not None or isinstance(value, ConstExpr):
-            self.constants[name] = constant = self._constant(
-                name, ConstExpr.unwrap(value), admitted or (object,)
-            )
-            return ConstExpr(constant)
+            return self._keep(name, self._constant(name, ConstExpr.unwrap(value), admitted or (object,)))
         if is_tensor(value):
             placed = self._gm.add(name, value)
             return GlobalAddress(placed.port, placed.address, placed.region)
@@ -70,10 +69,16 @@ class Binding:
         if isinstance(value, int | float):
             self.scalars[name] = value
             return number(value, float32) if isinstance(value, float) else value
+        if unannotated:
+            return self._keep(name, value)
         raise ArgumentError(
             f"{self._kernel}'s argument {name} is of type {type(value).__name__}, but must be a tensor, a number or "
             f"an asc.Struct; to pass any other object, annotate the parameter as `{name}: asc.ConstExpr`"
         )
+
+    def _keep(self, name: str, constant: Any) -> ConstExpr[Any]:
+        self.constants[name] = constant
+        return ConstExpr(constant)
 
     def _constant(self, name: str, value: Any, admitted: tuple[type, ...]) -> Any:
         if isinstance(value, admitted) or (isinstance(value, int) and float in admitted):

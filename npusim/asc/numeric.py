@@ -31,6 +31,11 @@ def number(value: Any, dtype: DataType) -> int | float:
     return (whole - lowest) % (1 << bits) + lowest
 
 
-def ceildiv(lhs: Any, rhs: Any) -> Any:
-    """`lhs / rhs` rounded up, for sizes; works on the host too."""
-    return (lhs + rhs - 1) // rhs
+def integer(value: Any) -> int:
+    """A size, count or offset. pyasc truncates a float here, such as `/` gives for two constants."""
+    return int(value) if isinstance(value, float) else index(value)
+
+
+def ceildiv(x: Any, y: Any) -> Any:
+    """`x / y` rounded up, for sizes; works on the host too."""
+    return (x + y - 1) // y

@@ -1,6 +1,5 @@
 """Queues of on-chip buffers, and what gives them space."""
 
-from operator import index
 from typing import Any
 
 from npusim.asc.allocators import (
@@ -11,6 +10,7 @@ from npusim.asc.allocators import (
     pop_stack_buffer,
 )
 from npusim.asc.dtypes import DataType, dtype_of, element_of
+from npusim.asc.numeric import integer
 from npusim.asc.site import here
 from npusim.asc.sync import HardEvent, pipes_of
 from npusim.asc.tensor import LocalTensor
@@ -47,7 +47,7 @@ class TQueBind:
         leaves_the_core = dst == TPosition.GM or src == TPosition.CO1
         self._position = TPosition(src if leaves_the_core else dst)
         buffer, name = buffer_at(core, self._position), f"the {self._position.name} queue"
-        self._queue = Queue(core, name, buffer, forward_pipes(core, src, dst), index(depth))
+        self._queue = Queue(core, name, buffer, forward_pipes(core, src, dst), integer(depth))
 
     def alloc_tensor(self, dtype: Any = None, tensor: LocalTensor | None = None) -> LocalTensor:
         """The next free buffer, as a new tensor of `dtype` or in place of the tensor given."""
@@ -134,7 +134,7 @@ class TBuf(TQueBind):
 
     def get(self, dtype: DataType, len: int | None = None, shape: Any = None) -> LocalTensor:
         """The buffer, or its first `len` elements."""
-        if len is None:
+        if not len:
             return _over(self._queue.first_region(here()[1]), dtype, self._position)
         return self.get_with_offset(len, 0, dtype)
 
@@ -142,7 +142,7 @@ class TBuf(TQueBind):
         """`size` elements from byte `buf_offset`."""
         core, where = here()
         nbytes = element_bytes(dtype, size)
-        part = window(core.machine.log, where, self._queue.first_region(where), index(buf_offset), nbytes)
+        part = window(core.machine.log, where, self._queue.first_region(where), integer(buf_offset), nbytes)
         return _over(part, dtype, self._position)
 
 
@@ -163,11 +163,11 @@ class _Allocator:
             num, len = 1, num if len is None else len
         if not isinstance(target, TQueBind) or num is None or len is None:
             raise InputError("init_buffer takes (que, num, len) or (buf, len), with len in bytes")
-        target._queue.place(where, self._arena, index(num), index(len))
+        target._queue.place(where, self._arena, integer(num), integer(len))
 
     def init_buf_pool(self, buf_pool: "TBufPool", len: int = 0, share_buf: "TBufPool | None" = None) -> None:
         """Give a pool `len` bytes: new ones, or those at the start of `share_buf`."""
-        buf_pool._arena.place(here()[1], self._arena, index(len), share_buf._arena if share_buf else None)
+        buf_pool._arena.place(here()[1], self._arena, integer(len), share_buf._arena if share_buf else None)
 
     def reset(self) -> None:
         """Wait for the last use of every freed buffer, then take all the space back."""
@@ -181,7 +181,7 @@ class TBufPool(_Allocator):
 
     def __init__(self, pos: TPosition = TPosition.VECCALC, buf_id_size: int = 4) -> None:
         core, _ = here()
-        self._arena = Pool(core, buffer_at(core, pos), index(buf_id_size))
+        self._arena = Pool(core, buffer_at(core, pos), integer(buf_id_size))
 
 
 class TPipe(_Allocator):
@@ -214,7 +214,7 @@ class TPipe(_Allocator):
 
     def release_event_id(self, id: int, event: HardEvent = HardEvent.V_S) -> None:
         core, where = here()
-        release_event(core, where, pipes_of(event), index(id))
+        release_event(core, where, pipes_of(event), integer(id))
 
     def get_base_addr(self, logic_pos: TPosition | None = None) -> int:
         """Every on-chip buffer starts at address 0."""

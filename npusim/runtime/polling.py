@@ -136,11 +136,11 @@ class Poller:
         self._changes = 0
         self._origins: dict[Placed, tuple[int, list[_Origin]]] = {}  # with the record they were sought from
 
-    def after_read(self, where: Location, buffer: Buffer, cell: Placed, value: bytes) -> None:
-        """Call with each scalar read as the last record; it does nothing unless that is a poll."""
+    def after_read(self, where: Location, buffer: Buffer, cell: Placed, value: bytes) -> bool:
+        """Call with each scalar read as the last record. Tells whether it is a poll; if not, it does nothing."""
         poll = self._polls.finder.find(where)
         if poll is None:
-            return
+            return False
         position = len(self._core.trace.ops) - 1
         origins = [_Origin(position, cell)] if buffer is Buffer.GM else self._trace_back(position, cell)
         for origin in origins:
@@ -151,6 +151,7 @@ class Poller:
             self._changes += 1
         else:
             self._stand_by(where, poll, attempts, origins)
+        return True
 
     def _await_writers(self, where: Location, origin: _Origin) -> None:
         core, polls = self._core, self._polls

@@ -1,7 +1,6 @@
 """The scalar unit's own accesses to memory: GetValue, SetValue and its data cache."""
 
 from functools import cache
-from operator import index as as_index
 from typing import Any
 
 import numpy as np
@@ -19,6 +18,7 @@ from npusim.runtime.auto_sync import Dependencies, order_pipes
 from npusim.runtime.backdoor import read_bytes, write_bytes
 from npusim.runtime.core import Core
 from npusim.runtime.polling import Poller
+from npusim.runtime.scalar_cache import ScalarCache
 from npusim.tensors import DataType
 from npusim.tensors.dtypes import pack_nibbles, unpack_nibbles
 
@@ -32,8 +32,13 @@ def get_value(core: Core, where: Location, operand: Operand, index: int) -> int 
     issued = _access(core, where, element, writes=False)
     data = read_bytes(core, element, cell.high)
     if issued:
-        core.part(Poller).after_read(where, element.port.buffer, (cell, element.address), data.tobytes())
-    value = unpack_nibbles(data, dtype)[index % 2] if element.port.bits < 8 else data.view(dtype.numpy)[0]
+        buffer, raw = element.port.buffer, data.tobytes()
+        polled = core.part(Poller).after_read(where, buffer, (cell, element.address), raw)
+        if buffer is Buffer.GM and not polled:
+            core.part(ScalarCache).read(where, element.address, raw)
+    value = (
+        unpack_nibbles(data, dtype)[int(index) % 2] if element.port.bits < 8 else data.view(dtype.numpy)[0]
+    )
     return float(value) if dtype.is_float else int(value)
 
 
@@ -43,9 +48,11 @@ def set_value(core: Core, where: Location, operand: Operand, index: int, value: 
     converted = _convert(value, element.port.dtype)
     if not _access(core, where, element, writes=True):
         return
+    if element.port.buffer is Buffer.GM:
+        core.part(ScalarCache).write(element.address)
     if element.port.bits < 8:
         pair = unpack_nibbles(read_bytes(core, element, 1), element.port.dtype).copy()
-        pair[index % 2] = converted[0]
+        pair[int(index) % 2] = converted[0]
         converted = pack_nibbles(pair)
     write_bytes(core, element, converted.view(np.uint8))
 
@@ -59,6 +66,7 @@ def await_result(core: Core, where: Location, pipe: Pipe) -> None:
 def flush(core: Core, where: Location, operand: Operand, whole_cache: bool) -> None:
     """DataCacheCleanAndInvalid, of the line at the operand's address or of every line."""
     core.issue(where, _plan_flush, (whole_cache,), operand)
+    core.part(ScalarCache).invalidate(None if whole_cache else operand.address)
 
 
 def scalar_instruction(core: Core, where: Location, name: str) -> None:
@@ -68,7 +76,7 @@ def scalar_instruction(core: Core, where: Location, name: str) -> None:
 
 def _element(operand: Operand, index: int) -> Operand:
     port, region = operand.port, operand.region
-    address = operand.address + (as_index(index) * port.bits >> 3)
+    address = operand.address + (int(index) * port.bits >> 3)
     if address < region.start:
         region = Region(region.buffer, region.start, region.end, ALWAYS_CHECK, region.where)
     return Operand(port, address, region)

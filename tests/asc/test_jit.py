@@ -84,6 +84,18 @@ class TestArguments:
         with pytest.raises(npusim.InputError, match=r"tile is a ConstExpr\[int\], but got the float 4.5"):
             seen(kernel, 4.5)
 
+    @pytest.mark.parametrize("value", [[1, 2], None, "text", print])
+    def test_any_other_object_needs_an_unannotated_parameter(self, value):
+        @asc.jit
+        def annotated(x: asc.GlobalAddress):
+            pass
+
+        assert seen(record, value)[0] is value
+        with pytest.raises(
+            npusim.InputError, match=f"x is of type {type(value).__name__}.*`x: asc.ConstExpr`"
+        ):
+            npusim.simulate(annotated, value)
+
     def test_wrong_annotations_are_ignored(self):
         @asc.jit
         def kernel(out: asc.ConstExpr, x: int, n: "not even python" = 2, *more):  # noqa: F722
@@ -94,8 +106,6 @@ class TestArguments:
     @pytest.mark.parametrize(
         ("args", "kwargs", "message"),
         [
-            (([1, 2],), {}, "value is of type list.*`value: asc.ConstExpr`"),
-            ((None,), {}, "value is of type NoneType"),
             ((), {}, r"record\(out, value\): missing .*'value'"),
             ((1, 2), {}, "too many"),
             ((), {"valeu": 1}, "no parameter 'valeu'. Did you mean 'value'"),

@@ -22,7 +22,10 @@ REFERENCES = {
     "sign": lambda x: math.copysign(1, x),
 }
 DOMAINS = {"acos": (-1, 1), "asin": (-1, 1), "atanh": (-1, 1), "acosh": (1, 9), "log": (0, 9)}
-NAMES = "acos acosh asin asinh atan atanh ceil cos cosh digamma erf erfc exp floor frac lgamma log round sign sin sinh tan tanh trunc"
+NAMES = (
+    "acos acosh asin asinh atan atanh ceil cos cosh digamma erf erfc exp floor frac lgamma log round sign "
+    "sin sinh tan tanh trunc"
+)
 
 
 @pytest.mark.parametrize("name", NAMES.split())

@@ -49,3 +49,20 @@ def test_a_flag_that_is_never_flipped_hangs_the_other_pipe(steps, stuck):
     finding = only(npusim.simulate(products, np.zeros(256, np.float32), steps), "deadlock")
     assert mark(finding.location) == stuck
     assert "unit flag" in finding.message
+
+
+@pytest.mark.parametrize("rows", [2, 8, 9])
+def test_storing_part_of_a_fractal_hands_back_all_of_it(rows):
+    @asc.jit(kernel_type=TYPE.AIC_ONLY)
+    def kernel(c):
+        result = asc.LocalTensor(asc.float32, POS.CO1, 0, 256)
+        left, right = (asc.LocalTensor(asc.float16, position, 0, 256) for position in (POS.A2, POS.B2))
+        npusim.poke(left, np.ones(256))
+        npusim.poke(right, np.ones(256))
+        for turn in range(2):
+            asc.mmad(result, left, right, asc.MmadParams(rows, 16, 16, unit_flag=3))
+            asc.fixpipe(gm(c)[16 * rows * turn], result, asc.FixpipeParamsV220(16, rows, 16, 16, unit_flag=3))
+
+    c = np.zeros((2, rows, 16), np.float32)
+    assert rules(npusim.simulate(kernel, c)) == []
+    assert (c == 16).all()

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from msgspec import Struct
 
 from npusim.asc.adv.scratch import scratch_space
+from npusim.asc.numeric import integer
 from npusim.asc.site import here
 from npusim.asc.tensor import LocalTensor
 from npusim.asc.vector.forms import named
@@ -22,7 +23,7 @@ def _apply(
     *sources: LocalTensor,
 ) -> None:
     core, where = here()
-    count = sources[0].get_size() if count is None else count
+    count = sources[0].get_size() if count is None else integer(count)
     maths.apply(core, where, operation, count, scalar, scratch_space(core, where, temp_buffer), dst, *sources)
 
 
@@ -101,7 +102,7 @@ def quant(
     if count is None:
         count = config.calc_count if config is not None and config.calc_count else src.get_size()
     scratch = scratch_space(core, where, temp_buffer)
-    maths.quantise(core, where, dst, src, scalar_key(scale), scalar_key(offset), count, scratch)
+    maths.quantise(core, where, dst, src, scalar_key(scale), scalar_key(offset), integer(count), scratch)
 
 
 _CALLS = {

@@ -6,13 +6,14 @@ from npusim.asc.site import here
 from npusim.asc.vector.forms import bind
 from npusim.isa.vector import masks
 from npusim.isa.vector.params import MaskMode
+from npusim.runtime.leftovers import Leftovers
 
 __all__ = ["reset_mask", "set_mask_count", "set_mask_norm", "set_vector_mask"]
 
 
 def set_vector_mask(*args: Any, **keywords: Any) -> None:
     """Load the mask for calls with `is_set_mask=False`, from a `length` or from `mask_high, mask_low`."""
-    core, _ = here()
+    core, where = here()
     forms = ["length, dtype?, mode?", "mask_high, mask_low, dtype?, mode?"]
     if len(args) > 1 and hasattr(args[1], "__index__"):
         forms.reverse()
@@ -21,6 +22,7 @@ def set_vector_mask(*args: Any, **keywords: Any) -> None:
         masks.set_mask_length(core, given["length"], given.get("mode", MaskMode.NORMAL))
     else:
         masks.set_vector_mask(core, given["mask_high"], given["mask_low"])
+    core.part(Leftovers).note(where, "mask")
 
 
 def reset_mask() -> None:
@@ -30,7 +32,9 @@ def reset_mask() -> None:
 
 def set_mask_count() -> None:
     """Enter counter mode: a mask is now the total number of elements, and `repeat_times` is ignored."""
-    masks.set_mask_mode(here()[0], MaskMode.COUNTER)
+    core, where = here()
+    masks.set_mask_mode(core, MaskMode.COUNTER)
+    core.part(Leftovers).note(where, "mask_mode")
 
 
 def set_mask_norm() -> None:

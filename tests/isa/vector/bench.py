@@ -20,6 +20,8 @@ def run(body, *arrays, chip="910B1"):
             npusim.poke(tensors[-1], array)
             address += -(-array.nbytes // 32) * 32
         body(*tensors)
+        asc.set_mask_norm()
+        asc.reset_mask()
         results.extend(npusim.peek(tensor) for tensor in tensors)
 
     outcome = npusim.simulate(kernel, chip=chip)

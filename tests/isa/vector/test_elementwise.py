@@ -158,7 +158,7 @@ def as_type(tensor, dtype):
         (lambda a, b: asc.cast(a, as_type(a, asc.half), asc.RoundMode.CAST_NONE, 128), "operand-overlap"),
         (lambda a, b: asc.abs(a, b, 257), "out-of-bounds"),
         (lambda a, b: asc.abs(a[248:], b, 8, 1, UNARY()), None),
-        (lambda a, b: asc.abs(a[248:], b, 9, 1, UNARY()), "out-of-bounds"),
+        (lambda a, b: asc.abs(b[248:], a, 9, 1, UNARY()), "out-of-bounds"),
         (lambda a, b: asc.abs(a[4:], b, 8), "misaligned"),
         (lambda a, b: asc.abs(a, b, 0), "no-op"),
         (lambda a, b: asc.abs(a, b, -1), "field-range"),
