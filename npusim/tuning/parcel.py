@@ -1,5 +1,7 @@
 """A task and its tilings, as they are run here or sent to another process."""
 
+import io
+import marshal
 import os
 import pickle
 import site
@@ -9,9 +11,10 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from types import ModuleType
-from typing import NamedTuple
+from types import CodeType, ModuleType
+from typing import Any, NamedTuple
 
+import cloudpickle
 import numpy as np
 
 import npusim
@@ -56,17 +59,16 @@ class Batch:
 
     def pack(self) -> tuple[Label, Bytes]:
         """An array, because joblib then shares a large parcel among its workers and does not resend it."""
-        import cloudpickle
-
+        packed = io.BytesIO()
         try:
             with _users_modules_by_value():
-                packed = cloudpickle.dumps(self)
+                _Pickler(packed).dump(self)
         except Exception as error:
             raise Unsendable(
                 f"{self.task.kernel.__name__} or an argument cannot be sent to a worker ({error}); use jobs=1"
             ) from error
         serves_asc = sys.modules.get("asc") is sys.modules["npusim.asc"]
-        return Label(os.urandom(16).hex(), npusim.__version__, serves_asc), np.frombuffer(packed, np.uint8)
+        return Label(os.urandom(16).hex(), _version(), serves_asc), np.frombuffer(packed.getbuffer(), np.uint8)
 
 
 _opened: dict[str, Batch] = {}  # in a worker, the latest parcel
@@ -77,8 +79,8 @@ def run_packed(label: Label, parcel: Bytes, number: int) -> Outcome:
     """A worker's part in a search."""
     with _one_at_a_time:
         if label.token not in _opened:
-            if label.version != npusim.__version__:
-                raise InputError(f"a worker has npusim {npusim.__version__}, but the search {label.version}")
+            if label.version != _version():
+                raise InputError(f"a worker has {_version()}, but the search has {label.version}")
             if label.serves_asc:
                 install()
             _opened.clear()
@@ -91,11 +93,22 @@ def run_packed(label: Label, parcel: Bytes, number: int) -> Outcome:
         return _opened[label.token].run(number)
 
 
+def _version() -> str:
+    return f"npusim {npusim.__version__} on Python {sys.version_info.major}.{sys.version_info.minor}"
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """Keeps the file names of code, which findings show and cloudpickle drops."""
+
+    def reducer_override(self, value: object) -> Any:
+        if isinstance(value, CodeType):
+            return marshal.loads, (marshal.dumps(value),)
+        return super().reducer_override(value)
+
+
 @contextmanager
 def _users_modules_by_value() -> Iterator[None]:
     """A worker that imported them would miss edits and changed globals, if it found them at all."""
-    import cloudpickle
-
     installed = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
     already = cloudpickle.list_registry_pickle_by_value()
     modules = [

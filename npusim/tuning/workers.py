@@ -51,9 +51,9 @@ class _Automatic:
         waiting = dict.fromkeys(range(len(batch.configs)))
         for number in list(waiting):
             ahead_s = len(waiting) * self._seconds / max(self._trials, 1)
-            if self._sendable and len(waiting) > 1 and ahead_s > WORTH_WORKERS_S:
+            if self._sendable and len(waiting) > 1 and ahead_s > WORTH_WORKERS_S and _processors() > 1:
                 try:
-                    for outcome in _in_processes(-1, batch, list(waiting)):
+                    for outcome in _in_processes(_processors(), batch, list(waiting)):
                         del waiting[outcome.number]
                         yield outcome
                 except Unsendable:
@@ -65,6 +65,12 @@ class _Automatic:
                 self._trials += 1
                 del waiting[number]
                 yield outcome
+
+
+def _processors() -> int:
+    import joblib
+
+    return int(joblib.cpu_count())
 
 
 def _in_processes(jobs: int, batch: Batch, numbers: Sequence[int] | None = None) -> Iterator[Outcome]:
