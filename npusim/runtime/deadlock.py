@@ -1,5 +1,6 @@
 """Explaining a run that cannot go on: one finding for each cause, and none for the waits behind it."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -17,6 +18,7 @@ DEADLOCK = rule(
 RUNAWAY = rule("runaway", "deadlock", "error", "A core passed the instruction limit; its loop may never end.")
 
 _MOST_LISTED = 4
+_ENDLESS_TURNS = 10_000  # enough for the loop's other faults to show
 _Node = tuple[int, Pipe]  # a trace index, and a pipe of that core
 
 
@@ -38,6 +40,19 @@ class _Wait(NamedTuple):
         return f"{self.who} at {self.label} (line {self.where.line})"
 
 
+class EndlessLoops:
+    """The turns that a core has made in loops that nothing can end."""
+
+    def __init__(self, core: Core) -> None:
+        self._core = core
+        self.turns: Counter[Location] = Counter()
+
+    def turn(self, where: Location) -> None:
+        self.turns[where] += 1
+        if self.turns[where] > _ENDLESS_TURNS:
+            self._core.machine.stop_runaway(self._core, where)
+
+
 def report_deadlock(cores: Sequence[Core], machine: "Machine") -> None:
     waits = {(wait.core.trace.index, wait.pipe): wait for core in cores for wait in _waits(core)}
     behind = {node: _held_up_by(wait, machine) for node, wait in waits.items()}
@@ -53,13 +68,12 @@ def report_deadlock(cores: Sequence[Core], machine: "Machine") -> None:
 
 
 def report_runaway(core: Core, where: Location) -> None:
-    limit = core.machine.options.instruction_limit
-    core.report(
-        RUNAWAY,
-        where,
-        f"{core.trace.name} was stopped at this line after {limit:,} instructions or turns of a loop; "
-        "if the loop does end, raise instruction_limit",
-    )
+    if core.part(EndlessLoops).turns[where] > _ENDLESS_TURNS:
+        why = f"{_ENDLESS_TURNS:,} turns; nothing in this loop changes its condition or leaves it"
+    else:
+        limit = core.machine.options.instruction_limit
+        why = f"{limit:,} instructions or turns of a loop; if the loop does end, raise instruction_limit"
+    core.report(RUNAWAY, where, f"{core.trace.name} was stopped at this line after {why}")
 
 
 def _waits(core: Core) -> Iterator[_Wait]:

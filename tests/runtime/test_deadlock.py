@@ -146,3 +146,46 @@ def test_a_loop_with_no_instruction_is_stopped():
 
     run = npusim.simulate(kernel, 1, options=Options(instruction_limit=1000))
     assert mark(only(run, "runaway").location) == "loop"
+
+
+@asc.jit
+def with_no_exit(n: int):
+    while True:  # @loop
+        n += 1
+
+
+@asc.jit
+def with_no_step(n: int):
+    done = 0
+    while done < 2 * n:  # @loop
+        asc.pipe_barrier(asc.PipeID.PIPE_V)
+
+
+@pytest.mark.parametrize("kernel", [with_no_exit, with_no_step])
+def test_a_loop_that_nothing_can_end_is_stopped_long_before_the_limit(kernel):
+    finding = only(npusim.simulate(kernel, 1), "runaway")
+    assert mark(finding.location) == "loop"
+    assert "after 10,000 turns" in finding.message
+
+
+def test_long_loops_that_end_in_less_plain_ways_run_on():
+    @asc.jit
+    def kernel(n: int):
+        work = [0] * n
+        while work:
+            work.pop()
+        left = n
+        while True:
+            left -= 1
+            if not left:
+                break
+        shared = n
+
+        def step():
+            nonlocal shared
+            shared -= 1
+
+        while shared:
+            step()
+
+    assert npusim.simulate(kernel, 10_010).findings == []

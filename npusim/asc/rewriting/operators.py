@@ -6,6 +6,7 @@ from typing import Any
 from npusim.asc import dtypes
 from npusim.asc.numeric import number
 from npusim.asc.site import here, in_kernel
+from npusim.runtime.deadlock import EndlessLoops
 
 
 def divide(a: Any, b: Any) -> Any:
@@ -70,6 +71,13 @@ def tick() -> None:
     if in_kernel():
         core, where = here()
         core.tick(where)
+
+
+def tick_endless(*condition: Any) -> None:
+    """Count a turn of a loop that has no exit and never assigns these, the variables of its test."""
+    if in_kernel() and all(isinstance(value, Real) for value in condition):
+        core, where = here()
+        core.part(EndlessLoops).turn(where)
 
 
 def _both(kind: type, a: object, b: object) -> bool:

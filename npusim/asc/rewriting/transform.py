@@ -11,6 +11,7 @@ from typing import Any
 from npusim.asc import loops
 from npusim.asc.constexpr import ConstExpr
 from npusim.asc.rewriting import checked, operators
+from npusim.asc.rewriting.endless import fixed_condition
 from npusim.asc.rewriting.function import UNKNOWN, DeviceFunction
 from npusim.asc.rewriting.refusals import Refusals
 from npusim.asc.rewriting.staging import Stage, Staging, is_iterate
@@ -43,7 +44,7 @@ class _Rewriter(ast.NodeTransformer):
     loop_range: Callable[..., range] = staticmethod(loops.range)
 
     def __init__(self, function: DeviceFunction, tree: ast.FunctionDef) -> None:
-        self.function = function
+        self.function, self.tree = function, tree
         self.staging = Staging(function, tree)
         self.helpers: dict[str, object] = {}
 
@@ -121,7 +122,12 @@ class _Rewriter(ast.NodeTransformer):
         return node
 
     def visit_While(self, node: ast.While) -> ast.AST:
+        code = self.function.fn.__code__
+        fixed = fixed_condition(node, self.tree, set(code.co_varnames) - set(code.co_cellvars))
         self.generic_visit(node)
+        if fixed is not None:
+            variables = (ast.Name(name, ast.Load()) for name in fixed)
+            node.body.insert(0, self.statement(operators.tick_endless, node, *variables))
         node.body.insert(0, self.statement(operators.tick, node))
         return node
 
