@@ -41,7 +41,9 @@ def matmul_leaky_relu(
     results = asc.TQue(asc.TPosition.VECOUT, 1)
     pipe.init_buffer(results, 1, tiling.base_m * tiling.base_n * c.dtype.sizeof())
     per_block = 32 // c.dtype.sizeof()
-    rows = asc.DataCopyParams(tiling.base_m, tiling.base_n // per_block, 0, (tiling.n - tiling.base_n) // per_block)
+    rows = asc.DataCopyParams(
+        tiling.base_m, tiling.base_n // per_block, 0, (tiling.n - tiling.base_n) // per_block
+    )
     tiles_down = tiling.single_core_m // tiling.base_m
 
     mm.set_tensor_a(a_gm)
@@ -82,7 +84,9 @@ def main(m=1024, n=640, k=256):
     for callers in (2, 16):
         tiling = choose_tiling(m, n, k, callers)
         c, workspace = np.zeros((m, n), np.float32), np.zeros(16 << 20, np.uint8)
-        run = npusim.simulate(matmul_leaky_relu, a, b, bias, c, tiling, workspace, blocks=tiling.used_core_num // 2)
+        run = npusim.simulate(
+            matmul_leaky_relu, a, b, bias, c, tiling, workspace, blocks=tiling.used_core_num // 2
+        )
         np.testing.assert_allclose(c, np.where(product > 0, product, SLOPE * product), rtol=1e-6)
         print(
             f"{tiling.used_core_num} callers with tiles of {tiling.base_m} x {tiling.base_n} x {tiling.base_k} "

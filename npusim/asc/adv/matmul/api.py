@@ -78,8 +78,12 @@ class Matmul:
         for role, given in types.items():
             if not isinstance(given, MatmulType):
                 raise InputError(f"Matmul takes an asc.adv.MatmulType for {role}, not {given!r}")
-        if Pipe.FIX not in core.machine.chip.pipes(CoreKind.CUBE if core.machine.chip.split else CoreKind.FUSED):
-            raise Unsupported(f"npusim does not simulate adv.Matmul on {core.machine.chip.name}, which has no Fixpipe")
+        if Pipe.FIX not in core.machine.chip.pipes(
+            CoreKind.CUBE if core.machine.chip.split else CoreKind.FUSED
+        ):
+            raise Unsupported(
+                f"npusim does not simulate adv.Matmul on {core.machine.chip.name}, which has no Fixpipe"
+            )
         refuse_unsupported(types.values(), config, matmul_policy)
         if isinstance(config, MisreadConfig):
             core.report(MISREAD_CONFIG, where, f"{config.defect}; build a MatmulConfig yourself")
@@ -144,7 +148,9 @@ class Matmul:
         _, where = here()
         port = _tensor(quant_vector).port
         if port.buffer is not Buffer.GM:
-            self._core.report(POSITION, where, f"the quant vector is in {port.buffer.name}, but must be in GM")
+            self._core.report(
+                POSITION, where, f"the quant vector is in {port.buffer.name}, but must be in GM"
+            )
             return
         if port.bits != 64:
             self._core.report(TYPES, where, f"the quant vector is {port.dtype}, but must be uint64")
@@ -188,7 +194,9 @@ class Matmul:
             return None
         parked, tile = self._caller.take_parked(where), GlobalTensor()
         if parked is not None:
-            tile.set_global_buffer(GlobalAddress(parked.place.port, parked.place.address, parked.place.region))
+            tile.set_global_buffer(
+                GlobalAddress(parked.place.port, parked.place.address, parked.place.region)
+            )
         return tile
 
     def async_get_tensor_c(self, c: LocalTensor) -> None:
@@ -292,7 +300,9 @@ class Matmul:
 
     def _change_tiling(self, where: Location, fields: dict[str, int]) -> None:
         if self._settings.tiling is None:
-            self._core.report(CALL_ORDER, where, "init would undo this call; give the object its tiling first")
+            self._core.report(
+                CALL_ORDER, where, "init would undo this call; give the object its tiling first"
+            )
             return
         for name, value in fields.items():
             setattr(self._settings.tiling, name, value)
@@ -321,7 +331,9 @@ def register_matmul(
     """Make the object usable. In a mixed kernel the cube core stays here to serve, and then leaves the kernel."""
     core, where = here()
     if not (isinstance(workspace, Operand) and isinstance(matmul, Matmul)):
-        raise InputError("register_matmul takes the TPipe, the workspace in GM, the Matmul object and its tiling")
+        raise InputError(
+            "register_matmul takes the TPipe, the workspace in GM, the Matmul object and its tiling"
+        )
     kinds = core.machine.block_cores
     if kinds == (CoreKind.VECTOR,):
         message = (
@@ -340,7 +352,9 @@ def register_matmul(
         staging = Staging(client, where, workspace)
     line.objects.add(matmul)
     if len(line.objects) > _MOST_OBJECTS:
-        message = f"this is Matmul object {len(line.objects)}, but a kernel has at most {_MOST_OBJECTS}; reuse one"
+        message = (
+            f"this is Matmul object {len(line.objects)}, but a kernel has at most {_MOST_OBJECTS}; reuse one"
+        )
         core.report(CALL_ORDER, where, message)
     matmul._registered = Caller(matmul._settings, line, staging)
     if tiling is not None:

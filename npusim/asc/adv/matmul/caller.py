@@ -18,7 +18,9 @@ from npusim.runtime.positions import TPosition
 POSITION = rule(
     "matmul-position", "route", "error", "A Matmul call is given a tensor in a buffer that it cannot reach."
 )
-RESULT_BOUNDS = rule("matmul-result-bounds", "bounds", "error", "A Matmul result does not fit its tensor in UB.")
+RESULT_BOUNDS = rule(
+    "matmul-result-bounds", "bounds", "error", "A Matmul result does not fit its tensor in UB."
+)
 
 _ATOMICS: dict[int, Operation | None] = {0: None, 1: "add", 2: "max", 3: "min"}
 Tile = tuple[int, int]
@@ -73,7 +75,9 @@ class Caller:
         job, tile = self._job, self._tile
         if self._runs_ahead and self._staging is not None:
             if tensor.port.buffer is not Buffer.UB:
-                message = "after iterate(sync=False) a tile is in the workspace; take it into UB, or pass no tensor"
+                message = (
+                    "after iterate(sync=False) a tile is in the workspace; take it into UB, or pass no tensor"
+                )
                 self._core.report(POSITION, where, message)
             elif (parked := self.take_parked(where)) is not None:
                 self._staging.receive(where, self.settings.typed(where, "C", tensor), *parked[:2])
@@ -155,7 +159,9 @@ class Caller:
         if self.workspace is not None:
             self._run_ahead(where, job, self.line, self.workspace)
         elif self.settings.types["C"].position != TPosition.GM:
-            self._core.report(CALL_ORDER, where, "iterate(sync=False) needs set_workspace first, for all the tiles")
+            self._core.report(
+                CALL_ORDER, where, "iterate(sync=False) needs set_workspace first, for all the tiles"
+            )
 
     def _run_ahead(self, where: Location, job: Job, client: Client, workspace: Operand) -> None:
         start, spacing = view(workspace, 0, self.settings.dtypes["C"]), job.layout.a.base * job.layout.b.base
@@ -176,7 +182,11 @@ class Caller:
         client.post(where, "iterate", run)
 
     def _reachable(
-        self, where: Location, job: Job | None, counts: tuple[int, int] = (1, 1), strides: tuple[int, int] = (0, 0)
+        self,
+        where: Location,
+        job: Job | None,
+        counts: tuple[int, int] = (1, 1),
+        strides: tuple[int, int] = (0, 0),
     ) -> Job | None:
         """The job with its inputs in GM."""
         if job is None or not all(self.reaches(where, tensor) for tensor in self.settings.tensors.values()):
@@ -198,13 +208,19 @@ class Caller:
             sent = self._sent[role] = (tensor, nbytes, self._staging.send(where, role, tensor, nbytes))
         return sent[2]
 
-    def _output(self, where: Location, tensor: Operand, atomic: int, sequential: bool = False) -> Output | None:
+    def _output(
+        self, where: Location, tensor: Operand, atomic: int, sequential: bool = False
+    ) -> Output | None:
         if not self.reaches(where, tensor):
             return None
         if atomic not in _ATOMICS:
-            self._core.report(ARGUMENT, where, f"en_atomic is {atomic}, outside 0 (store), 1 (add), 2 (max), 3 (min)")
+            self._core.report(
+                ARGUMENT, where, f"en_atomic is {atomic}, outside 0 (store), 1 (add), 2 (max), 3 (min)"
+            )
         elif atomic and tensor.port.buffer is Buffer.UB:
-            self._core.report(ARGUMENT, where, f"en_atomic is {atomic}, but only a result in GM can be atomic")
+            self._core.report(
+                ARGUMENT, where, f"en_atomic is {atomic}, but only a result in GM can be atomic"
+            )
             atomic = 0
         output = self.settings.output(self.settings.typed(where, "C", tensor), sequential)
         return output._replace(atomic=_ATOMICS.get(atomic))
@@ -228,7 +244,11 @@ class Caller:
         nbytes = reach * tensor.port.bits // 8
         if nbytes > tensor.nbytes:
             hint = "" if output.sequential else f", with rows {output.pitch:,} elements apart"
-            fix = ", or pass en_sequential_write=True" if name == "get_tensor_c" and not output.sequential else ""
+            fix = (
+                ", or pass en_sequential_write=True"
+                if name == "get_tensor_c" and not output.sequential
+                else ""
+            )
             message = f"{name} writes up to {nbytes:,} B{hint}, but the tensor has {tensor.nbytes:,} B; enlarge it{fix}"
             self._core.report(RESULT_BOUNDS, where, message, tensor.region.where)
         slot = staging.slot(tensor.address, max(nbytes, tensor.nbytes))

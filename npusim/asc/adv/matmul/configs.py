@@ -18,7 +18,14 @@ from npusim.asc.adv.matmul.types import (
     MatmulType,
 )
 from npusim.asc.dtypes import element_of
-from npusim.asc.matmul_enums import BatchMode, IterateOrder, LayoutMode, MatmulConfigMode, MatmulPolicy, ScheduleType
+from npusim.asc.matmul_enums import (
+    BatchMode,
+    IterateOrder,
+    LayoutMode,
+    MatmulConfigMode,
+    MatmulPolicy,
+    ScheduleType,
+)
 from npusim.errors import InputError, Unsupported
 
 _FITS_L1 = BatchMode.BATCH_LESS_THAN_L1

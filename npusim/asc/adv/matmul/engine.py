@@ -20,7 +20,7 @@ from npusim.isa.copies.atomics import ATOMIC
 from npusim.isa.copies.blocks import copy_count
 from npusim.isa.cube.fixpipe import FixpipeParamsV220, fixpipe
 from npusim.isa.cube.mmad import MmadParams, mmad
-from npusim.isa.draft import BLOCK, ceil_div, round_up
+from npusim.isa.draft import round_up
 from npusim.program.findings import Location, rule
 from npusim.program.operands import Operand
 from npusim.runtime.core import Core
@@ -66,6 +66,7 @@ class Cube:
         self._engine: _Engine | None = None
         self._owner: object = None
         self._unread: Location | None = None  # of a tile whose unit flags Fixpipe has yet to hand back
+        self._jammed = False  # the unit flags are lost, and ordinary flags let the run go on
         core.on_exit.append(self.end_any)
 
     @property
@@ -79,24 +80,28 @@ class Cube:
         if self._engine is not None and self._owner is not owner:
             message = "another Matmul object still holds the cube core's buffers; call its end() first"
             self._core.report(CALL_ORDER, where, message, self._engine.opened)
-        if self._engine is None or self._owner is not owner or self._engine.layout != job.layout:
-            self.end(where, self._owner)
-            self._engine, self._owner = _Engine(self._core, where, job.layout), owner
         if self._unread is not None:
             message = (
                 "the last tile was never taken, so with the unit flag the cube waits for ever for L0C; "
                 "call get_tensor_c after each iterate"
             )
             self._core.report(CALL_ORDER, where, message, self._unread)
+            self._jammed = True
+        layout = job.layout._replace(unit_flag=False) if self._jammed else job.layout
+        if self._engine is None or self._owner is not owner or self._engine.layout != layout:
+            self.end_any()
+            self._engine, self._owner = _Engine(self._core, where, layout), owner
         self._engine.multiply(where, job, tile, accumulate)
-        self._unread = where if job.layout.unit_flag else None
+        self._unread = where if layout.unit_flag else None
 
     def write(self, where: Location, owner: object, job: Job, tile: tuple[int, int], output: Output) -> None:
         """Write the tile that was computed last."""
         if self._engine is None or self._owner is not owner:
-            message = "another Matmul object has overwritten this tile in L0C; call get_tensor_c before it runs"
+            message = (
+                "another Matmul object has overwritten this tile in L0C; call get_tensor_c before it runs"
+            )
             self._core.report(CALL_ORDER, where, message)
-        elif job.layout.unit_flag and self._unread is None:
+        elif self._engine.layout.unit_flag and self._unread is None:
             message = "this tile has been taken already, and with the unit flag it can leave L0C only once"
             self._core.report(CALL_ORDER, where, message)
         else:
@@ -149,7 +154,10 @@ class _Engine:
         )
         self._accumulators = cycle(
             [
-                (space.take(Buffer.L0C, result, accumulator_bytes(a.base, b.base)), space.turn(Pipe.FIX, Pipe.M))
+                (
+                    space.take(Buffer.L0C, result, accumulator_bytes(a.base, b.base)),
+                    space.turn(Pipe.FIX, Pipe.M),
+                )
                 for _ in range(layout.l0c_buffers)
             ]
         )
@@ -158,7 +166,10 @@ class _Engine:
             nbytes = bias_bytes(b.base, layout.bias.bits // 8)
             self._bias = space.take(Buffer.L1, layout.bias, nbytes)
             self._table = space.take(Buffer.BT, result, nbytes * result.bits // layout.bias.bits)
-            self._bias_turn, self._table_turn = space.turn(Pipe.MTE1, Pipe.MTE2), space.turn(Pipe.M, Pipe.MTE1)
+            self._bias_turn, self._table_turn = (
+                space.turn(Pipe.MTE1, Pipe.MTE2),
+                space.turn(Pipe.M, Pipe.MTE1),
+            )
         if layout.per_column_quant:
             self._quant = space.take(Buffer.L1, DataType.UINT64, _quant_bytes(layout))
             self._quant_turn = space.turn(Pipe.FIX, Pipe.MTE2)
@@ -202,18 +213,19 @@ class _Engine:
         if not self.layout.unit_flag:
             self._c_turn.claim(where)
             order(core, where, Pipe.M, Pipe.FIX)
-        first, stride = output.place(*window)
-        params = FixpipeParamsV220(width, height, round_up(height, LINE), stride, mode, scalar)
-        if output.nz:
-            params.n_size = round_up(width, LINE)
-            params.dst_stride = ceil_div(stride * output.start.port.bits, 8 * BLOCK)
-        if self.layout.unit_flag:
-            params.unit_flag = _HAND_OVER
+        atomic = core.registers.pop(ATOMIC, None)
         if output.atomic:
             core.registers[ATOMIC] = (output.atomic, output.start.port.dtype)
-        fixpipe(core, where, view(output.start, first), self._c, params, not output.nz, quant)
-        if output.atomic:
-            del core.registers[ATOMIC]
+        rows, unit_flag = round_up(height, LINE), _HAND_OVER if self.layout.unit_flag else 0
+        for piece in output.pieces(*window):
+            params = FixpipeParamsV220(
+                piece.width, height, rows, piece.stride, mode, scalar, unit_flag=unit_flag
+            )
+            source, scales = view(self._c, piece.column * rows), quant and view(quant, piece.column)
+            fixpipe(core, where, view(output.start, piece.first), source, params, not piece.nz, scales)
+        core.registers.pop(ATOMIC, None)
+        if atomic is not None:
+            core.registers[ATOMIC] = atomic
         self._c_turn.release(where)
         if quant is not None:
             self._quant_turn.release(where)

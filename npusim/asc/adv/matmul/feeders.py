@@ -125,7 +125,9 @@ class BatchFeeder:
         self._tiles: dict[Matrix, Tiles] = {}
         for matrix in batch:
             buffer = space.take(Buffer.L1, dtype, whole_bytes(side, matrix))
-            self._tiles[matrix] = _fetch_slab(space.core, where, side, buffer, matrix, *_tile_ranges(side, matrix))
+            self._tiles[matrix] = _fetch_slab(
+                space.core, where, side, buffer, matrix, *_tile_ranges(side, matrix)
+            )
         order(space.core, where, Pipe.MTE2, Pipe.MTE1)
 
     def tile(self, where: Location, matrix: Matrix, outer: int, k: int) -> Panel:
@@ -141,7 +143,9 @@ def whole_bytes(side: Side, matrix: Matrix) -> int:
 
 
 def _ring(space: Space, dtype: DataType, count: int, nbytes: int) -> "cycle[tuple[Operand, Turn]]":
-    return cycle([(space.take(Buffer.L1, dtype, nbytes), space.turn(Pipe.MTE1, Pipe.MTE2)) for _ in range(count)])
+    return cycle(
+        [(space.take(Buffer.L1, dtype, nbytes), space.turn(Pipe.MTE1, Pipe.MTE2)) for _ in range(count)]
+    )
 
 
 def _tile_ranges(side: Side, matrix: Matrix) -> tuple[range, range]:
@@ -161,7 +165,13 @@ def _fetch_slab(
         spacing = side.tile_bytes // side.element_bytes
         return {
             (outer, k): fetch(
-                core, where, side, view(buffer, slot * spacing), matrix, (outer * base, k * base_k), (base, base_k)
+                core,
+                where,
+                side,
+                view(buffer, slot * spacing),
+                matrix,
+                (outer * base, k * base_k),
+                (base, base_k),
             )
             for slot, (outer, k) in enumerate(product(outers, ks))
         }

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from npusim.asc.adv.matmul.sides import LINE, Side
 from npusim.isa.copies.atomics import Operation
 from npusim.isa.cube.conversions import QuantModes
-from npusim.isa.draft import ceil_div, round_up
+from npusim.isa.draft import BLOCK, ceil_div, round_up
 from npusim.program.operands import Operand
 from npusim.program.plan import port
 from npusim.tensors.dtypes import DataType
@@ -36,6 +36,16 @@ class Matrix(NamedTuple):
         return (rows - 1) * self.pitch + columns
 
 
+class Piece(NamedTuple):
+    """The columns of a tile that one Fixpipe writes."""
+
+    column: int
+    width: int
+    first: int  # element of the output
+    stride: int  # as Fixpipe counts it
+    nz: bool
+
+
 class Output(NamedTuple):
     """Where tiles go: to their place in a matrix, or with `sequential` each densely at the start."""
 
@@ -59,6 +69,19 @@ class Output(NamedTuple):
             rows = round_up(rows, LINE)
             return column * rows + row * self.band, rows * self.band
         return row * pitch + column, pitch
+
+    def pieces(self, row: int, column: int, height: int, width: int) -> list[Piece]:
+        """The last band of a ragged NZ tile goes as rows, which leaves its padding alone."""
+        first, stride = self.place(row, column, height, width)
+        if not self.nz:
+            return [Piece(0, width, first, stride, nz=False)]
+        rest = width % self.band if width % LINE else 0
+        whole = width - rest
+        pieces = (
+            Piece(0, whole, first, stride * self.start.port.bits // (8 * BLOCK), nz=True),
+            Piece(whole, rest, first + whole // self.band * stride, round_up(rest, LINE), nz=False),
+        )
+        return [piece for piece in pieces if piece.width]
 
     def reach(self, row: int, column: int, height: int, width: int) -> int:
         """The elements from the start to a tile's end."""

@@ -52,7 +52,9 @@ def fetch(
     outer, k = min(size[0], matrix.outer - first[0]), min(size[1], matrix.k - first[1])
     (row, column), (rows, columns) = side.stored(*first), side.stored(outer, k)
     height, pitch, lanes = side.padded(outer, k)[0], matrix.pitch, side.lanes
-    src = view(matrix.start, matrix.offset + (column * pitch + row * lanes if matrix.nz else row * pitch + column))
+    src = view(
+        matrix.start, matrix.offset + (column * pitch + row * lanes if matrix.nz else row * pitch + column)
+    )
     if matrix.nz and pitch - rows <= 0xFFFF:
         bursts = DataCopyParams(ceil_div(columns, lanes), rows, pitch - rows, height - rows)
         copy_blocks(core, where, dst, src, bursts)
@@ -86,7 +88,13 @@ def load(core: Core, where: Location, side: Side, dst: Operand, src: Panel, oute
         # img2col with a 1 x 1 filter cuts a window out of an NZ matrix. The map is set as C++ does it.
         core.registers["load_map"] = (1, src.height, (0, 0, 0, 0))
         transposes = side.k_is_rows and dst.port.buffer is Buffer.L0A
-        load_data(core, where, dst, src.start, LoadData3DParamsV2Pro(columns, transposes, ext_config=rows << 16 | columns))
+        load_data(
+            core,
+            where,
+            dst,
+            src.start,
+            LoadData3DParamsV2Pro(columns, transposes, ext_config=rows << 16 | columns),
+        )
     elif stride == lines:
         load_data(core, where, dst, src.start, LoadData2DParams(0, lines * columns // side.lanes, 1))
     else:
@@ -95,18 +103,30 @@ def load(core: Core, where: Location, side: Side, dst: Operand, src: Panel, oute
             load_data(core, where, view(dst, at * rows), band, LoadData2DParams(0, lines, 1))
 
 
-def _transpose_bytes(core: Core, where: Location, dst: Operand, src: Panel, lines: int, k_squares: int) -> None:
+def _transpose_bytes(
+    core: Core, where: Location, dst: Operand, src: Panel, lines: int, k_squares: int
+) -> None:
     """One call for each 32 rows of K. `lines` counts the fractals along the outer axis; a square has two."""
     squares, side = ceil_div(lines, 2), 2 * LINE
     into_zz = dst.port.buffer is Buffer.L0A and core.target.arch != NZ_IN_L0A
     along_k, along_outer = (1, k_squares) if into_zz else (lines, 1)
     for square in range(k_squares):
         if square and lines % 2 and not into_zz:
-            core.barrier(where, Pipe.MTE1)  # this call overwrites the spare half of the last one's last square
+            core.barrier(
+                where, Pipe.MTE1
+            )  # this call overwrites the spare half of the last one's last square
         to = view(dst, square * along_k * _FRACTAL_BYTES_OF_INT8)
         rows = src.at(square * side, 0, side).start
         if core.target.arch == NZ_IN_L0A:
-            load_data(core, where, to, rows, LoadData2DParamsV2(0, 0, 2, squares, src.height // LINE, 2 * squares, True))
+            load_data(
+                core,
+                where,
+                to,
+                rows,
+                LoadData2DParamsV2(0, 0, 2, squares, src.height // LINE, 2 * squares, True),
+            )
         else:
-            params = LoadData2dTransposeParams(0, squares, src.height // side, 2 * along_outer - 1, along_outer - 1)
+            params = LoadData2dTransposeParams(
+                0, squares, src.height // side, 2 * along_outer - 1, along_outer - 1
+            )
             load_data_with_transpose(core, where, to, rows, params)

@@ -26,7 +26,10 @@ from npusim.runtime.core import Core
 from npusim.tensors.dtypes import DataType
 
 TYPES = rule(
-    "matmul-types", "dtype", "error", "A Matmul object's types do not go together, or a tensor has another type."
+    "matmul-types",
+    "dtype",
+    "error",
+    "A Matmul object's types do not go together, or a tensor has another type.",
 )
 ARGUMENT = rule(
     "matmul-argument", "range", "error", "An argument of a Matmul call is one that this object cannot take."
@@ -89,7 +92,9 @@ class Settings:
         b = self._matrix(where, "B", layout.b, (sn, sk), (sn, sk) if dense else (t.n, t.k_b))
         return Job(layout, a, b, self.tensors.get("bias"), conversion)
 
-    def batch(self, where: Location, job: Job, counts: tuple[int, int], strides: tuple[int, int]) -> list[Job]:
+    def batch(
+        self, where: Location, job: Job, counts: tuple[int, int], strides: tuple[int, int]
+    ) -> list[Job]:
         """A job for each result."""
         results = max(counts)
         if min(counts) < 1 or results % min(counts):
@@ -137,7 +142,10 @@ class Settings:
         needed["set_org_shape"] = [] if self.pitch_of_c else ["n"]
         if not dense:
             a, b = (self._input(role, self.transposed[role]) for role in "AB")
-            needed["set_org_shape"] += ["m" if a.transposed != a.nz else "k_a", "k_b" if b.transposed != b.nz else "n"]
+            needed["set_org_shape"] += [
+                "m" if a.transposed != a.nz else "k_a",
+                "k_b" if b.transposed != b.nz else "n",
+            ]
         causes = [
             f"{name} is {getattr(t, name):,}, but must be at least 1; check the tiling, and {call}"
             for call, names in needed.items()
@@ -190,13 +198,23 @@ class Settings:
 
     def _conversion(self, where: Location) -> Conversion | None:
         quant, types = self.quant, (self._accumulator, self.dtypes["C"])
-        modes = {(way.scaled, way.per_column): mode for mode, way in CONVERSIONS.items() if types in way.types}
+        modes = {
+            (way.scaled, way.per_column): mode for mode, way in CONVERSIONS.items() if types in way.types
+        }
         mode = modes.get((quant is not None, isinstance(quant, Operand)))
         if mode is not None:
-            return Conversion(mode, per_column=quant) if isinstance(quant, Operand) else Conversion(mode, quant or 0)
+            return (
+                Conversion(mode, per_column=quant)
+                if isinstance(quant, Operand)
+                else Conversion(mode, quant or 0)
+            )
         fix = "choose another type for C"
         if modes:
-            fix = "call set_quant_scalar or set_quant_vector first" if quant is None else "set no quant parameter"
+            fix = (
+                "call set_quant_scalar or set_quant_vector first"
+                if quant is None
+                else "set no quant parameter"
+            )
         message = f"{self.dtypes['A']} products add up in {types[0]}, and C is {types[1]}; {fix}"
         self._core.report(TYPES, where, message)
         return None

@@ -95,7 +95,10 @@ def _alignments(t: TCubeTiling, usage: Usage) -> Iterator[str]:
     lanes = BLOCK // usage.a.element_bytes
     units = {"base_m": LINE, "base_n": LINE}
     units["base_k"] = lanes if usage.b.transposed and not usage.a.transposed else LINE
-    for given, outer, k_is_rows in ((usage.a, "m", usage.a.transposed), (usage.b, "n", not usage.b.transposed)):
+    for given, outer, k_is_rows in (
+        (usage.a, "m", usage.a.transposed),
+        (usage.b, "n", not usage.b.transposed),
+    ):
         if given.nz:
             across = f"base_{outer if k_is_rows else 'k'}"
             units |= {f"single_core_{outer}": LINE, "single_core_k": lanes, across: max(units[across], lanes)}
@@ -141,7 +144,9 @@ def _capacities(t: TCubeTiling, usage: Usage, chip: Chip) -> Iterator[str]:
 def _mdl_steps(t: TCubeTiling) -> Iterator[str]:
     k_tiles = max(ceil_div(t.single_core_k, t.base_k), 1)
     for side, outer in ("am", "bn"):
-        depth, step, step_k = (getattr(t, name) for name in (f"depth_{side}1", f"step_{outer}", f"step_k_{side}"))
+        depth, step, step_k = (
+            getattr(t, name) for name in (f"depth_{side}1", f"step_{outer}", f"step_k_{side}")
+        )
         if depth not in (step * step_k, 2 * step * step_k):
             yield (
                 f"depth_{side}1 is {depth:,}, but must be once or twice step_{outer} x step_k_{side}: "

@@ -46,7 +46,9 @@ class Request:
     @property
     def shape(self) -> Sizes:
         """What all the callers together compute."""
-        m, n, k = (whole if part == FREE else part for part, whole in zip(self.part, self.whole, strict=False))
+        m, n, k = (
+            whole if part == FREE else part for part, whole in zip(self.part, self.whole, strict=False)
+        )
         if FREE in (m, n, k):
             raise NoTiling("the shape is not set; call set_org_shape(m, n, k) with sizes of at least 1")
         return m, n, k

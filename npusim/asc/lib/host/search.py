@@ -146,7 +146,10 @@ def _cycles(request: Request, a: Side, b: Side, single: Sizes, n_first: bool) ->
 
     into_l1, first_tiles = 0.0, 0.0
     groups = ceil_div(rows, a.step) if n_first else ceil_div(columns, b.step)
-    for side, size, own, uses, is_grouped in ((a, m, rows, columns, n_first), (b, n, columns, rows, not n_first)):
+    for side, size, own, uses, is_grouped in (
+        (a, m, rows, columns, n_first),
+        (b, n, columns, rows, not n_first),
+    ):
         cached = min(side.norm_buffers(k_tiles)[0] / (k_tiles * side.step), 1)
         reads = cached * (1 if is_grouped or own == 1 else groups) + (1 - cached) * uses
         bursts = k * own if side.k_is_rows else size * k_tiles

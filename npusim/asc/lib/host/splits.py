@@ -42,7 +42,9 @@ def ranked_splits(request: Request) -> list[list[Split]]:
                 handicap *= _RAGGED_HANDICAP
         is_odd = callers % 2 == 0 and prod(counts) % 2 == 1
         # A result in UB is copied out in whole tiles, and a launch of used_core_num // 2 loses an odd caller.
-        rank = (uneven_parts, uneven_tiles, is_odd) if request.c.in_ub else (is_odd, uneven_parts, uneven_tiles)
+        rank = (
+            (uneven_parts, uneven_tiles, is_odd) if request.c.in_ub else (is_odd, uneven_parts, uneven_tiles)
+        )
         groups[rank].append(Split((sm, sn, sk), counts, handicap))
     if not groups:
         raise NoTiling(
@@ -76,7 +78,9 @@ def _sizes(request: Request, axis: int, most_parts: int) -> list[int]:
         if not sizes:
             raise NoTiling(f"no single_core_{'mnk'[axis]} meets set_single_range and set_align_split")
     if not (roomy := [single for single in sorted(sizes, reverse=True) if round_up(single, LINE) >= base]):
-        raise NoTiling(f"set_fix_split asks for base_{'mnk'[axis]} {base:,}, but a caller has only {max(sizes):,}")
+        raise NoTiling(
+            f"set_fix_split asks for base_{'mnk'[axis]} {base:,}, but a caller has only {max(sizes):,}"
+        )
     return roomy
 
 

@@ -51,11 +51,15 @@ class MatmulApiTiling:
         self._request = Request((platform or get_ascendc_platform()).chip)
         self._choice: Choice | None = None
 
-    def set_a_type(self, pos: TPosition, type: CubeFormat, data_type: DataType, is_trans: bool = False) -> int:
+    def set_a_type(
+        self, pos: TPosition, type: CubeFormat, data_type: DataType, is_trans: bool = False
+    ) -> int:
         size = _element_bytes("set_a_type", data_type)
         return self._set("a", size and Input(size, bool(is_trans), type == CubeFormat.NZ))
 
-    def set_b_type(self, pos: TPosition, type: CubeFormat, data_type: DataType, is_trans: bool = False) -> int:
+    def set_b_type(
+        self, pos: TPosition, type: CubeFormat, data_type: DataType, is_trans: bool = False
+    ) -> int:
         size = _element_bytes("set_b_type", data_type)
         return self._set("b", size and Input(size, bool(is_trans), type == CubeFormat.NZ))
 
@@ -88,7 +92,9 @@ class MatmulApiTiling:
         return self._set("part", _sizes("set_shape", m, n, k))
 
     def set_traverse(self, traverse: MatrixTraverse) -> int:
-        self._request.n_first = None if traverse == MatrixTraverse.NOSET else traverse == MatrixTraverse.FIRSTN
+        self._request.n_first = (
+            None if traverse == MatrixTraverse.NOSET else traverse == MatrixTraverse.FIRSTN
+        )
         return _OK
 
     def set_fix_split(self, base_m_in: int = FREE, base_n_in: int = FREE, base_k_in: int = FREE) -> int:
@@ -109,7 +115,9 @@ class MatmulApiTiling:
         """Budgets in bytes; -1 is the whole buffer."""
         given = {Buffer.L1: l1_size, Buffer.L0C: l0_c_size, Buffer.UB: ub_size, Buffer.BT: bt_size}
         if min(given.values()) < FREE:
-            return _fail("set_buffer_space", f"a budget is a number of bytes or -1, not {min(given.values()):,}")
+            return _fail(
+                "set_buffer_space", f"a budget is a number of bytes or -1, not {min(given.values()):,}"
+            )
         return self._set("budgets", {buffer: index(size) for buffer, size in given.items() if size != FREE})
 
     def set_a_layout(self, b: int, s: int, n: int, g: int, d: int) -> int:
@@ -238,7 +246,9 @@ class MultiCoreMatmulTiling(BatchMatmulTiling):
         sizes = _sizes("set_dim", dim, free=False)
         return self._set("callers", sizes and sizes[0])
 
-    def set_single_shape(self, single_m_in: int = FREE, single_n_in: int = FREE, single_k_in: int = FREE) -> int:
+    def set_single_shape(
+        self, single_m_in: int = FREE, single_n_in: int = FREE, single_k_in: int = FREE
+    ) -> int:
         return self._set("single", _sizes("set_single_shape", single_m_in, single_n_in, single_k_in))
 
     def set_single_range(
