@@ -128,7 +128,8 @@ WORKLOADS = {
     "950_lib_1core_64x64": _one_core_matmul((64, 64)),
     "a2_lib_1core_128x256": _one_core_matmul((128, 256)),
     "a2_lib_2x12_shallow": _matmul(block=(4096, 683), **_SHALLOW),
-    "950_lib_4x8_shallow": _matmul(**_950 | _SHALLOW),
+    # A does not stay in the 950's L2, which short rows feel, so this sample starts cold.
+    "950_lib_4x8_shallow": Workload(partial(matmul, Tiling(**_950 | _SHALLOW)), Size((4, 4, 4))),
     "a2_lib_4x6_medium": _matmul(chunk_steps=(2, 4), unit_flag=False),
     "950_lib_4x8_deep": _matmul(**_950, unit_flag=False),
     "a2_lib_2pass": _matmul(block=(1024, 1536), passes=2, unit_flag=False),

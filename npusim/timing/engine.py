@@ -74,8 +74,7 @@ class Engine:
                 self._running[trace.index] = Core(self._shared, trace)
                 if previous is not None:
                     self.follows[trace.index] = previous
-            for process in [env.process(self._run_core(trace)) for trace in traces]:
-                yield process
+            yield env.all_of([env.process(self._run_core(trace)) for trace in traces])
             clock, previous = max((self.ends[trace.index], trace.index) for trace in traces)
             if self._waiting:
                 yield Timeout(env, max(clock - env.now, 0))

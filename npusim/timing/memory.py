@@ -107,6 +107,9 @@ class Memory:
                         now = env.now
                 if job.end > end:
                     end, limit = job.end, cause
+        if now < start + own:
+            yield Timeout(env, start + own - now)
+            now = start + own
         if trailing:
             hbm.submit(now, trailing)
         if read is not None:

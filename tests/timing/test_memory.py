@@ -1,0 +1,152 @@
+"""The shared memory system. Expected cycles follow from the constants of `ROUND`."""
+
+import random
+from collections import OrderedDict
+
+import pytest
+import simpy
+
+import npusim.asc as asc
+from npusim.program.operands import GM_SHIFT
+from npusim.program.records import Argument
+from npusim.timing.cache import LINE, Cache, Lines
+from npusim.timing.channel import Channel
+from tests.timing.kernels import KIB, MIB, ROUND, busy, loads, local, rows, run, small_l2
+
+TILE = 32 * KIB
+
+
+def about(cycles):
+    return pytest.approx(cycles, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("blocks", "warm", "rate"),
+    [(1, False, 50), (8, False, 50), (32, False, 25), (1, True, 100), (48, True, 3200 / 48)],
+)
+def test_a_core_gets_its_own_rate_or_its_share(blocks, warm, rate):
+    result = run(loads(16), blocks=blocks, warm=warm)
+    assert busy(result, "mte2") == about(16 * TILE / rate + 200)
+    assert (result.l2_hit_bytes, result.l2_miss_bytes)[not warm] == blocks * 16 * TILE
+
+
+def test_bandwidth_goes_to_the_cores_that_use_it_at_the_time():
+    def body(gm):
+        if asc.get_block_idx() < 4:
+            loads(16)(gm[8 * MIB :])
+        loads(4)(gm)
+
+    assert run(body, blocks=32).cycles == about(4 * TILE / 25 + 16 * TILE / 50 + 200)
+
+
+def test_a_miss_waits_longer_than_a_hit():
+    cold, warm = (busy(run(loads(1, 2 * KIB), warm=warm), "mte2") for warm in (False, True))
+    assert (cold, warm) == (about(22 + 400), about(22 + 200))
+
+
+def test_queued_copies_overlap_their_latency_and_a_barrier_exposes_it():
+    def one_by_one(gm):
+        for _ in range(100):
+            loads(1, 128)(gm)
+            asc.pipe_barrier(asc.PipeID.PIPE_MTE2)
+
+    assert run(loads(100, 128), warm=True).cycles == about(100 * 20 + 200)
+    assert run(one_by_one, warm=True).cycles == about(100 * (20 + 200 + 4))
+
+
+def test_what_one_core_fetches_serves_the_others():
+    result = run(loads(16, shared=True), blocks=8)
+    assert (result.l2_miss_bytes, result.l2_hit_bytes) == (16 * TILE, 7 * 16 * TILE)
+
+
+@pytest.mark.parametrize(("tiles", "hit_share"), [(30, 0.75), (36, 0)])
+def test_l2_holds_what_fits_and_thrashes_on_more(tmp_path, tiles, hit_share):
+    result = run(loads(tiles, passes=4), chip=small_l2(tmp_path, 1))
+    assert result.l2_hit_bytes == hit_share * 4 * tiles * TILE
+
+
+def test_bypassed_reads_gain_nothing_from_reuse():
+    result = run(loads(4, passes=4), bypass=True, warm=True)
+    assert (result.l2_hit_bytes, result.l2_miss_bytes) == (0, 16 * TILE)
+
+
+def test_stores_cost_hbm_time_only_when_evicted(tmp_path):
+    kept, evicted = (
+        run(loads(16, store=True), blocks=32, chip=chip) for chip in (ROUND, small_l2(tmp_path, 1))
+    )
+    assert (kept._timing.hbm_write_bytes, evicted._timing.hbm_write_bytes) == (0, 15 * MIB)
+    assert kept.cycles == about(16 * MIB * 2 / 3200 + 100)
+    assert evicted.cycles == about(15 * MIB * 2 / 800 + MIB * 2 / 3200)
+
+
+def test_bypassed_stores_go_straight_to_hbm():
+    result = run(loads(16, store=True), blocks=32, bypass=True)
+    assert result.cycles == about(16 * MIB * 2 / 800)
+
+
+def test_each_burst_costs_time_besides_its_bytes():
+    assert busy(run(rows(64, 4096, height=256), warm=True), "mte2") == about(256 * (2 + 0.64) + 200)
+    assert busy(run(rows(4096, 8192, height=4), warm=True), "mte2") == about(4 * (2 + 40.96) + 200)
+
+
+def test_a_short_row_fetches_its_whole_line_which_then_serves_its_neighbours():
+    for tiles in (1, 4):
+        assert run(rows(128, 4096, tiles=tiles))._timing.hbm_read_bytes == 64 * 512
+    assert run(rows(128, 4096), bypass=True)._timing.hbm_read_bytes == 64 * 128
+
+
+def test_misaligned_rows_waste_bandwidth():
+    aligned, on_a_block, odd = (
+        run(rows(512, 16384, tiles=16, offset=offset), blocks=48).cycles for offset in (0, 32, 2)
+    )
+    assert (on_a_block / aligned, odd / aligned) == pytest.approx((1.5, 2), rel=0.06)
+
+
+def test_cores_that_read_one_address_take_turns():
+    result = run(loads(16, shared=True), blocks=48, warm=True)
+    assert result.cycles == about(16 * TILE / 512 * 48 * 0.5 + 200)
+    assert result.bottleneck == "cores reading one address"
+
+
+def test_converting_to_nz_is_slower_than_a_plain_copy():
+    def copy(params):
+        return busy(run(lambda gm: asc.data_copy(local("A1"), gm, params), cube=True, warm=True), "mte2")
+
+    assert copy(128 * 256) == about(64 * KIB / 200 + 200)
+    assert copy(asc.Nd2NzParams(1, 128, 256, 0, 256, 128, 1, 0)) == about(64 * KIB / 125 + 128 * 2 + 200)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_l2_misses_and_writes_back_like_an_exact_lru(seed):
+    choice, capacity = random.Random(seed), 4096
+    cache = Cache([Argument("x", 2 * capacity * LINE, None, ())], capacity * LINE)
+    held, found, expected = OrderedDict(), [0, 0], [0, 0]
+    for _ in range(1500):
+        first, count, writes = (
+            choice.randrange(2 * capacity - 32),
+            choice.randint(1, 32),
+            choice.random() < 0.3,
+        )
+        missed, written = cache.touch((1 << GM_SHIFT) + first * LINE, Lines(count, count), writes)
+        found = [found[0] + missed, found[1] + written]
+        for line in range(first, first + count):
+            expected[0] += line not in held
+            held[line] = held.pop(line, False) or writes
+        while len(held) > capacity:
+            expected[1] += held.popitem(last=False)[1]
+    assert found == pytest.approx(expected, rel=0.02)
+
+
+def test_a_channel_shares_itself_equally():
+    env, ends = simpy.Environment(), {}
+    channel = Channel(env)
+
+    def user(name, start, cycles):
+        yield env.timeout(start)
+        yield channel.when_served(channel.submit(env.now, cycles), env.now)
+        ends[name] = env.now
+
+    for job in (("long", 0, 100), ("short", 40, 10), ("late", 80, 50)):
+        env.process(user(*job))
+    env.run()
+    assert ends == pytest.approx({"short": 60, "long": 140, "late": 160})
