@@ -43,7 +43,7 @@ class ScriptCommand(TyperCommand):
 
 
 def chosen_measurements(profiles: Sequence[Path], rows: Sequence[int]) -> list[Measurement]:
-    measurements = read_profiles(profiles)
+    measurements = read_profiles(profiles, Console().remark)
     if missing := set(rows) - {measurement.line for measurement in measurements}:
         raise InputError(
             f"--row {min(missing)}: that line of the profile holds no task that ran on an AI core"

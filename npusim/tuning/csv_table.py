@@ -7,6 +7,7 @@ from itertools import islice
 from math import isfinite
 from pathlib import Path
 from typing import NamedTuple
+from unicodedata import normalize
 
 from npusim.errors import InputError
 
@@ -22,11 +23,14 @@ _PLAIN = {mark: re.compile(rf"(\d+[{mark}]?\d*|[{mark}]\d+)([eE][-+]?\d+)?") for
 class Row(NamedTuple):
     line: int
     cells: dict[str, str]
+    short: bool  # it has fewer cells than the header; the last columns then read as empty
 
 
 def column_key(heading: str) -> str:
     """A heading without its case, spaces and punctuation."""
-    return re.sub(r"[\W_]+", "", heading.casefold().replace("\N{GREEK SMALL LETTER MU}", "u"))
+    return re.sub(
+        r"[\W_]+", "", normalize("NFKC", heading).casefold().replace("\N{GREEK SMALL LETTER MU}", "u")
+    )
 
 
 def read_rows(
@@ -76,7 +80,7 @@ def number_reader(cells: Iterable[str]) -> Callable[[str], float]:
 
 
 def _read_number(cell: str, mark: str) -> float | None:
-    text = re.sub(r"(?<=\d)[\s'\N{RIGHT SINGLE QUOTATION MARK}](?=\d{3})", "", cell.lstrip("'+"))
+    text = re.sub(r"(?<=\d)[\s'\u2019](?=\d{3})", "", normalize("NFKC", cell).lstrip("'+"))
     if _GROUPED[mark].fullmatch(text):
         text = text.replace("," if mark == "." else ".", "")
     if len(text) > 40 or not _PLAIN[mark].fullmatch(text):
@@ -116,4 +120,5 @@ def _rows(
             continue
         if any(cells[len(header) :]):
             raise InputError(f"line {line} has {len(cells)} cells, but the header has {len(header)}")
-        yield Row(line, {name: cells[place] if place < len(cells) else "" for name, place in places.items()})
+        named = {name: cells[place] if place < len(cells) else "" for name, place in places.items()}
+        yield Row(line, named, len(cells) < width)

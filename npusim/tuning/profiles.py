@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean
@@ -22,6 +22,7 @@ FIGURES = (
 
 _NAME, _BLOCKS, _CLOCK, _BLOCK, _UNIT = "Op Name", "Block Dim", "Current Freq", "block_id", "Task Type"
 _SHAPES, _TYPES, _PROCESS = "Input Shapes", "Input Data Types", "Pid"
+_LABELS = (_UNIT, "Op Type", "sub_block_id")
 _CYCLES = {"aic": "aic_total_cycles", "aiv": "aiv_total_cycles"}
 _NUMBERS = (*FIGURES, *_CYCLES.values(), _BLOCKS, _CLOCK, _BLOCK)
 _OTHER_SPELLINGS = {
@@ -36,13 +37,13 @@ _OTHER_SPELLINGS = {
     "vec_time(us)": "aiv_vec_time(us)",
     **{f"{pipe}_time(us)": f"aic_{pipe}_time(us)" for pipe in ("mte1", "mte2", "mte3", "fixpipe", "scalar")},
 }
-_COLUMNS = {column_key(name): name for name in (*_NUMBERS, _NAME, _UNIT, _SHAPES, _TYPES, _PROCESS)}
+_COLUMNS = {column_key(name): name for name in (*_NUMBERS, *_LABELS, _NAME, _SHAPES, _TYPES, _PROCESS)}
 _COLUMNS |= {column_key(spelling): name for spelling, name in _OTHER_SPELLINGS.items()}
 _FILE_NAMES = re.compile(
     r"(OpBasicInfo|PipeUtilization|Memory|op_summary|kernel_details)([_ ].*)?\.csv", re.I
 )
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
-_CORE_UNITS = ("aicore", "aivector", "mix", "aic", "aiv")
+_CORE_UNITS = ("aicore", "aivector", "mix")
 
 
 @dataclass
@@ -62,19 +63,19 @@ class Measurement:
         return self.source if self.line is None else f"{self.source}:{self.line}"
 
 
-def read_profiles(paths: Sequence[Path]) -> list[Measurement]:
+def read_profiles(
+    paths: Sequence[Path], remark: Callable[[str], None] = lambda text: None
+) -> list[Measurement]:
     """Every launch in these files, and in msprof's files at any depth of these folders.
 
-    The files that `msprof op` writes into one folder describe one launch.
+    The files that `msprof op` writes into one folder describe one launch. `remark` hears of rows left out.
     """
     found: list[Measurement] = []
     by_folder: dict[Path, list[Measurement]] = defaultdict(list)
     files = {file.resolve(): file for path in paths for file in _files(path)}
     for resolved, file in files.items():
         with blaming(file):
-            rows = list(read_rows(file, _COLUMNS.get, f"msprof's {TASK_TIME!r} or {_BLOCK!r}", MAX_BYTES))
-            if not rows:
-                raise InputError("there are no rows below the header")
+            rows = _whole_rows(file, remark)
             columns = rows[0].cells
             if _BLOCK in columns:
                 part = _from_cores(file, rows)
@@ -122,6 +123,40 @@ def _files(path: Path) -> Iterator[Path]:
     )
 
 
+def _whole_rows(file: Path, remark: Callable[[str], None]) -> list[Row]:
+    rows = list(read_rows(file, _COLUMNS.get, f"msprof's {TASK_TIME!r} or {_BLOCK!r}", MAX_BYTES))
+    filled = {column for row in rows for column in _LABELS if row.cells.get(column)}
+    kept, flawed = [], defaultdict(list)
+    for row in rows:
+        if flaw := _flaw(row, filled):
+            flawed[flaw].append(row.line)
+        else:
+            kept.append(row)
+    remarks = [
+        f"left out line {lines[0]}{f' and {len(lines) - 1:,} more' if lines[1:] else ''}, with {flaw}"
+        for flaw, lines in flawed.items()
+    ]
+    if not kept:
+        raise InputError("; ".join(["there are no rows to read below the header", *remarks]))
+    for text in remarks:
+        remark(f"{file}: {text}")
+    return kept
+
+
+def _flaw(row: Row, labels: set[str]) -> str | None:
+    if row.short:  # msprof fills every cell, so there is no telling which figure is which
+        return "fewer cells than the header"
+    if blank := sorted(column for column in labels if not row.cells[column]):  # as in a row of totals
+        return f"no {blank[0]}"
+    if _ran_on_cores(row) and row.cells.get(TASK_TIME, "0").casefold() in _MISSING:
+        return "no duration"
+    return None
+
+
+def _ran_on_cores(row: Row) -> bool:
+    return column_key(row.cells.get(_UNIT) or "aicore").startswith(_CORE_UNITS)
+
+
 def _numbers(rows: list[Row]) -> Iterator[dict[str, float]]:
     """Each row's numbers, less those of a kind of core that did not run, for which some files put 0."""
 
@@ -158,7 +193,7 @@ def _from_cores(file: Path, rows: list[Row]) -> Measurement:
 
 
 def _from_tasks(file: Path, rows: list[Row]) -> list[Measurement]:
-    rows = [row for row in rows if column_key(row.cells.get(_UNIT) or "aicore").startswith(_CORE_UNITS)]
+    rows = [row for row in rows if _ran_on_cores(row)]
     return [
         Measurement(
             str(file),

@@ -95,6 +95,21 @@ def test_a_bad_file_is_named_with_its_fault(read, content, message):
         read(content)
 
 
+@pytest.mark.parametrize(
+    ("cell", "instead", "flaw"),
+    [
+        ("12.25,", "", "fewer cells"),
+        ("12.25", "N/A", "no duration"),
+        ("scale,AI_VECTOR_CORE", "Total,", "no Task Type"),
+    ],
+)
+def test_a_row_that_is_no_whole_task_is_left_out_with_a_remark(tmp_path, cell, instead, flaw):
+    (tmp_path / "tasks.csv").write_text(TASKS.replace(cell, instead))
+    remarks = []
+    assert [each.name for each in read_profiles([tmp_path / "tasks.csv"], remarks.append)] == ["gemm"]
+    assert len(remarks) == 1 and f"tasks.csv: left out line 2, with {flaw}" in remarks[0]
+
+
 def test_a_file_past_the_limit_is_refused(read, monkeypatch):
     monkeypatch.setattr(profiles, "MAX_BYTES", len(TASKS) - 1)
     with pytest.raises(InputError, match="larger than"):
