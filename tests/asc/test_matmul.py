@@ -284,6 +284,24 @@ def test_every_tensor_in_ub_and_reloaded(chip):
     assert run.traffic["UB->GM"] == a.nbytes + b.nbytes + bias.nbytes + c.nbytes
 
 
+def test_partial_sums_of_an_input_that_is_reloaded_into_ub():
+    def steps(mm, t):
+        slab = ub_tensor(t, t.b.dtype, 32 * 32)
+        for step in range(3):
+            asc.pipe_barrier(asc.PipeID.PIPE_ALL)
+            asc.data_copy(slab, t.b[step * 32 * 32 :], 32 * 32)
+            mm.set_tensor_a(t.a[step * 32 :])
+            mm.set_tensor_b(slab)
+            list(mm.iterate(en_partial_sum=step > 0))
+        mm.get_tensor_c(t.c)
+
+    a, b, c = operands(32, 32, 96)
+    assert_clean(
+        launch(a, b, c, tiling_of(32, 32, 96, single_core_k=32), steps, types={"b": {"position": UB}})
+    )
+    np.testing.assert_array_equal(c, times(a, b))
+
+
 @pytest.mark.parametrize("workspace_bytes", [16 << 20, 64])
 def test_tiles_gather_in_one_ub_tensor(workspace_bytes):
     def steps(mm, t):

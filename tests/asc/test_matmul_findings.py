@@ -80,11 +80,12 @@ def test_more_invalid_tilings(tiling, options, words):
     ("base", "fields"),
     [
         ((128, 256, 64), {"depth_a1": 16, "depth_b1": 8, "db_l0c": 2}),
-        ((128, 256, 128), {"db_l0a": 1}),
+        ((16, 256, 128), {"db_l0a": 1}),
+        ((128, 256, 128), {}),
         ((16, 256, 16), {"is_bias": 1}),
     ],
 )
-def test_filling_the_buffers_exactly_is_fine(base, fields):
+def test_buffers_may_be_filled_exactly(base, fields):
     run, right = attempt(tiling=tiling_of(64, 64, 64, base, **fields))
     assert (run.findings, right) == ([], True)
 
@@ -178,6 +179,16 @@ def test_a_second_object_needs_the_first_to_end():
 
     run, _ = attempt(steps, matmul_cube_only=True, extra=np.zeros(4096, np.float32))
     assert_only(run, "matmul-call-order", "end()", "iterate_all")
+
+
+@pytest.mark.parametrize(("flag_id", "rules"), [(1, ["matmul-flag-taken"]), (2, [])])
+def test_the_librarys_cross_core_flags_are_taken(flag_id, rules):
+    def steps(mm, t):
+        asc.cross_core_set_flag(flag_id=flag_id, mode_id=1, pipe=asc.PipeID.PIPE_MTE3)
+        asc.cross_core_wait_flag(flag_id=flag_id, mode_id=1, pipe=asc.PipeID.PIPE_S)
+
+    run, _ = attempt(steps, tiling_of(64, 64, 64, used_core_num=2))
+    assert [finding.rule for finding in run.findings] == rules
 
 
 def test_a_fifth_object():

@@ -17,7 +17,7 @@ from npusim.asc.queues import TPipe
 from npusim.asc.site import here
 from npusim.asc.system import Trap
 from npusim.asc.tensor import BaseTensor, GlobalAddress, GlobalTensor, LocalTensor
-from npusim.chip import Buffer, CoreKind, Pipe
+from npusim.chip import Buffer, CoreKind
 from npusim.errors import InputError, Unsupported
 from npusim.program.findings import Location, rule
 from npusim.program.operands import Operand
@@ -31,6 +31,7 @@ MISREAD_CONFIG = rule(
     "The real pyasc's `get_*_config` helpers give the Norm template, whatever they are asked for.",
 )
 _MOST_OBJECTS = 4
+_ARCHITECTURES = (2201, 3510)
 
 
 def _unsupported(name: str) -> Callable[..., NoReturn]:
@@ -78,11 +79,9 @@ class Matmul:
         for role, given in types.items():
             if not isinstance(given, MatmulType):
                 raise InputError(f"Matmul takes an asc.adv.MatmulType for {role}, not {given!r}")
-        if Pipe.FIX not in core.machine.chip.pipes(
-            CoreKind.CUBE if core.machine.chip.split else CoreKind.FUSED
-        ):
+        if core.target.arch not in _ARCHITECTURES:
             raise Unsupported(
-                f"npusim does not simulate adv.Matmul on {core.machine.chip.name}, which has no Fixpipe"
+                f"npusim simulates adv.Matmul on the 910B, 910_93 and 950 families, not on {core.machine.chip.name}"
             )
         refuse_unsupported(types.values(), config, matmul_policy)
         if isinstance(config, MisreadConfig):

@@ -45,6 +45,7 @@ class Caller:
         self._job: Job | None = None
         self._tile: Tile | None = None
         self._runs_ahead = False
+        self._unanswered = False  # the cube core may still be reading the inputs
         self._sent: dict[str, tuple[Operand, int, Operand]] = {}  # the tensor, its bytes, its place in GM
 
     def restart(self) -> None:
@@ -65,7 +66,7 @@ class Caller:
         if not self._tiles or self._job is None:
             return False
         job, tile = self._job, self._tiles.popleft()
-        self._tile = tile
+        self._tile, self._unanswered = tile, True
         if not self._runs_ahead:
             adds = partial_sum and len(tiles_of(job)) == 1
             self.line.post(where, "iterate", lambda cube: cube.multiply(where, self, job, tile, adds))
@@ -205,6 +206,9 @@ class Caller:
             return tensor
         nbytes, sent = elements * tensor.port.bits // 8, self._sent.get(role)
         if sent is None or sent[0] is not tensor or sent[1] < nbytes:
+            if sent is not None and self._unanswered:
+                self._staging.wait_for_reads(where)
+                self._unanswered = False
             sent = self._sent[role] = (tensor, nbytes, self._staging.send(where, role, tensor, nbytes))
         return sent[2]
 
@@ -236,6 +240,7 @@ class Caller:
     ) -> int | None:
         """Have `reach` elements of the output written; one in UB is always waited for."""
         staging, tensor = self._staging, output.start
+        self._unanswered = not sync
         if staging is None or tensor.port.buffer is Buffer.GM:
             reply = self.line.request(where, name, lambda cube: produce(cube, output))
             if sync:

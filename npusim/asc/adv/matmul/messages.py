@@ -6,9 +6,16 @@ from typing import NamedTuple
 
 from npusim.asc.adv.matmul.engine import Cube
 from npusim.chip import Pipe
-from npusim.program.findings import Location
+from npusim.program.findings import Location, rule
 from npusim.program.records import Link
 from npusim.runtime.core import Blame, Core
+
+FLAG_TAKEN = rule(
+    "matmul-flag-taken",
+    "unbalanced",
+    "warning",
+    "A mixed kernel waits for a cross-core flag that the Matmul library uses for its replies.",
+)
 
 Action = Callable[[Cube], object]
 
@@ -105,10 +112,11 @@ class Client(Direct):
     def __init__(self, core: Core) -> None:
         super().__init__(core)
         self.cube_core = core.machine.cores[core.trace.block * len(core.machine.block_cores)]
-        self.last_reply: int | None = None
         self._ring = self.cube_core.part(Server).rings[core]
         self._last_line: Location | None = None
         core.on_exit.append(self._quit)
+        if core.trace.index == 1:  # one caller speaks for all
+            core.machine.on_completion.append(self._report_taken_flags)
 
     def post(self, where: Location, name: str, action: Action | None = None) -> None:
         core, self._last_line = self.core, where
@@ -129,11 +137,20 @@ class Client(Direct):
 
     def promise(self) -> int:
         """An event for an action to `reply` with."""
-        self.last_reply = self.core.machine.promise(self.cube_core, Pipe.FIX)
-        return self.last_reply
+        return self.core.machine.promise(self.cube_core, Pipe.FIX)
 
-    def reply(self, where: Location, event: int) -> None:
-        self.cube_core.signal(where, Pipe.FIX, event, "Matmul reply", Link.CROSS_CORE)
+    def reply(self, where: Location, event: int, after: Pipe = Pipe.FIX) -> None:
+        self.cube_core.signal(where, after, event, "Matmul reply", Link.CROSS_CORE)
+
+    def _report_taken_flags(self) -> None:
+        taken = 2 * len(self.objects)
+        for op in self.core.machine.program.ops:
+            if op.counter is not None and op.counter < taken:
+                message = (
+                    f"on the chip the Matmul library uses cross-core flags 0 to {taken - 1}, so this wait for flag "
+                    f"{op.counter} may take one of its replies; use an id from {taken} up"
+                )
+                self.core.report(FLAG_TAKEN, op.location, message)
 
     def _quit(self) -> None:
         if self._last_line is not None:

@@ -11,6 +11,7 @@ from npusim.asc.adv.matmul.validity import (
     Input,
     Usage,
     faults,
+    is_one_step,
     l0_buffers,
     l0c_buffers,
     sides_of,
@@ -98,7 +99,10 @@ class Settings:
         """A job for each result."""
         results = max(counts)
         if min(counts) < 1 or results % min(counts):
-            message = f"batch_a is {counts[0]:,} and batch_b {counts[1]:,}; both count from 1, and one divides the other"
+            message = (
+                f"batch_a is {counts[0]:,} and batch_b {counts[1]:,}; use counts from 1, where one "
+                "divides the other"
+            )
             self._core.report(ARGUMENT, where, message)
             return []
         layout, chip = job.layout, self._core.machine.chip
@@ -174,6 +178,8 @@ class Settings:
             per_column_quant=isinstance(self.quant, Operand),
         )
         chip = self._core.machine.chip
+        if is_one_step(t) and not fits(layout, chip):
+            layout = layout._replace(l0_buffers=1)
         if self._tiling_is_valid or fits(layout, chip):
             return layout
         # The tiling has its finding. The least buffering lets the run go on without a trail of others.

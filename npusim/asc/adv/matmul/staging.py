@@ -70,10 +70,16 @@ class Staging:
             self._slots[purpose, nbytes] = Slot(place)
         return self._slots[purpose, nbytes]
 
+    def wait_for_reads(self, where: Location) -> None:
+        """Stand still until the cube core has fetched the inputs of every call so far."""
+        client = self._client
+        fetched = self._core.machine.promise(client.cube_core, Pipe.MTE2)
+        client.post(where, "inputs", lambda cube: client.reply(where, fetched, Pipe.MTE2))
+        client.wait(where, "inputs", fetched)
+
     def send(self, where: Location, role: str, tensor: Operand, nbytes: int) -> Operand:
         """Copy an input out of UB, and give its place in GM."""
         core, place = self._core, view(self.slot(role, nbytes).place, 0, tensor.port.dtype)
-        self._client.wait(where, "earlier product", self._client.last_reply)  # it may still read the slot
         for producer in (Pipe.MTE2, Pipe.V):
             order(core, where, producer, Pipe.MTE3)
         atomic = core.registers.pop(ATOMIC, None)

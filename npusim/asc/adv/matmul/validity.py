@@ -62,6 +62,15 @@ def l0_buffers(t: TCubeTiling) -> int:
     return 1 if 1 in (t.db_l0a, t.db_l0b) else 2
 
 
+def is_one_step(t: TCubeTiling) -> bool:
+    """Whether a caller needs a single Mmad, and so never comes to the second halves of L0A and L0B."""
+    return (
+        0 < t.single_core_m <= t.base_m
+        and 0 < t.single_core_n <= t.base_n
+        and 0 < t.single_core_k <= t.base_k
+    )
+
+
 def l0c_buffers(t: TCubeTiling, unit_flag: bool) -> int:
     return 2 if t.db_l0c == 2 and not unit_flag else 1
 
@@ -111,7 +120,8 @@ def _alignments(t: TCubeTiling, usage: Usage) -> Iterator[str]:
 def _capacities(t: TCubeTiling, usage: Usage, chip: Chip) -> Iterator[str]:
     a, b = sides_of(t, usage.a, usage.b)
     for side, buffer, outer, field in ((a, Buffer.L0A, "m", "db_l0a"), (b, Buffer.L0B, "n", "db_l0b")):
-        copies, room = 2 if getattr(t, field) == 2 else l0_buffers(t), chip.capacity(buffer)
+        doubled = getattr(t, field) == 2 or (l0_buffers(t) == 2 and not is_one_step(t))
+        copies, room = 2 if doubled else 1, chip.capacity(buffer)
         if copies * side.tile_bytes > room:
             twice = f", twice that with {field} {getattr(t, field)}" if copies == 2 else ""
             single = f", or set {field} to 1" if side.tile_bytes <= room else ""
