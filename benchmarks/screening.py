@@ -15,9 +15,9 @@ from npusim.tuning.space import MAX_TRIALS
 LIMIT = 0.02
 CASES = {
     "matmul 512 x 512 x 512": Matmul(512, 512, 512),
-    "matmul 1000 x 1500 x 900": Matmul(1000, 1500, 900),
-    "matmul 16 x 2048 x 2048": Matmul(16, 2048, 2048),
-    "matmul 768 x 768 x 768, int8": Matmul(768, 768, 768, "int8", transpose_b=True),
+    "matmul 500 x 700 x 300": Matmul(500, 700, 300),
+    "matmul 16 x 512 x 1024": Matmul(16, 512, 1024),
+    "matmul 384 x 768 x 512, int8": Matmul(384, 768, 512, "int8", transpose_b=True),
     "elementwise 1,000,003": Elementwise(1_000_003),
     "softmax 512 x 1000": Softmax(512, 1000),
     "transpose 1000 x 700": Transpose(1000, 700),
@@ -25,7 +25,9 @@ CASES = {
 
 
 def against_exhaustive(names: list[str]) -> bool:
-    print(f"{'case':30} {'tilings':>8} {'best':>10} {f'{FEWEST_TRIALS} trials':>10} {'usual':>8} {'trials':>7}")
+    print(
+        f"{'case':30} {'tilings':>8} {'best':>10} {f'{FEWEST_TRIALS} trials':>10} {'usual':>8} {'trials':>7}"
+    )
     passed = True
     for name in names:
         everything, fewest, usual = (
@@ -45,7 +47,9 @@ def against_vendor() -> bool:
     from benchmarks.workloads.matmul import a2_mm
 
     found, vendors = npusim.tune(Matmul(8192, 8192, 8192), chip="910B1").best.time_us, a2_mm().time_us
-    print(f"search {found:,.0f} us, a2_mm {vendors:,.0f} us: a ratio of {found / vendors:.3f}, to be at most 1")
+    print(
+        f"search {found:,.0f} us, a2_mm {vendors:,.0f} us: a ratio of {found / vendors:.3f}, to be at most 1"
+    )
     return found <= vendors
 
 

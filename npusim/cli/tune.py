@@ -165,7 +165,7 @@ def _problem_command(problem: type[Problem]) -> Command:
                 output.write(searches)
         _exit(searches)
 
-    tune_problem.__doc__ = problem.__doc__
+    tune_problem.__doc__ = _unmarked(problem.__doc__ or "")
     return with_groups(tune_problem, [_parameter(field) for field in fields])
 
 
@@ -173,14 +173,21 @@ def _parameter(field: ShapeField) -> inspect.Parameter:
     """A field with no default is an argument, which a list of shapes may supply instead; the rest are options."""
     kind: Any = str if field.kind is tuple else field.kind
     if field.default is None:
-        annotation: Any = Annotated[kind | None, typer.Argument(help=field.help, metavar=field.name.upper())]
+        annotation: Any = Annotated[
+            kind | None, typer.Argument(help=_unmarked(field.help), metavar=field.name.upper())
+        ]
     else:
         flag = [f"--{field.name.replace('_', '-')}"] if field.default is False else []
-        annotation = Annotated[kind, option("Shape", field.help, *flag)]
+        annotation = Annotated[kind, option("Shape", _unmarked(field.help), *flag)]
     default = ",".join(map(str, field.default)) if isinstance(field.default, tuple) else field.default
     return inspect.Parameter(
         field.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
     )
+
+
+def _unmarked(text: str) -> str:
+    """Typer would take brackets for Rich's markup."""
+    return text.replace("[", r"\[")
 
 
 def _value(field: ShapeField, typed: Any) -> object:

@@ -97,6 +97,7 @@ class _Walk:
         self._objects = 0
         self._names: set[str] = set()  # every name and attribute in the code reached
         self._modules: list[types.ModuleType] = []
+        self._libraries: set[str] = set()  # the modules reached; a tensor class counts as npusim
 
     def add(self, *values: Any) -> None:
         for value in values:
@@ -126,11 +127,10 @@ class _Walk:
             done.update(fresh)
             for at, name in fresh:
                 self.add(at, name, vars(self._modules[at])[name])
+        if any(self._names & IMPURE_NAMES[library] for library in self._libraries & {"numpy", "npusim"}):
+            raise _Opaque
         for module in self._modules:
-            if is_pure(module.__name__):
-                if module is np and self._names & IMPURE_NAMES["numpy"]:
-                    raise _Opaque
-            elif self._names & REFLECTION or "__getattr__" in vars(module):
+            if not is_pure(module.__name__) and (self._names & REFLECTION or "__getattr__" in vars(module)):
                 raise _Opaque
 
     def _note(self, text: str) -> None:
@@ -168,6 +168,8 @@ class _Walk:
             self.add(type(value), value._name_, value._value_)
             if not is_pure(type(value).__module__):
                 self._add_namespace({name: it for name, it in vars(value).items() if not name.endswith("_")})
+        elif isinstance(value, types.MethodDescriptorType | types.WrapperDescriptorType):
+            self.add("method", value.__name__, value.__objclass__)
         elif isinstance(value, _DESCRIPTORS):
             self._note("descriptor")
         elif isinstance(value, functools.cached_property):
@@ -177,6 +179,7 @@ class _Walk:
 
     def _add_module(self, module: types.ModuleType) -> None:
         name = module.__name__
+        self._libraries.add(name)
         if package(name) == "npusim" or type(module).__module__ == "npusim.asc.alias":
             self.add("simulator")
             return
@@ -236,6 +239,8 @@ class _Walk:
         if not is_pure(module, name):
             raise _Opaque
         self._names.add(name)
+        if name.endswith("TensorData"):
+            self._libraries.add("npusim")
         self._note(f"{module}.{name}")
 
     def _add_array(self, array: np.ndarray[Any, Any], kind: type) -> None:

@@ -68,7 +68,9 @@ class Batch:
                 f"{self.task.kernel.__name__} or an argument cannot be sent to a worker ({error}); use jobs=1"
             ) from error
         serves_asc = sys.modules.get("asc") is sys.modules["npusim.asc"]
-        return Label(os.urandom(16).hex(), _version(), serves_asc), np.frombuffer(packed.getbuffer(), np.uint8)
+        return Label(os.urandom(16).hex(), _version(), serves_asc), np.frombuffer(
+            packed.getbuffer(), np.uint8
+        )
 
 
 _opened: dict[str, Batch] = {}  # in a worker, the latest parcel

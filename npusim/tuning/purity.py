@@ -15,8 +15,9 @@ _PURE_NAMES = {
 }  # a dataclass's repr calls the second
 
 IMPURE_NAMES = {
-    "builtins": {"__import__", "eval", "exec", "globals", "hash", "id", "input", "open"},
+    "builtins": {"__import__", "eval", "exec", "globals", "input", "open"},
     "numpy": {"fromfile", "fromregex", "genfromtxt", "lib", "load", "loadtxt", "memmap", "random"},
+    "npusim": {"load", "load_chip", "load_searches"},
 }
 # Code that has these may read an attribute without naming it.
 REFLECTION = {"__dict__", "__getattribute__", "attrgetter", "getattr", "hasattr", "methodcaller", "vars"}

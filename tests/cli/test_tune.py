@@ -1,0 +1,185 @@
+import csv
+import runpy
+from pathlib import Path
+
+import pytest
+
+import npusim
+from npusim.cli.tilings import read_tiling
+from npusim.kernels import PROBLEMS, Matmul
+from npusim.tuning import load_searches
+from npusim.tuning.settings import searching
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+QUICK = ("--budget", 3, "--jobs", 1)
+SHAPES = {
+    "matmul": (33, 40, 70, "--transpose-b", "--dtype", "INT8"),
+    "conv2d": (9, 11, 16, 16, "--padding", 1),
+    "attention": (40, 32, "--causal"),
+    "copy": (5, 33, "--src-pitch", 40),
+    "transpose": (17, 33),
+    "elementwise": (1000, "--op", "mul"),
+    "softmax": (3, 100),
+    "split_v": ("4x10", "3,-1", "--axis", 1),
+}
+SCRIPT = """
+import sys
+import numpy as np
+import npusim
+from tests.tuning.doubling import LENGTH, double, tensors
+x, y = tensors()
+"""
+LAUNCHES = """
+for _ in range(2):
+    double[2](x, y, LENGTH, 512)
+np.testing.assert_array_equal(y, 2 * x)
+"""
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("NPUSIM_CACHE", str(tmp_path / "cache"))
+    monkeypatch.chdir(tmp_path)
+
+
+def script(text):
+    Path("script.py").write_text(SCRIPT + text)
+    return "script.py"
+
+
+def rows_of(out):
+    return [" ".join(line.split()) for line in out.splitlines()]
+
+
+@pytest.mark.parametrize("name", PROBLEMS)
+def test_each_ready_made_kernel_has_a_command_whose_winner_equals_numpy(name, cli):
+    status, out, err = cli("tune", name, *SHAPES[name], *QUICK, "--check-outputs")
+    assert (status, err) == (0, "")
+    assert "its outputs match the goldens" in out
+    assert "\x1b" not in out
+
+
+def test_the_winner_prints_as_arguments_that_give_its_time_and_in_the_vendors_terms(cli):
+    _, out, _ = cli("tune", "matmul", 96, 128, 256, *QUICK, "--chip", "950pr_9589", "--json", "out.json")
+    printed = dict(line.strip().split(": ", 1) for line in out.splitlines() if ": " in line)
+    tiling, problem = read_tiling(printed["Launch arguments"], ""), Matmul(96, 128, 256)
+    time_us = npusim.estimate(problem.kernel, *problem.arguments(), chip="950PR_9589", **tiling).time_us
+    assert printed["Best"] == f"{time_us:.2f} us"
+    assert f"base_m={tiling['tile_m']}" in printed["TCubeTiling"]
+    assert "Swizzle" in printed["Tile shapes"]
+    assert cli("tune", "show", "out.json", "--csv", "out.csv") == (0, out, "")
+    assert len(Path("out.csv").read_text().splitlines()) == 1 + 3
+
+
+def test_a_baseline_and_a_narrowed_space(cli):
+    options = ("--baseline", "blocks=1 tile_m=16", "--space", "tile_n=32,64", "--json", "out.json")
+    _, out, _ = cli("tune", "matmul", 96, 128, 256, *QUICK, *options)
+    (search,) = load_searches("out.json")
+    assert (search.baseline.config["blocks"], search.baseline.config["tile_m"]) == (1, 16)
+    assert {it.config["tile_n"] for it in search.trials if it is not search.baseline} <= {32, 64}
+    assert f"{search.baseline.time_us / search.best.time_us:.2f} times as fast as the baseline" in out
+
+
+def test_named_tilings_stand_side_by_side(cli):
+    tilings = ("--compare", "default", "--compare", "lone: blocks=1", "--compare", "tile_m=4096")
+    status, out, _ = cli("tune", "matmul", 96, 128, 256, *tilings, "--jobs", 1)
+    rows = rows_of(out)
+    assert status == 0
+    assert "default lone tile_m=4096" in rows
+    for title in ("time", "bottleneck", "GM->L1", "L1 used"):
+        assert any(row.startswith(title) for row in rows)
+    assert next(row for row in rows if row.startswith("time")).endswith(" us rejected")
+
+
+def test_a_list_of_shapes_adds_up_a_model(cli):
+    Path("layers.csv").write_text("name,m,n,k,count\n=qkv,32,96,64,12\nhead,1,100,64,\n")
+    files = ("--json", "out.json", "--csv", "out.csv")
+    status, out, _ = cli("tune", "matmul", "--shapes", "layers.csv", "--dtype", "bfloat16", *QUICK, *files)
+    qkv, head = load_searches("out.json")
+    assert (status, qkv.shape["n"], head.shape["dtype"]) == (0, 96, "bfloat16")
+    assert f"2 shapes: {12 * qkv.best.time_us + head.best.time_us:.1f} us in all" in out
+    assert {row["label"] for row in csv.DictReader(Path("out.csv").read_text().splitlines())} == {
+        "'=qkv",
+        "head",
+    }
+    assert cli("tune", "show", "out.json") == (0, out, "")
+
+
+def test_a_page_is_written(cli):
+    pytest.importorskip("jinja2"), pytest.importorskip("plotly")
+    assert cli("tune", "softmax", 3, 100, *QUICK, "--html", "out.html")[0] == 0
+    assert "softmax" in Path("out.html").read_text(encoding="utf-8")
+
+
+def test_a_scripts_own_search_takes_the_commands_settings(cli):
+    file = script("npusim.tune(double, x, y, int(sys.argv[1]), space={'tile': [256, 512, 1024, 2048]})")
+    status, out, _ = cli(
+        "tune", "--chip", "910B4", file, *QUICK, "--no-cache", "--json", "out.json", "--", 4096
+    )
+    (search,) = load_searches("out.json")
+    assert (status, search.chip, search.best.traffic["GM->UB"]) == (0, "910B4", 4 * 4096)
+    assert "tried a sample of 3 from 4 points" in out
+    assert not Path("cache").exists()
+
+
+def test_a_scripts_launch_is_tuned_once_as_the_baseline_and_the_goldens(cli):
+    arguments = ("tune", script(LAUNCHES), "--space", "tile=2048,3072", "--jobs", 1, "--json", "out.json")
+    assert cli(*arguments, "--space", "blocks=2")[0] == 0
+    (search,) = load_searches("out.json")
+    assert search.baseline.config == {"tile": 512, "blocks": 2}
+    assert (search.best.config["tile"], search.rejections) == (2048, {"wrong-output": 1})
+    cli(*arguments, "--no-check-outputs")
+    assert load_searches("out.json")[0].best.config == {"tile": 3072}
+
+
+def test_a_scripts_launch_is_compared_with_named_tilings(cli):
+    _, out, _ = cli("tune", script(LAUNCHES), "--compare", "wide: tile=2048", "--compare", "many: blocks=8")
+    assert {"baseline wide many", "tile 512 2048 512", "blocks 2 2 8"} <= set(rows_of(out))
+
+
+def test_the_status_tells_a_failed_script_from_a_search_with_no_winner(cli):
+    search = "npusim.tune(double, x, y, LENGTH, space={'tile': [1 << 16]})\n"
+    status, out, _ = cli("tune", script(search))
+    assert (status, "No tiling is legal" in out) == (3, True)
+    status, _, err = cli("tune", script(search + "1 / 0"), "--json", "out.json")
+    assert (status, "ZeroDivisionError" in err, len(load_searches("out.json"))) == (1, True, 1)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["matmull", 1, 1, 1], "Did you mean 'matmul'"),
+        (["matmul", 64, 64], "K is missing"),
+        (["matmul", 64, 64, 0], "k "),
+        (["matmul", 64, 64, 64, "--dtype", "float17"], "float16"),
+        (["matmul", 64, 64, 64, "--chip", "910B9"], "Did you mean"),
+        (["matmul", 64, 64, 64, "--baseline", "128"], "--baseline takes KEY=VALUE"),
+        (["matmul", 64, 64, 64, "--baseline", "tile_m=16,32"], "one value for tile_m"),
+        (["matmul", 64, 64, 64, "--compare", "a:", "--compare", "a:"], "two tilings named 'a'"),
+        (["matmul", 64, 64, 64, "--compare", "a:", "--space", "tile_m=16"], "not both"),
+        (["matmul", 64, 64, 64, "--json", "missing/out.json"], "cannot write"),
+        (["matmul", "--shapes", "missing.csv"], "missing.csv: cannot read"),
+        (["matmul", "--shapes", "script.py", "--csv", "script.py"], "also an input"),
+        (["split_v", "4xx", "4"], "shape takes whole numbers"),
+        (["missing.py"], "no such file"),
+        (["script.py"], "did not call npusim.tune"),
+        (["script.py", "--space", "tiel=64"], "Did you mean 'tile'"),
+        (["script.py", "--space", "tile=6$4"], "neither a number nor a word"),
+        (
+            ["script.py", *(f"--space={key}={','.join(50 * '1')}" for key in ("tile", "flaw", "length"))],
+            "limit",
+        ),
+        (["show", "script.py"], "not a file of searches"),
+    ],
+)
+def test_bad_input_gets_one_line_and_status_2(arguments, message, cli):
+    script(LAUNCHES)
+    status, out, err = cli("tune", *arguments)
+    assert (status, out, len(err.splitlines())) == (2, "", 1)
+    assert message in err
+
+
+def test_the_example_finds_a_tiling_that_equals_numpy(capsys):
+    with searching(jobs=1):
+        runpy.run_path(str(EXAMPLES / "tune_matmul.py"))["main"](70, 90, 50)
+    assert "its outputs match the goldens" in capsys.readouterr().out

@@ -1,0 +1,92 @@
+import pytest
+
+from npusim import InputError, Search, load_chip
+from npusim.kernels import Matmul, SplitV
+from npusim.tuning.shapes import Layer, read_layers, tune_layers
+
+EXPECTED = [
+    Layer("qkv", Matmul(64, 4096, 128), 32),
+    Layer("head", Matmul(1, 32000, 128, "int8", transpose_b=True), 1),
+]
+CLEAN = "name,m,n,k,dtype,transpose_b,count\nqkv,64,4096,128,,,32\nhead,1,32000,128,int8,true,1\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def of(text, problem=Matmul, **defaults):
+        path = tmp_path / "layers.csv"
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        optional = {
+            "dtype": "float16",
+            "batch": 1,
+            "transpose_a": False,
+            "transpose_b": False,
+            "wide_output": False,
+        }
+        return read_layers(path, problem, defaults or optional, load_chip("910B1"))
+
+    return of
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        "Layers of our model\n\n" + CLEAN.replace(",", ";") + ";;;;;;\n",
+        CLEAN.replace(",", "\t").replace("int8\ttrue", "INT8\tYES"),
+        CLEAN.replace("name,m,n,k,dtype,transpose_b", "Layer, M, N, K, DType, Transpose B"),
+        CLEAN.replace("4096", '"4,096"').replace("32000", '"32,000"').replace("128", "128.0"),
+        CLEAN.replace(",", ";").replace("4096", "4.096").replace("32000", "32 000"),
+        CLEAN.replace("\n", ",remark\n"),
+    ],
+)
+def test_a_list_reads_the_same_however_it_was_saved(text, read):
+    assert read(text) == EXPECTED
+
+
+def test_tuples_and_rows_with_no_name(read):
+    layers = read('shape,sizes\n8x16,"2, 6"\n', SplitV, axis=0, dtype="int8")
+    assert layers == [Layer("line 2", SplitV((8, 16), (2, 6), 0, "int8"), 1)]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "the file is empty"),
+        ("64,64,64\n", "no header row with the columns m, n, k"),
+        ("m,n,k\n", "no shape below the header"),
+        ("m,n\n1,2\n", "there is no column 'k'"),
+        ("m,n,k,dtpye\n1,2,3,int8\n", "'dtpye' looks like 'dtype'"),
+        ("m,n,k\n1,2,3\n1,,3\n", "line 3: n is empty"),
+        ("m,n,k\n1,2.5,3\n", "line 2: n must be a whole number, not '2.5'"),
+        ("m,n,k\n1,32.000,3\n", "line 2: n is '32.000', which may mean 32 or 32000"),
+        ("m,n,k\n0,2,3\n", "line 2: m "),
+        ("m,n,k,count\n1,2,3,0\n", "line 2: count must be at least 1"),
+        ("m,n,k,transpose_a\n1,2,3,maybe\n", "line 2: transpose_a must be true or false"),
+        ("m,n,k\n1000000,1000000,1000000\n", "line 2: .*GM"),
+        ("m,n,k\n1,2,3\n".encode("utf-16"), "not UTF-8"),
+        ("m,n,k\n" + 1001 * "1,2,3\n", "at most 1,000 shapes"),
+        ("m,n,k\n" + (1 << 20) * "\n", "larger than 1 MiB"),
+    ],
+    ids=lambda value: repr(value)[:30],
+)
+def test_a_bad_list_is_refused_with_its_file_line_and_cause(text, message, read):
+    with pytest.raises(InputError, match=rf"layers\.csv: .*{message}"):
+        read(text)
+
+
+def test_layers_of_one_shape_share_a_search():
+    searched = []
+
+    def search_of(problem):
+        searched.append(problem)
+        return Search(kernel="matmul", chip="910B1", method="screened", points=problem.m, trials=[])
+
+    searches = list(tune_layers([*EXPECTED, Layer("again", Matmul(64, 4096, 128), 2)], search_of))
+    assert searched == [layer.problem for layer in EXPECTED]
+    assert [(it.label, it.count, it.points) for it in searches] == [
+        ("qkv", 32, 64),
+        ("head", 1, 1),
+        ("again", 2, 64),
+    ]
