@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from npusim.chip import Chip
+from npusim.chip import Buffer, Chip
 from npusim.kernels.attention.tiling import REPEAT_FLOATS, Shape, Tiling, first_half
 from npusim.kernels.cube.costs import Costs, costs_of, softly_larger
 from npusim.kernels.cube.loads import LINES, round_up
@@ -85,8 +85,9 @@ def _price(
     accumulate = strips * (3 + dim_bands) * call + 2 * deep * (1 + rates.bank_read_write)
     if is_last:
         accumulate += strips * (2 + dim_bands) * call + deep * (1 + rates.vector_divide)
-    inward = [half * (rates.hit_burst + 4 * columns / rates.vector_hit_rate) for columns in (keys, dim)]
-    outward = half * (rates.store_burst + 2 * keys / rates.vector_store_rate)
+    sources = ((keys, tiling.tile_keys), (dim, shape.padded_dim))  # float32, so two elements each
+    inward = [costs.read(half, 2 * columns, 2 * pitch, Buffer.UB).hit for columns, pitch in sources]
+    outward = costs.write(half, keys, tiling.tile_keys, 2, Buffer.UB).hit
     vector = max(weigh + accumulate, sum(inward))
 
     hand_over = rates.cross_core_latency + rates.store_latency + rates.hit_latency

@@ -19,6 +19,7 @@ from npusim.kernels.attention.tiling import (
     REPEAT_FLOATS,
     Shape,
     Tiling,
+    first_half,
 )
 from npusim.kernels.cube import data
 from npusim.kernels.cube.checks import LONGEST_SIDE, require_chip, require_one_of, require_within
@@ -92,11 +93,12 @@ class Attention(Problem):
             count = shape.heads * -(-shape.queries // tile_q)
             blocks = min(count, chip.cube_cores, _MOST_BLOCKS)
             most_steps = -(-count // blocks) * -(-shape.keys // tile_keys)
-            strips = sorted({min(rows, tile_q // 2) for rows in _STRIP_ROWS})
-            for strip, lookahead in product(strips, range(min(MOST_LOOKAHEAD + 1, most_steps))):
-                tiling = Tiling(tile_q, tile_keys, strip, lookahead)
-                if self._fits(tiling, chip):
-                    found.append({**vars(tiling), "blocks": blocks})
+            strips = sorted({min(rows, first_half(tile_q)) for rows in _STRIP_ROWS})
+            for lookahead in range(min(MOST_LOOKAHEAD + 1, most_steps)):
+                tilings = (Tiling(tile_q, tile_keys, strip, lookahead) for strip in strips)
+                fitting = [tiling for tiling in tilings if self._fits(tiling, chip)]
+                # Far lower strips than UB has room for only add instructions.
+                found += [{**vars(tiling), "blocks": blocks} for tiling in fitting[-3:]]
         if not found:
             raise InputError(f"no tiling of a head_dim of {self.head_dim} fits the buffers of {chip.name}")
         return iter(found)

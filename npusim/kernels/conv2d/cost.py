@@ -27,8 +27,8 @@ def rough_time_us(shape: Shape, size: int, out_size: int, tiling: Tiling, blocks
         shape.extent(columns) + shape.stride - 1, shape.width
     )
     patches = costs.strip(pixels, shape.channels, tiling.l1_channels, shape.channels, False)
-    weights = costs.strip(n, shape.channels, tiling.l1_channels, shape.taps * shape.channels, False)
-    weights = weights.times(shape.taps)
+    filter_length = shape.taps * shape.channels
+    weights = costs.strip(n, filter_length, min(tiling.l1_channels, shape.channels), filter_length, False)
     kept = tiling.weight_slots % groups == 0
     weight_loads = min(waves, grid[0] * tiling.weight_slots // groups) if kept else waves
     sharers = min(cores, prod(grid[1:]))
@@ -38,7 +38,7 @@ def rough_time_us(shape: Shape, size: int, out_size: int, tiling: Tiling, blocks
     missing = 1 if waves == 1 else 1 / min(grid[0], waves)
     own = waves * (patches.hit + missing * (patches.miss - patches.hit)) + first_weights + later_weights
     x_bytes = shape.batch * shape.height * shape.width * shape.channels * size
-    hbm = (x_bytes + shape.filters * shape.taps * shape.channels * size) / rates.hbm_rate
+    hbm = (x_bytes + shape.filters * filter_length * size) / rates.hbm_rate
     l2 = prod(grid) * (patches.l2 + store.l2) + cores * weight_loads * weights.l2
     loading = max(own, hbm, l2)
 

@@ -27,6 +27,7 @@ class Traffic(NamedTuple):
     miss: float
     l2: float
     hbm: float  # if they miss
+    wasted: float  # the part of that which misaligned rows cost
     per_sharer: float  # if several cores read the same at once
 
     def times(self, count: float) -> "Traffic":
@@ -51,35 +52,37 @@ class Costs:
 
     def read(self, rows: int, columns: int, pitch: int, target: Buffer = Buffer.L1) -> Traffic:
         """A window of a row-major matrix, none of whose lines in L2 has been fetched for another."""
-        if pitch > WIDEST_PITCH and rows > 1 and self.chip.arch != ARCH_950:
+        if target is Buffer.L1 and pitch > WIDEST_PITCH and rows > 1 and self.chip.arch != ARCH_950:
             return self.read(1, columns, pitch).times(rows)
         demand = self.demand(Buffer.GM, target, rows, columns * self.size, pitch * self.size)
         hbm = demand.lines.total * demand.hbm_per_line + demand.hbm_wasted
-        return Traffic(demand.core_on_hit, demand.core_on_miss, demand.l2, hbm, demand.per_sharer)
+        return Traffic(
+            demand.core_on_hit, demand.core_on_miss, demand.l2, hbm, demand.hbm_wasted, demand.per_sharer
+        )
 
     def panel(self, lines: int, depth: int, pitch: int, turned: bool) -> Traffic:
         return self.read(depth, lines, pitch) if turned else self.read(lines, depth, pitch)
 
     def strip(self, lines: int, k: int, depth: int, pitch: int, turned: bool) -> Traffic:
-        """All the panels, `depth` deep, of `lines` x `k`. Windows side by side share the lines of L2 that they split."""
+        """All the panels, `depth` deep, of `lines` x `k`. A line of L2 is fetched once, however it is split."""
         whole, rest = divmod(k, depth)
         traffic = self.panel(lines, rest or depth, pitch, turned).times(bool(rest))
         if whole:
             traffic = traffic.plus(self.panel(lines, depth, pitch, turned).times(whole))
-        hit, miss, l2, hbm, per_sharer = traffic
-        rows, length = (k, lines * self.size) if turned else (lines, k * self.size)
-        wasted = self.demand(
-            Buffer.GM, Buffer.L1, *self._window(lines, min(depth, k), pitch, turned)
-        ).hbm_wasted
-        fetched = min(rows * length / self.rates.hbm_rate + wasted * k / min(depth, k), hbm)
+        hit, miss, l2, hbm, wasted, per_sharer = traffic
+        fetched = min(lines * k * self.size / self.rates.hbm_rate + wasted, hbm)
         # Neighbours along K come later, and hit. Neighbours across it come at once, and wait for the same miss.
-        return Traffic(hit, miss if turned else hit + (miss - hit) * fetched / hbm, l2, fetched, per_sharer)
+        if not turned:
+            miss = hit + (miss - hit) * fetched / hbm
+        return Traffic(hit, miss, l2, fetched, wasted, per_sharer)
 
     def write(self, rows: int, columns: int, pitch: int, size: int, source: Buffer = Buffer.L0C) -> Traffic:
         """A tile, as elements of `size` bytes. It reaches HBM only if L2 must make room."""
         demand, rates = self.demand(source, Buffer.GM, rows, columns * size, pitch * size), self.rates
         own = max(demand.core_on_hit, rows * columns * 4 / rates.l0c_read_rate if source is Buffer.L0C else 0)
-        return Traffic(own, own, demand.l2, rows * columns * size * rates.hbm_write_cost / rates.hbm_rate, 0)
+        return Traffic(
+            own, own, demand.l2, rows * columns * size * rates.hbm_write_cost / rates.hbm_rate, 0, 0
+        )
 
     def load(self, to_l0a: bool, turned: bool, lines: int, depth: int) -> float:
         """One step from L1 to L0."""
@@ -117,10 +120,6 @@ class Costs:
         return max(
             store + self.rates.store_latency + self.rates.cube_latency - (0 if m % LINES else 2 * mmad), 0
         )
-
-    def _window(self, lines: int, depth: int, pitch: int, turned: bool) -> tuple[int, int, int]:
-        rows, columns = (depth, lines) if turned else (lines, depth)
-        return rows, columns * self.size, pitch * self.size
 
     def _in_l0(self, lines: int, depth: int) -> int:
         return round_up(lines, LINES) * round_up(depth * self.size, LINE_BYTES)

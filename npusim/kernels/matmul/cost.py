@@ -14,7 +14,7 @@ from npusim.kernels.matmul.kernel import sum_chunk
 from npusim.kernels.matmul.order import Order
 from npusim.kernels.matmul.tiling import Shape, Tiling
 
-_MOST_WAVES = 192  # later ones are taken to be like these
+_MOST_WAVES = 96  # later ones are taken to be like these
 Table = NDArray[np.float64]
 
 
@@ -60,11 +60,10 @@ def rough_time_us(shape: Shape, size: int, out_size: int, tiling: Tiling, blocks
     hbm = (strips.hbm * waves.misses / waves.sharers).sum((1, 2)) + waves.overflowing * store.hbm.sum(1)
     l2 = strips.l2.sum((1, 2)) + np.append(0, store.l2.sum(1)[:-1])
     loading = softly_larger(own.sum(2), np.maximum(hbm, l2)[:, None] * busy)
-    # A slot of L1 is filled, then emptied, before it can be filled again.
-    filling = loading[..., None] * own / np.maximum(own.sum(2, keepdims=True), 1)
-    round_trips = (filling + price.panels * rates.hit_latency + price.holding).max(2) / slots
-    if slots == 1:
-        round_trips += filling.min(2)
+    # A slot of L1 is filled, after a panel of the other operand, and emptied before it can be filled again.
+    share = own / np.maximum(own.sum(2, keepdims=True) * price.panels, 1)
+    filling = loading * share.sum(2) + rates.hit_latency
+    round_trips = (price.panels * filling[..., None] + price.holding).max(2) / slots
     buffered = loading / np.maximum(price.panels.min(2), 1) * (slots - 1)
     pace = np.maximum(loading, round_trips) + np.maximum(price.stall - buffered, 0)
     cycles = softly_larger(price.steps + price.stall, np.maximum(pace, store.hit))

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from npusim.chip import Buffer, Chip
+from npusim.errors import InputError
 from npusim.kernels.cube import data
 from npusim.kernels.cube.checks import LONGEST_SIDE, require_chip, require_one_of, require_within
 from npusim.kernels.cube.loads import LINE_BYTES
@@ -62,15 +63,14 @@ class Matmul(Problem):
     def tilings(self, chip: Chip) -> Iterator[Config]:
         inputs, outputs = self._tensors
         require_chip(self.name, chip, data.nbytes_of(*inputs, *outputs))
-        found = space.tilings(self._shape, data.size_of(self.dtype), self._most_parts, chip)
+        found = list(space.tilings(self._shape, data.size_of(self.dtype), self._most_parts, chip))
+        if not found:
+            raise InputError(f"no tiling of a matmul fits the buffers of {chip.name}")
         return ({**vars(tiling), "blocks": blocks} for tiling, blocks in found)
 
     def default(self, chip: Chip) -> Config:
-        plain = (
-            config
-            for config in self.tilings(chip)
-            if config["l1_slots"] == 2 and config["l1_ka"] == config["l1_kb"] and not config["grid_m"]
-        )
+        """The best by the rough estimate, of those in the plainer orders."""
+        plain = (config for config in self.tilings(chip) if not config["swizzle_direction"])
         return min(plain, key=lambda config: self.rough_time_us(config, chip))
 
     def rough_time_us(self, config: Config, chip: Chip) -> float:
