@@ -5,14 +5,11 @@ from html import escape
 from importlib.util import find_spec
 from pathlib import Path
 
-from typer import unstyle
-
 from npusim.errors import InputError
 from npusim.report.html.launches import run_page
 from npusim.report.html.rendering import render
 from npusim.report.html.run_view import RunView
 from npusim.report.html.search_view import SearchView, search_page
-from npusim.report.terminal import run_text
 from npusim.runtime.run import Run
 from npusim.tensors.atomic import atomic_write
 from npusim.tuning.results import Search
@@ -44,7 +41,7 @@ def write_search_page(path: str | Path, search: Search | Sequence[Search]) -> No
 def run_fragment(run: Run) -> str:
     """A summary with no script; without Jinja2, the terminal's text."""
     if find_spec("jinja2") is None:
-        return f"<pre>{escape(unstyle(run_text(run)))}</pre>"
+        return f"<pre>{escape(str(run))}</pre>"
     return render("run_fragment.html", view=RunView(run))
 
 
