@@ -135,6 +135,18 @@ def test_quantised_results(per_column, result):
     np.testing.assert_array_equal(c, np.rint(expected).clip(-128, 127) if result == np.int8 else expected)
 
 
+@pytest.mark.parametrize("n", [64, 53])
+def test_nz_results_of_8_bits_have_bands_of_32(n):
+    def steps(mm, t):
+        mm.set_quant_vector(t.extra)
+        all_at_once(mm, t)
+
+    a, b, _ = operands(40, n, 48, np.int8)
+    c, parameters = to_nz(np.zeros((40, n), np.int8)), scale_bits(np.ones(n)) | np.uint64(1 << 46)
+    assert_clean(launch(a, b, c, tiling_of(40, n, 48), steps, extra=parameters, types={"c": {"format": NZ}}))
+    np.testing.assert_array_equal(c, to_nz(times(a, b).clip(-128, 127).astype(np.int8)))
+
+
 def test_shapes_set_in_the_kernel_pick_a_window():
     def steps(mm, t):
         mm.set_org_shape(64, 48, 80, 80, 100)

@@ -131,6 +131,13 @@ def test_int8_results_need_a_quant_parameter():
     assert_only(attempt(result=np.int8)[0], "matmul-types", "set_quant_scalar", "iterate_all")
 
 
+def test_nz_tiles_of_8_bits_start_on_a_band():
+    run, _ = attempt(
+        lambda mm, t: None, tiling_of(64, 64, 64, (32, 48, 32)), np.int8, types={"c": {"format": NZ}}
+    )
+    assert_only(run, "matmul-tiling-alignment", "multiple of 32", "register_matmul")
+
+
 def test_a_missing_set_tail_overruns_at_the_users_line():
     run, _ = attempt(tiling=tiling_of(80, 64, 64))
     assert {finding.kind for finding in run.errors} == {"bounds"}

@@ -188,6 +188,17 @@ def test_split_k():
     np.testing.assert_array_equal(c, times(a, b))
 
 
+def test_the_kernels_types_win_over_the_tilers():
+    tiling = filled(tiler_for(128, 256, 256))
+    a, b, c = (
+        numbers((128, 256), np.float32),
+        numbers((256, 256), np.float32),
+        np.zeros((128, 256), np.float32),
+    )
+    assert [finding.rule for finding in launch(a, b, c, tiling).findings] == ["matmul-tiling-capacity"]
+    np.testing.assert_array_equal(c, times(a, b))
+
+
 def test_nz_int8():
     tiler = tiler_for(96, 160, 224)
     tiler.set_a_type(GM, host.CubeFormat.NZ, TYPES.DT_INT8, False)

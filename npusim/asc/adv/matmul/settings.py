@@ -58,6 +58,8 @@ class Settings:
         a, b = (self._input(role, self.types[role].is_trans) for role in "AB")
         config = self.config
         usage = Usage(a, b, self.dtypes["bias"].bits // 8, config.do_multi_data_load, config.en_unit_flag)
+        if self.types["C"].format == CubeFormat.NZ and self.dtypes["C"].bits == 8:
+            usage = usage._replace(nz_bytes_out=True)
         found = faults(tiling, usage, self._core.machine.chip)
         self._tiling_is_valid = not found
         for broken, message in found.items():
@@ -182,11 +184,15 @@ class Settings:
             layout = layout._replace(l0_buffers=1)
         if self._tiling_is_valid or fits(layout, chip):
             return layout
-        # The tiling has its finding. The least buffering lets the run go on without a trail of others.
-        a, b = (side._replace(base_k=side.lanes, depth=1) for side in (a, b))
-        k_tiles = ceil_div(t.single_core_k, a.base_k)
-        layout = layout._replace(a=a, b=b, k_tiles=k_tiles, mdl=False, l0_buffers=1, l0c_buffers=1)
-        return layout if fits(layout, chip) else None
+        # The tiling has its finding. Less buffering lets the run go on without a trail of others.
+        layout = layout._replace(mdl=False, l0_buffers=1, l0c_buffers=1)
+        for halvings in range(t.base_k.bit_length()):
+            base_k = round_up(t.base_k >> halvings, a.lanes)
+            a, b = (side._replace(base_k=base_k, depth=1) for side in (a, b))
+            layout = layout._replace(a=a, b=b, k_tiles=ceil_div(t.single_core_k, base_k))
+            if fits(layout, chip):
+                return layout
+        return None
 
     def _matrix(
         self, where: Location, role: str, side: Side, size: tuple[int, int], whole: tuple[int, int]

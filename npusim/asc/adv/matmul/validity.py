@@ -46,6 +46,7 @@ class Usage(NamedTuple):
     bias_bytes: int  # of an element
     mdl: bool = False
     unit_flag: bool = True
+    nz_bytes_out: bool = False  # C is NZ, in 8 bits
 
 
 def sides_of(t: TCubeTiling, a: Input, b: Input) -> tuple[Side, Side]:
@@ -64,11 +65,7 @@ def l0_buffers(t: TCubeTiling) -> int:
 
 def is_one_step(t: TCubeTiling) -> bool:
     """Whether a caller needs a single Mmad, and so never comes to the second halves of L0A and L0B."""
-    return (
-        0 < t.single_core_m <= t.base_m
-        and 0 < t.single_core_n <= t.base_n
-        and 0 < t.single_core_k <= t.base_k
-    )
+    return all(0 < getattr(t, f"single_core_{axis}") <= getattr(t, f"base_{axis}") for axis in "mnk")
 
 
 def l0c_buffers(t: TCubeTiling, unit_flag: bool) -> int:
@@ -102,7 +99,7 @@ def _fields(t: TCubeTiling, usage: Usage) -> Iterator[str]:
 
 def _alignments(t: TCubeTiling, usage: Usage) -> Iterator[str]:
     lanes = BLOCK // usage.a.element_bytes
-    units = {"base_m": LINE, "base_n": LINE}
+    units = {"base_m": LINE, "base_n": BLOCK if usage.nz_bytes_out and t.single_core_n > t.base_n else LINE}
     units["base_k"] = lanes if usage.b.transposed and not usage.a.transposed else LINE
     for given, outer, k_is_rows in (
         (usage.a, "m", usage.a.transposed),
