@@ -122,7 +122,7 @@ def _units(explanation: Explanation) -> list[Box]:
         _rated(
             unit.title(),
             _PLACES[unit.title()],
-            metric(operations, "op"),
+            metric(operations, "OP"),
             roofline.bounds_us[unit],
             explanation,
         )

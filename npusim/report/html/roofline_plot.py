@@ -65,4 +65,4 @@ def roofline_plot(explanation: Explanation) -> RooflinePlot | None:
         first = max(x.least, y.least / rate)
         foot, ridge = (x(first), y(first * rate)), (x(peak / rate), y(peak))
         roofs.append(Roof(name, rate, intensity, foot, ridge, (x(intensity), y(achieved))))
-    return RooflinePlot(unit, peak, achieved, roofs, x.ticks(""), y.ticks("op/s"))
+    return RooflinePlot(unit, peak, achieved, roofs, x.ticks(""), y.ticks("OP/s"))

@@ -3,13 +3,14 @@
 import linecache
 from collections import defaultdict
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from npusim.program.findings import Finding, Location
 from npusim.program.records import OpKind, Program
 from npusim.timing import PIPE_KEYS, Explanation
 
 _CONTEXT = 4  # lines shown on each side of one that has figures
+_SHORTEST_GAP = 12  # lines; fewer are not left out, if there is room
 _LONGEST_LINE = 240  # characters
 
 
@@ -31,9 +32,6 @@ class Listing:
 
     files: dict[str, list[tuple[Location, Line | None]]]
     omitted: int  # lines with figures that did not fit
-
-    def __contains__(self, location: Location) -> bool:
-        return any(location == shown for shown, _ in self.files.get(location.file, ()))
 
 
 def source_line(where: Location) -> str:
@@ -59,6 +57,9 @@ def listing(program: Program, findings: list[Finding], explanation: Explanation 
         shown.update(
             Location(where.file, number) for number in numbers if linecache.getline(where.file, number)
         )
+    for above, below in pairwise(sorted(shown)):
+        if above.file == below.file and below.line - above.line <= min(_SHORTEST_GAP, rows - len(shown)):
+            shown.update(Location(above.file, number) for number in range(above.line, below.line))
     files = {
         file: [(where, lines.get(where)) for where in locations]
         for file, locations in groupby(sorted(shown), key=lambda where: where.file)
