@@ -15,7 +15,8 @@ from scipy.optimize import least_squares
 
 sys.path.insert(0, str(Path(__file__).parents[1]))  # so that it also runs as a plain script
 
-from benchmarks.prediction import PREDICTED, SCALES, Prediction, Sample, read_table, write_table
+from benchmarks.prediction import PREDICTED, SCALES, Prediction, read_table, write_table
+from benchmarks.samples import Samples
 from benchmarks.scores import errors, kernel_scores, sweep_offset, sweep_scores
 from benchmarks.workloads.published import rows
 from npusim.chip import load_chip
@@ -77,11 +78,10 @@ def weight(row, key):
 class Problem:
     """Some constants and the rows that they are fitted to. A point holds the constants' logarithms."""
 
-    def __init__(self, priors, chosen, fixed):
-        self.keys, self.rows, self._fixed = list(priors), chosen, fixed
+    def __init__(self, priors, samples, fixed):
+        self.keys, self.rows, self._samples, self._fixed = list(priors), samples.rows, samples, fixed
         self.prior = np.log(list(priors.values()))
-        self._samples = {row.id: Sample(row) for row in chosen}
-        self._figures = [(row, key) for row in chosen for key in self._samples[row.id].times()]
+        self._figures = [(row, key) for row in self.rows for key in samples.keys(row)]
         self._weights = np.array([weight(row, key) for row, key in self._figures])
 
     def constants(self, point):
@@ -89,8 +89,7 @@ class Problem:
         return {key: float(f"{value:.3g}") for key, value in zip(self.keys, np.exp(point), strict=True)}
 
     def predict(self, point, chosen):
-        constants = self._fixed | self.constants(point)
-        return {row.id: self._samples[row.id].times(constants) for row in chosen}
+        return self._samples.times(chosen, self._fixed | self.constants(point))
 
     def misfits(self, point):
         predicted = self.predict(point, self.rows)
@@ -163,7 +162,7 @@ def held_out(problem, optimum, group_of):
     return predicted
 
 
-def fit(arch, priors, afresh):
+def fit(arch, priors, afresh, jobs):
     """The architecture's constants, and the times that the fit and two kinds of cross-validation give."""
     timing = load_chip(PARTS[arch]).timing
     keys = [key for key, constant in timing.items() if constant.origin == "fitted"]
@@ -176,7 +175,7 @@ def fit(arch, priors, afresh):
     for stage_keys, chosen in stages:
         if stage_keys:
             print(f"{arch}: {len(stage_keys)} constants, {len(chosen)} rows", flush=True)
-            problem = Problem({key: priors[key] for key in stage_keys}, chosen, dict(found))
+            problem = Problem({key: priors[key] for key in stage_keys}, Samples(chosen, jobs), dict(found))
             optimum = descend(
                 problem, np.log([priors[key] if afresh else timing[key].value for key in stage_keys])
             )
@@ -245,6 +244,7 @@ def main(arguments=None):
         action="store_true",
         help=f"only derive {SCALES.name} from an up-to-date {PREDICTED.name}",
     )
+    parser.add_argument("--jobs", type=int, default=1, help="processes to use, where the system can fork")
     options = parser.parse_args(arguments)
     if options.rescale:
         return rescale()
@@ -253,7 +253,7 @@ def main(arguments=None):
         {},
     )
     for arch in [options.arch] if options.arch else PARTS:
-        found, times = fit(arch, PRIORS if arch == 2201 else fitted_2201, options.afresh)
+        found, times = fit(arch, PRIORS if arch == 2201 else fitted_2201, options.afresh, options.jobs)
         if arch == 2201:
             fitted_2201 |= found
         if options.write:

@@ -24,6 +24,7 @@ class Prediction:
         self._run = row.workload.launch(chip=chip, blocks=row.blocks, options=options, **cut_down)
         if not self._run.ok:
             raise npusim.KernelError(self._run)
+        self.kernel_type = self._run.kernel_type
 
     def times(self, constants=None):
         """Microseconds for the published size, keyed like `Row.measured`. `constants` replace the chip's."""

@@ -36,7 +36,7 @@ def advise(profile: Profile, timing: Timing) -> list[Advice]:
 
 def _on_op(profile: Profile, op: Op) -> Iterator[tuple[float, str]]:
     """Each with the part of the op's time that it wastes."""
-    work, step = op.plan and op.plan.work, profile.engine.issues[op.index].step
+    work, step = op.plan.work if op.plan else None, profile.engine.issues[op.index].step
     line, busy, count = f"line {op.location.line}", profile.busy[op.index], profile.counts[op.index]
     ideal = count * pipe_cost(work, profile.engine.rates).ideal
     if isinstance(step.detail, GmTransfer):

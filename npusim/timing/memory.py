@@ -56,9 +56,8 @@ class Memory:
             now = start
         address += transfer.low
         line, phase = divmod(address, LINE)
-        demand = transfer.demands.get(phase) or transfer.demand(phase)
         lines, needed, on_hit, on_miss, l2_cycles, per_line, wasted, per_sharer, misaligned, sector_bytes = (
-            demand
+            transfer.demands.get(phase) or transfer.demand(phase)
         )
         writes, bypass = transfer.writes, transfer.bypass
         if bypass:

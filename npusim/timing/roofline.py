@@ -33,8 +33,15 @@ def roofline(profile: Profile, timing: Timing) -> Roofline:
     limit = max(bounds, key=bounds.__getitem__)
     distance = timing.time_us / bounds[limit] if bounds[limit] else None
     return Roofline(
-        *(operations["cube"], operations["vector"], hbm_bytes, profile.l2_bytes),
-        *(peaks, bounds, limit, bounds[limit], distance),
+        operations["cube"],
+        operations["vector"],
+        hbm_bytes,
+        profile.l2_bytes,
+        peaks,
+        bounds,
+        limit,
+        bounds[limit],
+        distance,
     )
 
 
