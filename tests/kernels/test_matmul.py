@@ -165,3 +165,15 @@ def test_bad_shapes_and_chips_are_refused():
         Matmul(1, 1, 1).tilings(npusim.load_chip("310P3"))
     with pytest.raises(InputError, match="tensors take"):
         Matmul(10**6, 10**6, 10**6).tilings(npusim.load_chip("910B1"))
+
+
+def test_the_cube_tiling_keeps_to_the_rules_of_the_library():
+    """It has at most two slots, and 2 panels of A would not divide 3 of B."""
+    config = {"tile_n": 64, "l1_ka": 512, "l1_kb": 256, "l1_slots": 3, "blocks": 1}
+    terms = Matmul(128, 64, 640).equivalents(config, npusim.load_chip("910B1"))
+    assert set(terms["TCubeTiling"].split(", ")) >= {"step_k_a=4", "step_k_b=4", "depth_a1=8", "depth_b1=8"}
+
+
+def test_sizes_may_be_numpy_integers():
+    chip = npusim.load_chip("910B1")
+    assert Matmul(*np.int16([300, 200, 100])).default(chip) == Matmul(300, 200, 100).default(chip)

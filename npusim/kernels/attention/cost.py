@@ -61,9 +61,9 @@ def _price(
         costs.read(panel, dim, dim).times(pieces),
         costs.read(rows, keys, round_up(keys, REPEAT_FLOATS)),
     )
-    missing = min(
-        1, max(tiling.tile_q / shape.queries, 1 / max(shape.heads * shape.queries / tiling.tile_q / cores, 1))
-    )
+    # A head's keys come from HBM once, but the blocks that work on it in one wave all wait for that.
+    waves = shape.heads * shape.queries / (tiling.tile_q * cores)
+    missing = min(max(tiling.tile_q / shape.queries, 1 / waves), 1)
     fetch = k_or_v.hit + missing * (k_or_v.miss - k_or_v.hit)
     scores = costs.write(rows, panel, tiling.tile_keys, 4).times(pieces)
     products = costs.write(rows, dim, shape.padded_dim, 4)

@@ -22,7 +22,7 @@ from npusim.kernels.attention.tiling import (
     first_half,
 )
 from npusim.kernels.cube import data
-from npusim.kernels.cube.checks import LONGEST_SIDE, require_chip, require_one_of, require_within
+from npusim.kernels.cube.checks import ANY_SIZE, require_chip, require_one_of, settle_sizes
 from npusim.kernels.cube.loads import LINES, round_up
 from npusim.kernels.cube.pipeline import deepest_step
 from npusim.kernels.problem import Config, Problem
@@ -50,10 +50,8 @@ class Attention(Problem):
     dtype: str = field(default="float16", metadata={"help": "float16 or bfloat16."})
 
     def __post_init__(self) -> None:
-        for name in ("sequence", "heads", "batch"):
-            require_within(name, getattr(self, name), 1, LONGEST_SIDE)
-        require_within("head_dim", self.head_dim, 1, _WIDEST_HEAD)
-        require_within("keys", self.keys, 0, LONGEST_SIDE)
+        settle_sizes(self, sequence=ANY_SIZE, head_dim=(1, _WIDEST_HEAD), heads=ANY_SIZE, batch=ANY_SIZE)
+        settle_sizes(self, keys=(0, ANY_SIZE[1]))
         require_one_of("dtype", self.dtype, ("float16", "bfloat16"))
         if self.causal and self._shape.keys < self.sequence:
             raise InputError(
@@ -75,7 +73,7 @@ class Attention(Problem):
                 rows = slice(top, top + _CHECKED_AT_ONCE)
                 scores = q[rows] @ k.T / np.sqrt(self.head_dim)
                 if self.causal:
-                    scores[~np.tri(*scores.shape, shape.last_key(top), dtype=bool)] = -np.inf
+                    scores[~np.tri(len(scores), shape.keys, shape.last_key(top), dtype=bool)] = -np.inf
                 weights = np.exp(scores - scores.max(1, keepdims=True))
                 weights /= weights.sum(1, keepdims=True)
                 # The weights are rounded to 16 bits once, and so is the result.

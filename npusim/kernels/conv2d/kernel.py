@@ -25,7 +25,7 @@ class Tile(NamedTuple):
     columns: int
 
 
-@asc.jit(kernel_type=asc.KernelType.AIC_ONLY)
+@asc.jit(kernel_type=asc.KernelType.AIC_ONLY)  # type: ignore[untyped-decorator]
 def conv2d(
     x: asc.GlobalAddress,
     w: asc.GlobalAddress,

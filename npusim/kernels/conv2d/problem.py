@@ -15,7 +15,7 @@ from npusim.kernels.conv2d import cost
 from npusim.kernels.conv2d.kernel import conv2d
 from npusim.kernels.conv2d.tiling import Shape, Tiling
 from npusim.kernels.cube import data
-from npusim.kernels.cube.checks import LONGEST_SIDE, require_chip, require_one_of, require_within
+from npusim.kernels.cube.checks import ANY_SIZE, require_chip, require_one_of, settle_sizes
 from npusim.kernels.cube.loads import LINE_BYTES, LINES, round_up
 from npusim.kernels.cube.pipeline import deepest_step
 from npusim.kernels.problem import Config, Problem
@@ -46,10 +46,8 @@ class Conv2d(Problem):
     )
 
     def __post_init__(self) -> None:
-        for name in ("height", "width", "channels", "filters", "batch"):
-            require_within(name, getattr(self, name), 1, LONGEST_SIDE)
-        for name, limits in _IMG2COL_LIMITS.items():
-            require_within(name, getattr(self, name), *limits)
+        settle_sizes(self, **dict.fromkeys(("height", "width", "channels", "filters", "batch"), ANY_SIZE))
+        settle_sizes(self, **_IMG2COL_LIMITS)
         require_one_of("dtype", self.dtype, data.SUMS)
         if min(self._shape.outputs) < 1:
             raise InputError(

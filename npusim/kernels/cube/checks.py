@@ -1,24 +1,32 @@
 """Refusals of bad shapes, tilings and chips."""
 
 from collections.abc import Collection, Mapping
+from numbers import Integral
 from typing import Any, Self
 
 from npusim.chip import Chip
 from npusim.errors import InputError, did_you_mean
 
-LONGEST_SIDE = 2**31 - 1
+ANY_SIZE = (1, 2**31 - 1)
 _ARCHITECTURES = (2201, 3510)
 
 
 def require_within(name: str, value: Any, low: int, high: int) -> None:
-    if type(value) is not int:
+    if isinstance(value, bool) or not isinstance(value, Integral):
         raise InputError(f"{name} must be a whole number, not {value!r}")
-    if not low <= value <= high:
+    if not low <= int(value) <= high:
         raise InputError(f"{name} is {value:,}, outside {low:,} to {high:,}")
 
 
+def settle_sizes(problem: object, **limits: tuple[int, int]) -> None:
+    """Check these fields of a frozen dataclass, and make plain ints of them, which cannot overflow."""
+    for name, (low, high) in limits.items():
+        require_within(name, getattr(problem, name), low, high)
+        object.__setattr__(problem, name, int(getattr(problem, name)))
+
+
 def require_multiple(name: str, value: Any, unit: int) -> None:
-    if type(value) is not int or value < 1 or value % unit:
+    if not isinstance(value, Integral) or int(value) < 1 or value % unit:
         raise InputError(f"{name} is {value!r}, but must be a positive multiple of {unit}")
 
 
@@ -48,6 +56,8 @@ class Keywords:
     def of(cls, keywords: Mapping[str, Any]) -> Self:
         """Read a launch's keywords. `blocks` belongs to the launch, and is passed over."""
         known = vars(cls)["__dataclass_fields__"]
-        for name in keywords.keys() - {"blocks", *known}:
-            raise InputError(f"a tiling has no {name!r}.{did_you_mean(name, known)}")
-        return cls(**{name: value for name, value in keywords.items() if name != "blocks"})
+        given = {name: value for name, value in keywords.items() if name != "blocks"}
+        for name in given:
+            if name not in known:
+                raise InputError(f"a tiling has no {name!r}.{did_you_mean(name, known)}")
+        return cls(**given)

@@ -17,18 +17,20 @@ from npusim.timing.onchip import pipe_cost
 from npusim.timing.rates import rates_of
 from npusim.timing.transfer import Demand, GmTransfer
 
+Cycles = Any  # a number, or an array of them
+
 _TYPES = {1: DataType.INT8, 2: DataType.FP16, 4: DataType.FP32}
 
 
 class Traffic(NamedTuple):
     """Cycles that copies take of their core when they hit in L2 and when they miss, and of what cores share."""
 
-    hit: float
-    miss: float
-    l2: float
-    hbm: float  # if they miss
-    wasted: float  # the part of that which misaligned rows cost
-    per_sharer: float  # if several cores read the same at once
+    hit: Cycles
+    miss: Cycles
+    l2: Cycles
+    hbm: Cycles  # if they miss
+    wasted: Cycles  # the part of that which misaligned rows cost
+    per_sharer: Cycles  # if several cores read the same at once
 
     def times(self, count: float) -> "Traffic":
         return Traffic(*(count * cycles for cycles in self))
@@ -140,7 +142,7 @@ def costs_of(chip: Chip, size: int) -> Costs:
     return Costs(chip, size)
 
 
-def softly_larger(one: Any, other: Any) -> Any:
-    """The pace of two stages, as numbers or arrays. If theirs are nearly equal, each at times waits for the other."""
+def softly_larger(one: Cycles, other: Cycles) -> Cycles:
+    """The pace of two stages. If theirs are nearly equal, each at times waits for the other."""
     larger = np.maximum(one, other)
     return larger * (1 + (np.minimum(one, other) / np.maximum(larger, 1)) ** 16) ** (1 / 32)

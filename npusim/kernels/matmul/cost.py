@@ -3,13 +3,13 @@
 from collections import Counter, OrderedDict
 from functools import lru_cache
 from itertools import islice, zip_longest
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from npusim.chip import Chip
-from npusim.kernels.cube.costs import Costs, Traffic, costs_of, softly_larger
+from npusim.kernels.cube.costs import Costs, Cycles, Traffic, costs_of, softly_larger
 from npusim.kernels.matmul.kernel import sum_chunk
 from npusim.kernels.matmul.order import Order
 from npusim.kernels.matmul.tiling import Shape, Tiling
@@ -32,14 +32,14 @@ class Waves(NamedTuple):
 class Price(NamedTuple):
     """One tile's cycles, or by wave and core. Pairs are for A and B."""
 
-    steps: Any  # of the cube, if L1 always has data
-    stall: Any
-    last_steps: Any  # once the last panel is there
-    store: Any  # these three have the fields of Traffic
-    strips: Any
-    first_panels: Any
-    panels: Any  # how many
-    holding: Any  # how long they stay in their slots
+    steps: Cycles  # of the cube, if L1 always has data
+    stall: Cycles
+    last_steps: Cycles  # once the last panel is there
+    store: Cycles  # these three have the fields of Traffic
+    strips: Cycles
+    first_panels: Cycles
+    panels: Cycles  # how many
+    holding: Cycles  # how long they stay in their slots
 
 
 def rough_time_us(shape: Shape, size: int, out_size: int, tiling: Tiling, blocks: int, chip: Chip) -> float:

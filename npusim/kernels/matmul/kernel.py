@@ -12,7 +12,7 @@ from npusim.kernels.matmul.tiling import Shape, Tiling
 SUM_CHUNK = 4096  # elements that a vector core adds up at a time
 
 
-@asc.jit(kernel_type=asc.KernelType.AIC_ONLY)
+@asc.jit(kernel_type=asc.KernelType.AIC_ONLY)  # type: ignore[untyped-decorator]
 def matmul(
     a: asc.GlobalAddress,
     b: asc.GlobalAddress,
@@ -32,7 +32,7 @@ def matmul(
     multiply(in_gm(a), in_gm(b), in_gm(c), Shape(m, n, k, batch, transpose_a, transpose_b), tiling)
 
 
-@asc.jit(kernel_type=asc.KernelType.MIX_AIC_1_2)
+@asc.jit(kernel_type=asc.KernelType.MIX_AIC_1_2)  # type: ignore[untyped-decorator]
 def matmul_split_k(
     a: asc.GlobalAddress,
     b: asc.GlobalAddress,

@@ -10,7 +10,7 @@ import numpy as np
 from npusim.chip import Buffer, Chip
 from npusim.errors import InputError
 from npusim.kernels.cube import data
-from npusim.kernels.cube.checks import LONGEST_SIDE, require_chip, require_one_of, require_within
+from npusim.kernels.cube.checks import ANY_SIZE, require_chip, require_one_of, settle_sizes
 from npusim.kernels.cube.loads import LINE_BYTES
 from npusim.kernels.cube.pipeline import L0_SLOTS, result_slots
 from npusim.kernels.matmul import cost, space
@@ -44,8 +44,7 @@ class Matmul(Problem):
     )
 
     def __post_init__(self) -> None:
-        for name in ("m", "n", "k", "batch"):
-            require_within(name, getattr(self, name), 1, LONGEST_SIDE)
+        settle_sizes(self, m=ANY_SIZE, n=ANY_SIZE, k=ANY_SIZE, batch=ANY_SIZE)
         require_one_of("dtype", self.dtype, data.SUMS)
 
     @property
@@ -98,10 +97,14 @@ class Matmul(Problem):
         }
 
     def _cube_tiling(self, tiling: Tiling, blocks: int, chip: Chip) -> dict[str, int]:
-        """Where the cores take tiles in turn, each call of the library computes one tile."""
+        """The nearest that the Matmul library allows. Where cores take tiles in turn, a call computes one tile."""
         order = tiling.order(self._shape, blocks)
         high, wide = order.rectangle if tiling.grid_m else (1, 1)
         steps_a, steps_b = tiling.l1_ka // tiling.l0_k, tiling.l1_kb // tiling.l0_k
+        k, slots = len(tiling.parts_of_k(self.k)[0]), min(tiling.l1_slots, 2)
+        fewer, more = sorted(-(-k // depth) for depth in (tiling.l1_ka, tiling.l1_kb))
+        if more % fewer:  # the library wants one operand's panels to divide the other's
+            steps_a = steps_b = min(steps_a, steps_b)
         return {
             "used_core_num": blocks,
             "m": self.m,
@@ -110,12 +113,12 @@ class Matmul(Problem):
             "k_b": self.k,
             "single_core_m": min(high * tiling.tile_m, self.m),
             "single_core_n": min(wide * tiling.tile_n, self.n),
-            "single_core_k": len(tiling.parts_of_k(self.k)[0]),
+            "single_core_k": k,
             "base_m": tiling.tile_m,
             "base_n": tiling.tile_n,
             "base_k": tiling.l0_k,
-            "depth_a1": steps_a * tiling.l1_slots,
-            "depth_b1": steps_b * tiling.l1_slots,
+            "depth_a1": steps_a * slots,
+            "depth_b1": steps_b * slots,
             "step_m": 1,
             "step_n": 1,
             "step_k_a": steps_a,
