@@ -17,6 +17,7 @@ _GROUPED = {
     ".": re.compile(r"[1-9]\d{0,2}(,\d{3})+(\.\d*)?"),
     ",": re.compile(r"[1-9]\d{0,2}(\.\d{3})+(,\d*)?"),
 }
+_ORDINARY = re.compile(r"\d{1,20}(\.\d{1,20})?")
 _PLAIN = {mark: re.compile(rf"(\d+[{mark}]?\d*|[{mark}]\d+)([eE][-+]?\d+)?") for mark in ".,"}
 
 
@@ -59,24 +60,33 @@ def read_rows(
 
 def number_reader(cells: Iterable[str]) -> Callable[[str], float]:
     """Reads numbers that are not negative, with the decimal mark that these cells of one file show."""
-    shown = set()
-    for cell in cells:
-        readings = [mark for mark in ".," if _read_number(cell, mark) is not None]
-        if len(readings) == 1:
-            shown.add(readings[0])
-    mark = "," if shown == {","} else "."
+    distinct = set(cells)
+    shown = {"."}
+    if any("," in cell for cell in distinct):
+        shown = {mark for readings in map(_readings, distinct) if len(readings) == 1 for mark in readings}
 
     def read(cell: str) -> float:
-        number = _read_number(cell, mark)
-        if number is None:
+        if "," not in shown and _ORDINARY.fullmatch(cell):
+            return float(cell)
+        readings = _readings(cell)
+        if not readings:
+            raise InputError(f"expected a number that is not negative, not {cell[:40]!r}")
+        if len(set(readings.values())) == 1:
+            return next(iter(readings.values()))
+        if len(shown) == 1:
+            return readings[next(iter(shown))]
+        if shown or "," in cell:
             raise InputError(
-                f"expected a number that is not negative, such as 1234{mark}5, not {cell[:40]!r}"
+                f"the separator in {cell!r} may mark decimals or thousands; write 1234.5 throughout"
             )
-        if "," in cell and not shown:
-            raise InputError(f"the comma in {cell!r} may mark decimals or thousands; write it with a point")
-        return number
+        return readings["."]
 
     return read
+
+
+def _readings(cell: str) -> dict[str, float]:
+    """The cell's value by each decimal mark that it allows."""
+    return {mark: number for mark in ".," if (number := _read_number(cell, mark)) is not None}
 
 
 def _read_number(cell: str, mark: str) -> float | None:

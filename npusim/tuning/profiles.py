@@ -13,7 +13,7 @@ from npusim.errors import InputError
 from npusim.tuning.counters import CUBE_PIPES, PATH_COLUMNS, TASK_TIME, VECTOR_PIPES
 from npusim.tuning.csv_table import Row, column_key, number_reader, read_rows
 
-MAX_BYTES = 256 << 20
+MAX_BYTES = 128 << 20
 FIGURES = (
     TASK_TIME,
     *(f"{name}_time(us)" for name in ("aic", *CUBE_PIPES.values(), "aiv", *VECTOR_PIPES.values())),
@@ -24,7 +24,7 @@ _NAME, _BLOCKS, _CLOCK, _BLOCK, _UNIT = "Op Name", "Block Dim", "Current Freq", 
 _SHAPES, _TYPES, _PROCESS = "Input Shapes", "Input Data Types", "Pid"
 _LABELS = (_UNIT, "Op Type", "sub_block_id")
 _CYCLES = {"aic": "aic_total_cycles", "aiv": "aiv_total_cycles"}
-_NUMBERS = (*FIGURES, *_CYCLES.values(), _BLOCKS, _CLOCK, _BLOCK)
+_NUMBERS = {*FIGURES, *_CYCLES.values(), _BLOCKS, _CLOCK, _BLOCK}
 _OTHER_SPELLINGS = {
     "Name": _NAME,
     "Duration(us)": TASK_TIME,
