@@ -37,7 +37,7 @@ def pytest_configure(config: pytest.Config) -> None:
 @pytest.fixture
 def npusim_runs() -> Iterator[list["Run"]]:
     """The Run of each launch, `simulate` and `estimate` in this test, in order."""
-    from npusim.runtime.host import current_host, hosting
+    from npusim.runtime.host import current_host, hosting_process
 
     runs: list[Run] = []
     outer = current_host().observer
@@ -47,7 +47,7 @@ def npusim_runs() -> Iterator[list["Run"]]:
         if outer is not None:
             outer(run)
 
-    with hosting(observer=observe):
+    with hosting_process(observer=observe):
         yield runs
 
 
@@ -58,7 +58,7 @@ def _start(config: pytest.Config, given: Any) -> None:
     from npusim.asc.alias import install
     from npusim.chip import load_chip
     from npusim.errors import InputError
-    from npusim.runtime.host import hosting
+    from npusim.runtime.host import hosting_process
     from npusim.runtime.options import Options
 
     try:
@@ -71,7 +71,7 @@ def _start(config: pytest.Config, given: Any) -> None:
     session = ExitStack()
     config.add_cleanup(session.close)
     session.enter_context(
-        hosting(
+        hosting_process(
             forced_chip=chip,
             options=Options(portability=given.npusim_portability),
             observer=findings.observe,

@@ -12,7 +12,7 @@ from npusim.cli.progress import launch_progress
 from npusim.cli.scripts import SCRIPT_FAILED, Console, run_script
 from npusim.errors import InputError
 from npusim.report.terminal import finding_text
-from npusim.runtime.host import hosting
+from npusim.runtime.host import hosting_process
 from npusim.runtime.options import Options
 from npusim.runtime.run import Run
 from npusim.tuning.pairing import Launch, Pair, pair_up
@@ -74,7 +74,7 @@ def measured_launches(
 
     with launch_progress() as progress:
         options = Options(warm_l2=warm_l2, progress=progress.callback)
-        with hosting(forced_chip=chip, options=options, observer=keep, launches_raise=False):
+        with hosting_process(forced_chip=chip, options=options, observer=keep, launches_raise=False):
             finished = run_script(script, arguments)
     if not finished:
         raise typer.Exit(SCRIPT_FAILED)

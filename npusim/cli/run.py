@@ -23,7 +23,7 @@ from npusim.cli.scripts import (
 from npusim.errors import InputError
 from npusim.report.files import Reports
 from npusim.report.terminal import Tally, finding_text, run_text
-from npusim.runtime.host import hosting
+from npusim.runtime.host import hosting_process
 from npusim.runtime.kernel_type import resident_blocks
 from npusim.runtime.options import Options
 from npusim.runtime.run import Run
@@ -84,7 +84,7 @@ def run(
         watcher = _Watcher(reports, progress, forced_chip, explain, quiet)
         with (
             reports,
-            hosting(forced_chip=forced_chip, options=options, observer=watcher, launches_raise=False),
+            hosting_process(forced_chip=forced_chip, options=options, observer=watcher, launches_raise=False),
         ):
             finished = run_script(script, arguments or ())
 

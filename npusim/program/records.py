@@ -84,6 +84,7 @@ class Argument(NamedTuple):
     nbytes: int
     dtype: DataType
     shape: tuple[int, ...]
+    host_address: int | None = None  # of its data, which tells overlapping views
 
 
 class Declaration(NamedTuple):

@@ -68,8 +68,10 @@ class GlobalMemory:
             return self._placed[id(tensor)][1]
         raw = tensor if isinstance(tensor, EmptyTensor | RawTensorData) else self._wrap(name, tensor)
         self.require_room(name, raw.nbytes)
-        self.arguments.append(Argument(name, raw.nbytes, raw.dtype, tuple(raw.shape)))
-        self.contents.append(None if isinstance(raw, EmptyTensor) else raw.data[: raw.nbytes])
+        data = None if isinstance(raw, EmptyTensor) else raw.data[: raw.nbytes]
+        host_address = None if data is None else data.__array_interface__["data"][0]
+        self.arguments.append(Argument(name, raw.nbytes, raw.dtype, tuple(raw.shape), host_address))
+        self.contents.append(data)
         start = len(self.arguments) << GM_SHIFT
         end = start + raw.nbytes
         region = Region(Buffer.GM, start, end, end, Location(f"<argument {name}>", 0))

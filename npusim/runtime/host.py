@@ -29,23 +29,40 @@ class Host:
         return self.forced_chip or self.platform or load_chip(DEFAULT_CHIP)
 
 
-_host: ContextVar[Host] = ContextVar("npusim host")
+_host: ContextVar[Host | None] = ContextVar("npusim host", default=None)
+_process_hosts = [Host()]  # the last one serves wherever no `hosting` block applies, as in a new thread
 
 
 def current_host() -> Host:
-    return _host.get(None) or Host()
+    return _host.get() or _process_hosts[-1]
 
 
 def set_platform(chip: Chip) -> None:
-    """Choose the default chip, up to the end of the enclosing `hosting` block."""
-    _host.set(replace(current_host(), platform=chip))
+    """Choose the default chip, up to the end of the enclosing `hosting` or `hosting_process` block."""
+    host = replace(current_host(), platform=chip)
+    if _host.get() is None:
+        _process_hosts[-1] = host
+    else:
+        _host.set(host)
 
 
 @contextmanager
 def hosting(**changes: Any) -> Iterator[None]:
-    """Change fields of the Host for a block."""
+    """Change fields of the Host for a block, in this thread."""
     token = _host.set(replace(current_host(), **changes))
     try:
         yield
     finally:
         _host.reset(token)
+
+
+@contextmanager
+def hosting_process(**changes: Any) -> Iterator[None]:
+    """Like `hosting`, for a block that runs a user's program, which may start threads."""
+    _process_hosts.append(replace(current_host(), **changes))
+    token = _host.set(None)
+    try:
+        yield
+    finally:
+        _host.reset(token)
+        _process_hosts.pop()

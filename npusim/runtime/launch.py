@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from enum import Enum
 from operator import index
+from threading import RLock
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from npusim import hazards, timing
@@ -18,6 +19,7 @@ from npusim.runtime.run import Run
 
 ChipLike = str | os.PathLike[str] | Chip
 MAX_BLOCKS = 65535
+_observing = RLock()  # an observer writes reports, so it sees one run at a time
 
 
 class Prepared(NamedTuple):
@@ -124,17 +126,17 @@ def launch(
         gm.copy_back()
     run = _analyse(prepared.name, machine, depth)
     if host.observer is not None:
-        host.observer(run)
+        with _observing:
+            host.observer(run)
     return run
 
 
 def _analyse(name: str, machine: Machine, depth: Depth) -> Run:
     program, log, warm_l2 = machine.program, machine.log, machine.options.warm_l2
-    check_hazards, timed = depth in (Depth.SIMULATE, Depth.VERIFY), None
-    if machine.completed:
-        if check_hazards:
-            hazards.analyse(program, log)
-        timed = timing.schedule(program, machine.chip, warm_l2=warm_l2, log=log)
+    check_hazards = depth in (Depth.SIMULATE, Depth.VERIFY) and (machine.completed or machine.deadlocked)
+    if check_hazards:
+        hazards.analyse(program, log)
+    timed = timing.schedule(program, machine.chip, warm_l2=warm_l2, log=log) if machine.completed else None
     findings = [*log, machine.first_error] if machine.first_error else list(log)
     has_results = depth is Depth.SIMULATE and machine.contents.has_results()
     return Run(

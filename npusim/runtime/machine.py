@@ -59,7 +59,7 @@ class Machine:
         self.log = FindingLog(self._admit)
         self.cores: list[Core] = []  # those started so far, by trace index
         self.running: Core | None = None
-        self.completed = False
+        self.completed = self.deadlocked = False
         self.pending: dict[int, Pending] = {}
         self.sites: dict[CoreKind, dict[Hashable, Site]] = {kind: {} for kind in CoreKind}
         self.plain_pairs: dict[CoreKind, dict[Hashable, tuple[int, ...]]] = {kind: {} for kind in CoreKind}
@@ -91,6 +91,7 @@ class Machine:
                 if not resident:
                     break
                 if not (self._take_turns(resident) or self._take_turns(resident, stalled=True)):
+                    self.deadlocked = True
                     report_deadlock([core for cores in resident for core, _ in cores], self)
                     return
                 resident = [cores for cores in resident if not all(core.finished for core, _ in cores)]

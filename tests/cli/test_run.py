@@ -34,6 +34,14 @@ def test_each_launch_is_reported_between_the_scripts_own_lines(cli, script):
     assert sorted(marks, key=out.index) == marks and "\x1b" not in out
 
 
+def test_launches_from_threads_get_the_chip_and_are_reported(cli, script):
+    path = script(
+        "from concurrent.futures import *", "list(ThreadPoolExecutor(2).map(run_double, [1, 2, 3]))"
+    )
+    assert cli("run", path, "--chip", "910B4", "--json", "runs.json")[0] == 0
+    assert sorted((run["chip"], run["blocks"]) for run in runs()) == [("910B4", n) for n in (1, 2, 3)]
+
+
 def test_the_script_runs_as_main_with_its_arguments_its_neighbours_and_asc(cli, script):
     Path("neighbour_of_script.py").write_text("")
     path = script("import asc, neighbour_of_script", "print(__name__, sys.argv[1:], asc is npusim.asc)")
