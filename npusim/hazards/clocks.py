@@ -2,7 +2,6 @@
 
 from bisect import bisect_left
 from operator import itemgetter
-from typing import NamedTuple
 
 from npusim.chip import Pipe
 from npusim.program.records import Link, Op, Program, Trace
@@ -23,15 +22,20 @@ def _join(first: Ticks, second: Ticks) -> Ticks:
     return [a if a > b else b for a, b in zip(first, second)]  # noqa: B905 - strict= is slow
 
 
-class Remote(NamedTuple):
+class Remote:
     """What is known to be done on other cores, by trace index. Shared between clocks; never change one.
 
     A chain of thousands of blocks would make this grow without end, so only the latest cores are kept, and
     those below `floor` count as finished. That can hide a race, but never invent one.
     """
 
-    cores: dict[int, Ticks]
-    floor: int = 0
+    __slots__ = ("_contains", "_token", "cores", "floor")
+
+    def __init__(self, cores: dict[int, Ticks], floor: int = 0) -> None:
+        self.cores = cores
+        self.floor = floor
+        self._token = object()  # stands for it without keeping it alive
+        self._contains: object = None  # the token of the last one that was merged into it
 
     def of(self, trace: int) -> Ticks:
         return _END if trace < self.floor else self.cores.get(trace, _START)
@@ -40,6 +44,8 @@ class Remote(NamedTuple):
         """Both together. Gives `other` itself where it can, so that most merges are a test of identity."""
         if other is self or not other.cores:
             return self
+        if not self.cores or other._contains is self._token:
+            return other
         cores, floor = self.cores | other.cores, max(self.floor, other.floor)
         for trace, ticks in self.cores.items():
             if cores[trace] is not ticks and (joined := _join(ticks, cores[trace])) != cores[trace]:
@@ -47,7 +53,9 @@ class Remote(NamedTuple):
         if len(cores) > 2 * _MOST_CORES:
             floor = max(floor, sorted(cores)[-_MOST_CORES])
             cores = {trace: ticks for trace, ticks in cores.items() if trace >= floor}
-        return other if (cores, floor) == other else Remote(cores, floor)
+        both = other if (cores, floor) == (other.cores, other.floor) else Remote(cores, floor)
+        both._contains = self._token
+        return both
 
 
 _NOTHING = Remote({})
@@ -78,6 +86,17 @@ class Events:
         self.quorum = program.quorum
         self.awaits = awaits  # by event: how many are still to come
         self.stamps: dict[int, _Stamp] = {}
+        self._gathering: dict[int, tuple[Remote, dict[int, Ticks], int]] = {}
+
+    def gather(self, event: int, sender: int, done: Ticks, remote: Remote) -> None:
+        """Enter one of an event's several signals. Their senders mostly share one `remote`."""
+        known, senders, signals = self._gathering.pop(event, (remote, {}, 0))
+        known = known.merged(remote)
+        senders[sender] = _join(senders[sender], done) if sender in senders else done
+        if signals + 1 < self.quorum[event]:
+            self._gathering[event] = known, senders, signals + 1
+        else:
+            self.stamps[event] = (-1, _START, known.merged(Remote(senders)))
 
 
 class CoreClocks:
@@ -117,9 +136,7 @@ class CoreClocks:
         if pipe is _SCALAR:
             done[STORES] = tick
         if event in events.quorum:
-            others = events.stamps[event][2] if event in events.stamps else _NOTHING
-            remote = clock.remote.merged(others).merged(Remote({self._index: done}))
-            events.stamps[event] = (-1, _START, remote)
+            events.gather(event, self._index, done, clock.remote)
         else:
             events.stamps[event] = (self._index, done, clock.remote)
 
@@ -142,7 +159,7 @@ class CoreClocks:
             return
         clock.done = [tick] * len(_START)
         for other in self._pipes:
-            clock.remote = clock.remote.merged(other.remote)
+            clock.remote = other.remote.merged(clock.remote)
         self._hand_down(clock, tick)
 
     def _hand_down(self, scalar: Clock, tick: int) -> None:

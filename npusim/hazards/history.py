@@ -1,5 +1,6 @@
 """The earlier accesses to a memory, kept so that those which conflict with a new one are quickly found."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
 from itertools import islice
@@ -7,11 +8,13 @@ from itertools import islice
 from msgspec import Struct
 
 from npusim.chip import Pipe
-from npusim.hazards.clocks import STORES, Clock
+from npusim.hazards.clocks import STORES, Clock, Ticks
 from npusim.hazards.spans import SHORT_SCAN, Span, SpanIndex, SpanTable
+from npusim.program.operands import GM_SHIFT
 from npusim.program.records import Op, Trace
 
 _MOST_CONFLICTS = 16  # of one access; more would add nothing to its findings
+_MOST_LANES = 256  # beyond this, asking each core costs more than a search
 
 
 class Mode(IntEnum):
@@ -33,6 +36,7 @@ class Access(Struct, gc=False):
     span: Span
     mode: Mode
     visible: int
+    knew: Ticks  # what was done when it started; holds only for pipes other than its own and the scalar one
 
 
 def _horizon(earlier: Access, access: Access, clock: Clock, auto_sync: bool) -> int:
@@ -117,13 +121,17 @@ class GlobalHistory:
         self._auto_sync = auto_sync
         self._indexes = [SpanIndex() for _ in Mode]
         self._accesses: Sequence[dict[Span, dict[tuple[Trace, Pipe], Access]]] = [{} for _ in Mode]
+        # By allocation and mode: each pipe's last access, oldest first.
+        self._latest: defaultdict[tuple[int, Mode], dict[tuple[Trace, Pipe], Access]] = defaultdict(dict)
 
     def visit(self, access: Access, clock: Clock) -> list[Access]:
         """As for a buffer; a write that another core still holds in its cache counts as running."""
         found: list[Access] = []
         for mode in _RIVALS[access.mode]:
             spans, index = self._accesses[mode], self._indexes[mode]
-            for span in list(index.near(access.span)) if spans else ():
+            if not spans or self._all_done(mode, access, clock):
+                continue
+            for span in list(index.near(access.span)):
                 if span.low >= access.span.high or access.span.low >= span.high:
                     continue
                 overwritten = access.mode is _WRITE and access.span.covers(span)
@@ -145,9 +153,23 @@ class GlobalHistory:
         self._add(access)
         return found
 
+    def _all_done(self, mode: Mode, access: Access, clock: Clock) -> bool:
+        """Spares a large access from visiting the many small ones of a phase that is over."""
+        latest = self._latest[access.span.address >> GM_SHIFT, mode]
+        if len(latest) > _MOST_LANES:
+            return False
+        for last in reversed(latest.values()):
+            maybe_cached = last.op.pipe is _SCALAR and last.trace is not access.trace
+            if maybe_cached or last.tick > _horizon(last, access, clock, self._auto_sync):
+                return False
+        return True
+
     def _add(self, access: Access) -> None:
-        spans = self._accesses[access.mode]
+        spans, key = self._accesses[access.mode], (access.trace, access.op.pipe)
+        latest = self._latest[access.span.address >> GM_SHIFT, access.mode]
+        latest.pop(key, None)
+        latest[key] = access
         if access.span not in spans:
             spans[access.span] = {}
             self._indexes[access.mode].add(access.span)
-        spans[access.span][access.trace, access.op.pipe] = access
+        spans[access.span][key] = access

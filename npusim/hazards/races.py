@@ -1,5 +1,8 @@
 """What a conflict between two accesses means: its rule, its message and its fix."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 from msgspec import Struct
 
 from npusim.chip import Buffer, CoreKind, Pipe
@@ -58,6 +61,14 @@ _HAZARDS = {
 _FLUSH = "data_cache_clean_and_invalid"
 
 
+class Conflict(NamedTuple):
+    """Two accesses that share a byte and are not ordered, and the disputes of their memory."""
+
+    earlier: Access
+    access: Access
+    disputes: Disputes
+
+
 class _Overlap(Struct):
     """The unordered writes of one line: an example, which is one whose bytes are read if there is any."""
 
@@ -77,19 +88,35 @@ class Judge:
         self._overlaps: dict[Location, _Overlap] = {}
         self._lacking_flags: set[tuple[Location, Buffer]] = set()
 
-    def conflict(self, earlier: Access, access: Access, clock: Clock, disputes: Disputes) -> None:
-        """Judge two accesses that share a byte and are not ordered. `clock` is that of the second."""
-        same_record = earlier.tick == access.tick and earlier.trace is access.trace
-        if same_record or not self._share_real_bytes(earlier, access):
-            return
-        if earlier.trace is not access.trace:
-            ordered = earlier.tick <= clock.remote.of(earlier.trace.index)[earlier.op.pipe]
-            self._report(MISSING_FLUSH if ordered else CORE_RACE, earlier, access)
-        elif earlier.op.pipe is not access.op.pipe:
-            first, second = (earlier, access) if earlier.tick < access.tick else (access, earlier)
-            self._report(_hazard(first, second), first, second)
-            self._lacking_flags.update((side.op.location, side.span.buffer) for side in (first, second))
-        elif _hazard(earlier, access) is not WRITE_AFTER_WRITE:
+    def conflicts(self, conflicts: list[Conflict], clock: Clock) -> None:
+        """Judge those of one record, whose clock is given.
+
+        The latest rival is named, as a flag from an older one would leave the record racing with the later.
+        """
+        unflagged: list[Conflict] = []
+        for conflict in sorted(conflicts, key=_latest_on_the_core_first):
+            earlier, access, disputes = conflict
+            same_record = earlier.tick == access.tick and earlier.trace is access.trace
+            if same_record or not self._share_real_bytes(earlier, access):
+                continue
+            if earlier.trace is not access.trace:
+                ordered = earlier.tick <= clock.remote.of(earlier.trace.index)[earlier.op.pipe]
+                self._report(MISSING_FLUSH if ordered else CORE_RACE, earlier, access)
+            elif earlier.op.pipe is access.op.pipe:
+                self._within_a_pipe(earlier, access, disputes)
+            else:
+                self._lacking_flags.update((side.op.location, side.span.buffer) for side in (earlier, access))
+                if earlier.tick > access.tick:  # this record was held in a blocked pipe
+                    self._report(_hazard(access, earlier), access, earlier)
+                elif not any(_is_done_with(earlier, other.earlier) for other in unflagged):
+                    unflagged.append(conflict)
+        for earlier, access, _ in sorted(unflagged, key=lambda conflict: conflict.access.mode):
+            hazard = _hazard(earlier, access)
+            alike = [other.earlier for other in unflagged if _hazard(other.earlier, other.access) is hazard]
+            self._report(hazard, earlier, access, alike[1:])
+
+    def _within_a_pipe(self, earlier: Access, access: Access, disputes: Disputes) -> None:
+        if _hazard(earlier, access) is not WRITE_AFTER_WRITE:
             self._report(MISSING_BARRIER, earlier, access)
         elif not self._is_blamed(MISSING_BARRIER, access):
             disputes.add(earlier, access)
@@ -132,14 +159,19 @@ class Judge:
         self._last_culprit[rule, access.op.location] = (access.trace.index, access.tick)
         return news
 
-    def _report(self, rule: Rule, first: Access, second: Access) -> None:
-        if self._blame(rule, second):
-            self._log.add(
-                rule,
-                second.op.location,
-                lambda: self._message(rule, first, second),
-                first.op.location,
+    def _report(self, rule: Rule, first: Access, second: Access, others: Sequence[Access] = ()) -> None:
+        """`others` are rivals on further pipes, which the log would take for repeats of this finding."""
+        where = second.op.location
+
+        def message() -> str:
+            return self._message(rule, first, second) + "".join(
+                f"; it also races with {other.op.label} on {other.op.pipe.name} "
+                f"({name_line(other.op.location, where)}); {_fix_on_one_core(other, second)}"
+                for other in others
             )
+
+        if self._blame(rule, second):
+            self._log.add(rule, where, message, first.op.location)
 
     def _share_real_bytes(self, first: Access, second: Access) -> bool:
         """Bytes outside a memory are dropped, and have their bounds finding already."""
@@ -164,7 +196,7 @@ class Judge:
             core = f" of {second.trace.name}" if len(self._program.traces) > 1 else ""
             return (
                 f"{_HAZARDS[_hazard(first, second)]}: {this}{core} {verb} {place} while {that} ({line}) "
-                f"may still be {doing} there{remark}; {self._fix_on_one_core(first, second)}"
+                f"may still be {doing} there{remark}; {_fix_on_one_core(first, second)}"
             )
         this, that = f"{this} of {second.trace.name}", f"{that} of {first.trace.name} ({line})"
         if rule is SHARED_CACHE_LINE:
@@ -180,13 +212,17 @@ class Judge:
             )
         return f"{this} {verb} {place} while {that} may be {doing} there; {_fix_between_cores(first, second)}"
 
-    def _fix_on_one_core(self, first: Access, second: Access) -> str:
-        source, target = first.op.pipe, second.op.pipe
-        if source is target:
-            return f"put pipe_barrier(PipeID.PIPE_{source.name}) between them"
-        if not _has_flag(source, target):
-            return f"there is no {source.name}_{target.name} flag, so put pipe_barrier(PipeID.PIPE_ALL) between them"
-        return f"put set_flag and wait_flag of HardEvent.{source.name}_{target.name} between them"
+
+def _latest_on_the_core_first(conflict: Conflict) -> int:
+    """A sort key. It keeps reads before writes among the rest, whose ticks do not compare or do not matter."""
+    earlier, access, _ = conflict
+    return -earlier.tick if earlier.trace is access.trace and earlier.op.pipe is not access.op.pipe else 0
+
+
+def _is_done_with(older: Access, newer: Access) -> bool:
+    """Whether a flag set after `newer` would tell that `older`, of the same core, is done too."""
+    pipe = older.op.pipe
+    return pipe is newer.op.pipe or (pipe is not Pipe.S and older.tick <= newer.knew[pipe])
 
 
 def _hazard(first: Access, second: Access) -> Rule:
@@ -203,12 +239,27 @@ def _has_flag(source: Pipe, target: Pipe) -> bool:
     return pair not in ({Pipe.M, Pipe.MTE3}, {Pipe.V, Pipe.FIX}) and (source, target) != (Pipe.MTE3, Pipe.FIX)
 
 
+def _fix_on_one_core(first: Access, second: Access) -> str:
+    source, target = first.op.pipe, second.op.pipe
+    if source is target:
+        return f"put pipe_barrier(PipeID.PIPE_{source.name}) between them"
+    event = f"{source.name}_{target.name}"
+    if not _has_flag(source, target):
+        return f"there is no {event} flag, so put pipe_barrier(PipeID.PIPE_ALL) between them"
+    return f"put set_flag and wait_flag of HardEvent.{event} between them"
+
+
 def _fix_between_cores(first: Access, second: Access) -> str:
     kinds = {first.trace.kind, second.trace.kind}
     if first.trace.block == second.trace.block and CoreKind.CUBE in kinds:
-        return "order them with cross_core_set_flag (mode 2) after the one and cross_core_wait_flag before the other"
+        return (
+            "order them with cross_core_set_flag (mode 2) after the one, on its own pipe, "
+            "and cross_core_wait_flag before the other"
+        )
     if Mode.READ in (first.mode, second.mode) or second.span.buffer is not Buffer.GM:
         return "order them with sync_all or a cross-core flag"
     if Mode.ATOMIC in (first.mode, second.mode):
-        return "make both atomic, or order them with sync_all or a cross-core flag"
+        return (
+            "order them with sync_all or a cross-core flag; or, if both are to accumulate, make both atomic"
+        )
     return "give each core its own bytes (data_copy_pad writes exact lengths), or order them with sync_all"

@@ -8,7 +8,7 @@ from npusim.chip import Buffer, Pipe
 from npusim.hazards.clocks import NEVER, Clock, CoreClocks, Events
 from npusim.hazards.disputes import Disputes
 from npusim.hazards.history import Access, BufferHistory, GlobalHistory, Mode
-from npusim.hazards.races import Judge
+from npusim.hazards.races import Conflict, Judge
 from npusim.hazards.recipes import Recipe
 from npusim.hazards.spans import SpanTable
 from npusim.hazards.survey import survey
@@ -26,7 +26,7 @@ _WORK, _SIGNAL, _AWAIT, _BARRIER = OpKind.WORK, OpKind.SIGNAL, OpKind.AWAIT, OpK
 
 
 def analyse(program: Program, log: FindingLog) -> None:
-    """Log the races of a Program that ran to its end, and the undefined bytes that it lets out."""
+    """Log the races of a Program, as far as it ran, and the undefined bytes that it lets out."""
     replay = _Replay(program, log)
     for segment in program.order:
         replay.play(segment)
@@ -107,18 +107,22 @@ class _Replay:
         key = recipe.site_key(addresses)
         touches, flows, settled = recipe.sites.get(key) or recipe.new_site(key, addresses)
         clock, trace, memories = core.clocks.at(op.pipe, tick), core.trace, core.memories
+        conflicts: list[Conflict] = []
         for span, mode in touches:
             history, disputes, shadow = memories.get(span.buffer) or self._memory(core, span.buffer)
             if span not in shadow.defined:
                 settled = False
             if op.kind is _WORK:
-                access = Access(trace, op, tick, span, mode, tick)
+                access = Access(trace, op, tick, span, mode, tick, clock.done)
                 if disputes.open:
                     self.judge.settle(disputes, access)
                 for earlier in history.visit(access, clock):
-                    self.judge.conflict(earlier, access, clock, disputes)
-        if recipe.in_gm:
-            self._touch_gm(core, op, recipe, tick, addresses, clock)
+                    conflicts.append(Conflict(earlier, access, disputes))
+        cached = self._touch_gm(core, op, recipe, tick, addresses, clock, conflicts) if recipe.in_gm else ()
+        if conflicts:
+            self.judge.conflicts(conflicts, clock)
+        for write in cached:
+            self._touch_cache_lines(core, write, clock)
         if recipe.flush is not None:
             core.flush(None if recipe.flush.whole_cache else addresses[0], tick)
         if not settled:
@@ -127,19 +131,30 @@ class _Replay:
             clock.done[op.pipe] = tick
 
     def _touch_gm(
-        self, core: _Core, op: Op, recipe: Recipe, tick: int, addresses: Sequence[int], clock: Clock
-    ) -> None:
+        self,
+        core: _Core,
+        op: Op,
+        recipe: Recipe,
+        tick: int,
+        addresses: Sequence[int],
+        clock: Clock,
+        conflicts: list[Conflict],
+    ) -> list[Access]:
+        """Add to `conflicts`, and give the writes to allocations that a scalar pipe writes too."""
+        cached = []
         for footprint, mode in recipe.in_gm:
             address = addresses[footprint.operand]
             if address >> GM_SHIFT not in self._written:
                 continue
-            access = Access(core.trace, op, tick, self._spans[_GM].span(footprint, address), mode, tick)
+            span = self._spans[_GM].span(footprint, address)
+            access = Access(core.trace, op, tick, span, mode, tick, clock.done)
             if self._gm_disputes.open:
                 self.judge.settle(self._gm_disputes, access)
             for earlier in self._gm.visit(access, clock):
-                self.judge.conflict(earlier, access, clock, self._gm_disputes)
+                conflicts.append(Conflict(earlier, access, self._gm_disputes))
             if mode is not Mode.READ and address >> GM_SHIFT in self._cached:
-                self._touch_cache_lines(core, access, clock)
+                cached.append(access)
+        return cached
 
     def _touch_cache_lines(self, core: _Core, write: Access, clock: Clock) -> None:
         """A scalar write takes its whole cache line, until the core flushes it."""
@@ -148,7 +163,7 @@ class _Replay:
             write.visible, claims = NEVER, []
             for line in range(write.span.low // CACHE_LINE, (write.span.high - 1) // CACHE_LINE + 1):
                 span = self._spans[_GM].span(_LINE, line * CACHE_LINE)
-                claims.append(Access(write.trace, write.op, write.tick, span, Mode.WRITE, NEVER))
+                claims.append(Access(write.trace, write.op, write.tick, span, Mode.WRITE, NEVER, write.knew))
                 core.unflushed.setdefault(line, []).extend((write, claims[-1]))
         for claim in claims:
             for earlier in self._cache_lines.visit(claim, clock):

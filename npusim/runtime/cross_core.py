@@ -106,6 +106,20 @@ class CrossCoreFlags:
             self._routes[route] = self._rounds[key]
         return self._routes[route]
 
+    def stray_set(self, core: Core, flag_id: int) -> str:
+        """Advice for a stuck wait, if its block has set a flag that no core ever waits for."""
+        size = len(self._machine.block_cores)
+        block = range(core.trace.block * size, (core.trace.block + 1) * size)
+        for (mode, other_id, _, _), rounds in self._rounds.items():
+            meant_for_it = (other_id == flag_id) != (core.trace.index in rounds.receivers)
+            sent_nearby = any(rounds.sent[sender] for sender in block if sender != core.trace.index)
+            if meant_for_it and sent_nearby and rounds.last_send and not rounds.taken:
+                return (
+                    f"line {rounds.last_send.line} sets id {other_id} in mode {mode}, which nothing has waited "
+                    "for; check that the id is this wait's, and that the mode reaches this core"
+                )
+        return ""
+
     def _report_left_set(self) -> None:
         for (mode, flag_id, _, _), rounds in self._rounds.items():
             sent = max(rounds.sent.values(), default=0)
@@ -143,8 +157,9 @@ def wait_flag(core: Core, where: Location, mode: int, pipe: Pipe | None, flag_id
         return
     _, flag_id = _checked(core, where, 0, flag_id)
     flags = core.machine.part(CrossCoreFlags)
-    # The mode given is ignored, but is the best guess at who should have sent.
-    modes = sorted(range(3), key=lambda candidate: candidate != mode)
+    # The mode given is ignored, but is the best guess at who should have sent. 0 is also its default.
+    likely = 2 if mode == 0 and len(core.machine.block_cores) > 1 else mode
+    modes = sorted(range(3), key=lambda candidate: candidate != likely)
     sources = [flags.rounds(core, candidate, flag_id, sending=False) for candidate in modes]
 
     def ready() -> list[Rounds]:
@@ -152,7 +167,8 @@ def wait_flag(core: Core, where: Location, mode: int, pipe: Pipe | None, flag_id
 
     def stuck_on() -> Blame:
         likeliest = max(sources, key=lambda rounds: (rounds.arrivals(core) > 0, bool(rounds.sent)))
-        return Blame([(sender, Pipe.S) for sender in likeliest.missing(core)])
+        advice = "" if likeliest.sent else flags.stray_set(core, flag_id)
+        return Blame([(sender, Pipe.S) for sender in likeliest.missing(core)], advice)
 
     core.park(lambda: bool(ready()), where, label, stuck_on=stuck_on)
     min(ready(), key=lambda rounds: rounds.next_event(core)).receive(core, where, Pipe.S, label, flag_id)

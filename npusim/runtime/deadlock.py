@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 from typing import TYPE_CHECKING, NamedTuple
 
 from npusim.chip import Pipe
 from npusim.program.findings import Location, rule
-from npusim.program.records import OpKind
+from npusim.program.records import Link, OpKind
 from npusim.runtime.core import Blame, Core
 
 if TYPE_CHECKING:
@@ -19,6 +20,13 @@ RUNAWAY = rule("runaway", "deadlock", "error", "A core passed the instruction li
 
 _MOST_LISTED = 4
 _ENDLESS_TURNS = 10_000  # enough for the loop's other faults to show
+_NO_UNIT_FLAG = {  # by the pipe that waits
+    Pipe.FIX: "no mmad hands these L0C fractals over; give the last mmad of each product unit_flag=3",
+    Pipe.M: (
+        "no fixpipe hands these L0C fractals back; give unit_flag=3 only to the last mmad of each product, "
+        "and to the last fixpipe that reads it"
+    ),
+}
 _Node = tuple[int, Pipe]  # a trace index, and a pipe of that core
 
 
@@ -30,6 +38,8 @@ class _Wait(NamedTuple):
     event: int | None
     blame: Blame
     drains: bool = False  # the scalar pipe, waiting for its own core's blocked pipes
+    link: Link = Link.FLAG
+    issued: int = 0  # its place in its core's trace
 
     @property
     def who(self) -> str:
@@ -81,8 +91,10 @@ def _waits(core: Core) -> Iterator[_Wait]:
         return Blame(list(core.machine.pending[event].expected_from.items()))
 
     for pipe, queue in core.blocked.items():
-        op, (event,), _ = queue[0]
-        yield _Wait(core, pipe, op.location, op.label, event, senders_of(event))
+        op, (event,), segment = queue[0]
+        yield _Wait(
+            core, pipe, op.location, op.label, event, senders_of(event), False, op.link, segment.start
+        )
     parked = core.parked
     if parked is not None:
         if parked.stuck_on is not None:
@@ -90,7 +102,9 @@ def _waits(core: Core) -> Iterator[_Wait]:
         else:
             blame = Blame(None) if parked.event is None else senders_of(parked.event)
         drains = bool(core.blocked) and parked.event is None and parked.stuck_on is None
-        yield _Wait(core, Pipe.S, parked.where, parked.label, parked.event, blame, drains)
+        yield _Wait(
+            core, Pipe.S, parked.where, parked.label, parked.event, blame, drains, issued=len(core.trace.ops)
+        )
 
 
 def _held_up_by(wait: _Wait, machine: "Machine") -> _Node | None:
@@ -128,7 +142,8 @@ def _cycles(behind: dict[_Node, _Node | None]) -> Iterator[list[_Node]]:
 
 
 def _report_cycle(cycle: list[_Wait]) -> None:
-    start = cycle.index(min(cycle, key=lambda wait: (wait.drains, wait.where, wait.core.trace.index)))
+    on_one_core = all(wait.core is cycle[0].core for wait in cycle)
+    start = cycle.index(min(cycle, key=attrgetter("issued") if on_one_core else _likeliest_cause_first))
     first, *rest = cycle[start:] + cycle[:start]
     if not rest:
         _report(first, "its signal stands behind it on the same pipe; move the wait after it", None)
@@ -138,9 +153,13 @@ def _report_cycle(cycle: list[_Wait]) -> None:
         chain[_MOST_LISTED - 1 : -1] = [f"{len(chain) - _MOST_LISTED} more"]
     why = (
         f"it waits for {', which waits for '.join(chain)}, which waits for the first again, in a cycle; "
-        "a set is missing, or must move ahead of one of these waits"
+        + (first.blame.omission or "a set is missing, or must move ahead of one of these waits")
     )
     _report(first, why, rest[0].where)
+
+
+def _likeliest_cause_first(wait: _Wait) -> tuple[bool, bool, Location, int]:
+    return wait.drains, not wait.blame.omission, wait.where, wait.core.trace.index
 
 
 def _why_never(wait: _Wait, machine: "Machine") -> tuple[str, Location | None]:
@@ -150,6 +169,8 @@ def _why_never(wait: _Wait, machine: "Machine") -> tuple[str, Location | None]:
     silent = [(sender, pipe) for sender, pipe in senders if _blocker(sender, wait, machine) is None]
     if all(sender >= len(machine.cores) for sender, _ in silent):
         return _too_many_blocks(machine), None
+    if wait.link is Link.UNIT:
+        return _NO_UNIT_FLAG[wait.pipe], None
     sender, pipe = silent[0]
     if sender == wait.core.trace.index and wait.event is not None:
         if (flag_story := wait.core.flags.explain_wait(wait.event)) is not None:
@@ -159,10 +180,8 @@ def _why_never(wait: _Wait, machine: "Machine") -> tuple[str, Location | None]:
     names = [machine.cores[sender].trace.name for sender, _ in silent if sender < len(machine.cores)]
     more = f" and {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else ""
     why = f"the signal of {', '.join(names[:_MOST_LISTED])}{more} never comes"
-    return (
-        f"{why}; every core that takes part must signal once for each wait, under the same conditions",
-        None,
-    )
+    advice = "every core that takes part must signal once for each wait, under the same conditions"
+    return f"{why}; {wait.blame.omission or advice}", None
 
 
 def _report_open_waits(waits: list[_Wait], machine: "Machine") -> None:

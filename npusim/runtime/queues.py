@@ -91,7 +91,18 @@ def forward_pipes(core: Core, src: TPosition, dst: TPosition) -> PipePair:
 class Slot:
     """One buffer of a queue. All tensors ever allocated on it share its region."""
 
-    __slots__ = ("back", "fixed", "forward", "limit", "next", "queue", "region", "since", "state")
+    __slots__ = (
+        "allocated",
+        "back",
+        "fixed",
+        "forward",
+        "limit",
+        "next",
+        "queue",
+        "region",
+        "since",
+        "state",
+    )
 
     def __init__(self, queue: "Queue", region: Region) -> None:
         self.queue = queue
@@ -99,6 +110,7 @@ class Slot:
         self.limit = region.limit
         self.state = _FREE
         self.since = region.where  # the line that put it in this state
+        self.allocated = region.where
         self.next = self
         self.forward: Flag | None = None  # set, and not yet awaited
         self.back: Flag | None = None
@@ -155,7 +167,7 @@ class Queue:
         if slot is None or slot.state:
             slot = self._search(where)
         self._next = slot.next
-        slot.state, slot.since = _HELD, where
+        slot.state, slot.since, slot.allocated = _HELD, where, where
         region = slot.region
         region.limit = slot.limit
         if slot.back is not None:
@@ -243,7 +255,9 @@ class Queue:
             if slot.state != _FREE and not self.derailed:
                 fate = "dequeued or freed" if slot.state == _QUEUED else "freed"
                 message = f"this tensor of {self.name} is never {fate}; call free_tensor after its last use"
-                self.core.report(LEAK, slot.since, message)
+                self.core.report(
+                    LEAK, slot.allocated, message, slot.since if slot.since != slot.allocated else None
+                )
             for flag in slot.fixed or ():
                 flag.channel.release(flag.id)
         self._slots, self._next = {}, None
@@ -280,11 +294,15 @@ class Queue:
             if slot.state == _FREE:
                 return slot
             slot = slot.next
+        count = len(self._slots)
+        busy = f"all {count} buffers of {self.name} are in use, the oldest"
+        if count == 1:
+            busy = f"the only buffer of {self.name} is in use"
         message = (
-            f"all {len(self._slots)} of the buffers of {self.name} are in use, the oldest since line "
-            f"{slot.since.line}, so the chip would spin here for ever; free one first, or raise num in init_buffer"
+            f"{busy} since line {slot.allocated.line}, so the chip would spin here for ever; "
+            "free one first, or raise num in init_buffer"
         )
-        self._derail(EXHAUSTED, where, message, slot.since)
+        self._derail(EXHAUSTED, where, message, slot.allocated)
         self.free(where, slot.region)
         return slot
 

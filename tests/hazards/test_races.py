@@ -97,6 +97,21 @@ class TestBetweenPipes:
         script = [write(MTE2, UB, 0, 32), read(MTE3, UB, 64, 32), move(V, (UB, 64), (UB, 0), 32)]
         assert verdicts(script) == [("read-after-write", 3, 1), ("write-after-read", 3, 2)]
 
+    def test_the_flag_named_comes_from_the_last_pipe_to_use_the_bytes(self):
+        computed = [write(MTE2, UB, 0, 32), *flag(MTE2, V), move(V, (UB, 0), (UB, 0), 32)]
+        assert verdicts([*computed, read(MTE3, UB, 0, 32)]) == [("read-after-write", 5, 4)]
+        stored = [*computed, *flag(V, MTE3), read(MTE3, UB, 0, 32)]
+        assert verdicts([*stored, write(MTE2, UB, 0, 32)]) == [("write-after-read", 8, 7)]
+
+    def test_one_lost_flag_is_one_finding_for_an_instruction_that_works_in_place(self):
+        script = [write(MTE2, UB, 0, 32), move(V, (UB, 0), (UB, 0), 32)]
+        assert verdicts(script) == [("read-after-write", 2, 1)]
+
+    def test_two_independent_readers_need_a_flag_each(self):
+        (finding,) = scripts.findings([read(V, UB, 0, 32), read(MTE3, UB, 0, 32), write(MTE2, UB, 0, 32)])
+        assert "HardEvent.V_MTE2" in finding.message
+        assert "HardEvent.MTE3_MTE2" in finding.message
+
     def test_a_race_is_found_among_many_accesses_in_flight(self):
         rows = [write(MTE2, UB, 64 * row, 32) for row in range(200)]
         assert verdicts([*rows, read(V, UB, 64 * 3 + 31, 33)]) == [("read-after-write", 201, 4)]

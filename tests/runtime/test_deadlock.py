@@ -189,3 +189,30 @@ def test_long_loops_that_end_in_less_plain_ways_run_on():
             step()
 
     assert npusim.simulate(kernel, 10_010).findings == []
+
+
+def test_a_pipeline_that_was_never_primed_is_blamed_on_its_first_wait():
+    @asc.jit
+    def kernel(x, y):
+        for _ in range(2):
+            asc.wait_flag(EVENT.MTE3_MTE2, 0)  # @unprimed
+            copy_block(gm(y), gm(x))
+            asc.set_flag(EVENT.MTE3_MTE2, 0)
+
+    assert mark(only(npusim.simulate(kernel, ramp(), zeros()), "deadlock").location) == "unprimed"
+
+
+@pytest.mark.parametrize(("flag_id", "mode"), [(3, 2), (1, 0)], ids=["another id", "another mode"])
+def test_a_cross_core_set_that_misses_its_wait_is_pointed_out(flag_id, mode):
+    @asc.jit(kernel_type=TYPE.MIX_AIC_1_2)
+    def kernel():
+        if asc.ascend_is_aic():
+            asc.cross_core_set_flag(flag_id, mode, PIPE.PIPE_FIX)
+            asc.cross_core_wait_flag(7)
+        else:
+            asc.cross_core_wait_flag(1)  # @wait
+            asc.cross_core_set_flag(7, 2, PIPE.PIPE_MTE3)
+
+    finding = only(npusim.simulate(kernel), "deadlock")
+    assert mark(finding.location) == "wait"
+    assert f"sets id {flag_id} in mode {mode}" in finding.message

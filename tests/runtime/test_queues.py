@@ -121,11 +121,18 @@ def leak(x):
 
 def never_freed_in_a_loop(x):
     que = queue(2)
+    tile = que.alloc_tensor(INT)  # @other
     for _ in range(5):
-        tile = que.alloc_tensor(INT)  # @fault
         asc.data_copy(tile, x, 8)
         que.enque(tile)
-        que.deque(INT)  # @other
+        que.deque(INT)
+        tile = que.alloc_tensor(INT)  # @fault
+
+
+def leak_after_deque(x):
+    que = queue()
+    que.enque(que.alloc_tensor(INT))  # @fault
+    que.deque(INT)  # @other
 
 
 def past_the_depth(x):
@@ -211,6 +218,7 @@ def two_allocators(x):
         (use_while_queued, "use-while-queued", True),
         (double_free, "double-free", True),
         (leak, "queue-leak", False),
+        (leak_after_deque, "queue-leak", True),
         (never_freed_in_a_loop, "queue-exhausted", True),
         (past_the_depth, "queue-full", True),
         (nothing_queued, "queue-empty", False),
