@@ -5,12 +5,14 @@ from math import prod
 from typing import Literal
 
 from npusim.chip import Buffer
+from npusim.errors import InputError
+from npusim.isa.copies.paths import table_arch
+from npusim.isa.cube.mmad import CUBES
 from npusim.isa.draft import BLOCK, ceil_div, round_up
+from npusim.isa.load.fractals import LINES
 from npusim.program.footprint import Array
 from npusim.tensors import DataType, layouts
-
-LINES = 16
-COLUMN_MAJOR_L0A = (3510, 5102)
+from npusim.tensors.shapes import whole_numbers
 
 
 @dataclass(frozen=True)
@@ -21,17 +23,24 @@ class Layout:
     width: int  # ND: the row pitch; else the elements in a line of a fractal
 
     @classmethod
-    def usual(cls, buffer: Buffer, arch: int, dtype: DataType, shape: tuple[int, ...]) -> "Layout":
+    def usual(
+        cls, buffer: Buffer, arch: int, dtype: DataType, shape: tuple[int, ...], pitch: int | None = None
+    ) -> "Layout":
         """The layout that the instructions which read this buffer expect."""
         per_block = BLOCK * 8 // dtype.bits
+        if pitch is not None:
+            (pitch,) = whole_numbers([pitch], "a pitch")
+            if buffer is not Buffer.GM or pitch < shape[-1]:
+                raise InputError(f"a pitch is for GM, and is at least the {shape[-1]:,} elements of a row")
         match buffer:
             case Buffer.GM:
-                return cls("ND", dtype, shape, shape[-1])
+                ends_on_a_byte = dtype.pads_rows or (dtype.bits < 8 and prod(shape[:-1]) == 1)
+                return cls("ND", dtype, shape, round_up(pitch or shape[-1], 2 if ends_on_a_byte else 1))
             case Buffer.L0C:
                 return cls("NZ", dtype, shape, LINES)
             case Buffer.L0B:
                 return cls("ZN", dtype, shape, per_block)
-            case Buffer.L0A if arch not in COLUMN_MAJOR_L0A:
+            case Buffer.L0A if not CUBES[table_arch(arch)].a_is_nz:
                 return cls("ZZ", dtype, shape, per_block)
             case Buffer.L0A | Buffer.L1:
                 return cls("NZ", dtype, shape, per_block)
@@ -65,6 +74,17 @@ class Layout:
     @property
     def stored_bytes(self) -> int:
         return self.bytes_of(prod(self.raw_shape))
+
+    @property
+    def splits_bytes(self) -> bool:
+        """Whether a row of 4-bit elements starts or ends in the middle of a byte."""
+        return self.dtype.bits < 8 and self.width % 2 == 1
+
+    def in_bytes(self) -> "Layout":
+        """The same memory, counted in bytes."""
+        return Layout(
+            self.order, DataType.UINT8, (self.rows, self.bytes_of(self.columns)), self.bytes_of(self.width)
+        )
 
     def bytes_of(self, elements: int) -> int:
         return ceil_div(elements * self.dtype.bits, 8)

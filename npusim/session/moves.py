@@ -1,16 +1,18 @@
 """The instructions that take a whole tensor from one buffer to the next, on each architecture."""
 
 from collections.abc import Callable, Iterator
+from itertools import product
 from typing import Any, NamedTuple
 
 from npusim import asc
 from npusim.chip import Buffer
-from npusim.isa.copies.paths import PATHS, Form
-from npusim.isa.draft import BLOCK, ceil_div, round_up
-from npusim.session.layout import COLUMN_MAJOR_L0A, LINES, Layout
-
-_MAX_BURSTS = 4095
-_2DV2_ARCHS = (3102, *COLUMN_MAJOR_L0A)
+from npusim.isa.copies.blocks import MAX_BURSTS
+from npusim.isa.copies.fractals import MAX_NZ_ROWS, field_bits
+from npusim.isa.copies.paths import Form, has_path
+from npusim.isa.draft import BLOCK, FRACTAL, ceil_div, round_up
+from npusim.isa.load.fractals import LINES
+from npusim.isa.load.support import LOADS
+from npusim.session.layout import Layout
 
 
 class Call(NamedTuple):
@@ -23,16 +25,17 @@ class Call(NamedTuple):
     elements: int
 
 
-def has_path(form: Form, source: Buffer, target: Buffer, arch: int) -> bool:
-    path = PATHS.get((form, source, target))
-    return path is not None and path.exists_on(arch)
-
-
 def calls_for(source: Buffer, target: Buffer, arch: int, src: Layout, dst: Layout) -> Iterator[Call]:
     if target is Buffer.L0A:
-        return _to_l0a(arch, src)
+        return _to_l0a(arch, src, dst)
     if target is Buffer.L0B:
         return _to_l0b(arch, src, dst)
+    if has_path(Form.ENHANCED, source, target, arch):
+        drain = (
+            asc.DataCopyParams(1, src.down * src.across),
+            asc.DataCopyEnhancedParams(asc.BlockMode.BLOCK_MODE_MATRIX),
+        )
+        return iter([Call(asc.data_copy, 0, 0, drain, src.rows * src.columns)])
     if source is Buffer.L0C:
         params = asc.FixpipeParamsV220(src.columns, src.rows, src.down * LINES, dst.width)
         return iter([Call(asc.fixpipe, 0, 0, (params,), src.rows * src.columns)])
@@ -55,9 +58,10 @@ def _rows(source: Buffer, target: Buffer, arch: int, src: Layout, dst: Layout) -
         for row in range(src.rows):
             yield Call(asc.data_copy, row * dst.width, row * src.width, (ub.width,), src.columns)
         return
-    for row in range(0, src.rows, _MAX_BURSTS):
-        count = min(_MAX_BURSTS, src.rows - row)
+    for row in range(0, src.rows, MAX_BURSTS):
+        count = min(MAX_BURSTS, src.rows - row)
         gaps = (gap, 0) if inbound else (0, gap)
+        function: Callable[..., None]
         parameters: tuple[Any, ...]
         if in_blocks and not gap:
             function, parameters = asc.data_copy, (count * src.columns,)
@@ -78,23 +82,36 @@ def _rows(source: Buffer, target: Buffer, arch: int, src: Layout, dst: Layout) -
 def _to_fractals(source: Buffer, arch: int, src: Layout, dst: Layout) -> Iterator[Call]:
     height = dst.down * LINES
     if source is Buffer.GM and has_path(Form.ND2NZ, source, Buffer.L1, arch):
-        params = asc.Nd2NzParams(1, src.rows, src.columns, 0, src.width, height, 1, 0)
-        yield Call(asc.data_copy, 0, 0, (params,), src.rows * src.columns)
-    elif source is Buffer.UB and src.rows <= _MAX_BURSTS:
-        band = asc.DataCopyParams(src.rows, 1, dst.across - 1, 0)
-        for left in range(0, src.columns, dst.width):
-            yield Call(
-                asc.data_copy, left * height, left, (band,), src.rows * min(dst.width, src.columns - left)
-            )
+        # A stride that is too wide for its field is one that the call has no use for.
+        fits = src.width < 1 << field_bits(arch, "src_d_value")
+        step, pitch = (MAX_NZ_ROWS, src.width) if fits else (1, src.columns)
+        for row in range(0, src.rows, step):
+            count = min(step, src.rows - row)
+            params = asc.Nd2NzParams(1, count, src.columns, 0, pitch, min(height, MAX_NZ_ROWS), 1, 0)
+            yield Call(asc.data_copy, row * dst.width, row * src.width, (params,), count * src.columns)
+    elif (pitch := src.bytes_of(src.width)) % BLOCK == 0 and pitch <= BLOCK << 16 and dst.across <= src.rows:
+        for row, left in product(range(0, src.rows, MAX_BURSTS), range(0, src.columns, dst.width)):
+            count = min(MAX_BURSTS, src.rows - row)
+            band = (asc.DataCopyParams(count, 1, pitch // BLOCK - 1, 0),)
+            offsets = (left * height + row * dst.width, row * src.width + left)
+            yield Call(asc.data_copy, *offsets, band, count * min(dst.width, src.columns - left))
     else:
         line = asc.DataCopyParams(dst.across, 1, 0, height - 1)
         for row in range(src.rows):
             yield Call(asc.data_copy, row * dst.width, row * src.width, (line,), src.columns)
 
 
-def _to_l0a(arch: int, src: Layout) -> Iterator[Call]:
-    if arch in COLUMN_MAJOR_L0A:
-        params = asc.LoadData2DParamsV2(0, 0, src.down, src.across, src.down, src.down)
+def _has_2dv2(arch: int, target: Buffer, layout: Layout) -> bool:
+    return layout.dtype in LOADS[arch].forms.get("2Dv2", {}).get((Buffer.L1, target), ())
+
+
+def _to_l0a(arch: int, src: Layout, dst: Layout) -> Iterator[Call]:
+    if dst.order == "NZ":
+        params = (
+            asc.LoadData2DParamsV2(0, 0, src.down, src.across, src.down, src.down)
+            if _has_2dv2(arch, Buffer.L0A, src)
+            else asc.LoadData2DParams(repeat_times=src.down * src.across, src_stride=1)
+        )
         yield Call(asc.load_data, 0, 0, (params,), src.rows * src.columns)
         return
     strip = asc.LoadData2DParams(repeat_times=src.across, src_stride=src.down)
@@ -106,7 +123,8 @@ def _to_l0a(arch: int, src: Layout) -> Iterator[Call]:
 def _to_l0b(arch: int, src: Layout, dst: Layout) -> Iterator[Call]:
     """L0B holds the transpose. Where a strip ends in part of a square, the next overwrites what it spills."""
     bits, side = src.dtype.bits, max(LINES, src.width)
-    if bits == 32 and arch not in _2DV2_ARCHS:
+    has_2dv2 = _has_2dv2(arch, Buffer.L0B, src)
+    if bits == 32 and not has_2dv2:
         height, channels = src.down * LINES, src.across * src.width
         window = asc.LoadData3DParamsV2((0, 0, 0, 0), 1, height, channels, channels, height)
         yield Call(asc.load_data, 0, 0, (window,), src.rows * src.columns)
@@ -114,20 +132,26 @@ def _to_l0b(arch: int, src: Layout, dst: Layout) -> Iterator[Call]:
     for top in range(0, src.rows, side):
         to, origin, rows = top * dst.across * LINES, top * src.width, min(side, src.rows - top)
         params: Any
-        if arch in _2DV2_ARCHS:
+        if has_2dv2:
             steps = round_up(src.across, side // src.width)
             params = asc.LoadData2DParamsV2(0, 0, side // LINES, steps, src.down, dst.across, True)
         elif bits == 16:
             params = asc.LoadData2DParams(repeat_times=src.across, src_stride=src.down, if_transpose=True)
         else:
-            square = (asc.LoadData2dTransposeParams(repeat_times=1),)
+            function, square = _square_load(arch, src)
             for left in range(0, src.columns, side):
                 offsets = (to + left * side, origin + left * src.down * LINES)
-                yield Call(
-                    asc.load_data_with_transpose, *offsets, square, rows * min(side, src.columns - left)
-                )
+                yield Call(function, *offsets, (square,), rows * min(side, src.columns - left))
             continue
         yield Call(asc.load_data, to, origin, (params,), rows * src.columns)
+
+
+def _square_load(arch: int, src: Layout) -> tuple[Callable[..., None], Any]:
+    """The instruction that transposes one square of 4-bit or 8-bit elements into L0B, and its parameters."""
+    forms, side = LOADS[arch].forms, src.width
+    if "Transpose" not in forms and "3Dv2" in forms and src.dtype.bits == 8:
+        return asc.load_data, asc.LoadData3DParamsV2((0, 0, 0, 0), 1, side, side, side, side)
+    return asc.load_data_with_transpose, asc.LoadData2dTransposeParams(repeat_times=1)
 
 
 def spare_bytes(buffer: Buffer, arch: int, layout: Layout) -> int:
@@ -141,10 +165,10 @@ def spare_bytes(buffer: Buffer, arch: int, layout: Layout) -> int:
         )
     if buffer not in (Buffer.L1, Buffer.L0B) or layout.order == "ND":
         return 0
-    side, fractal = max(LINES, layout.width), LINES * BLOCK
+    side = max(LINES, layout.width)
     if layout.width < LINES:  # a square is two fractals side by side
         return (
             layout.across % 2 * layout.down if buffer is Buffer.L1 else layout.down % 2 * layout.across
-        ) * fractal
+        ) * FRACTAL
     count = layout.down if buffer is Buffer.L1 else layout.across
-    return (ceil_div(count * LINES, side) * side // LINES - count) * fractal
+    return (ceil_div(count * LINES, side) * side // LINES - count) * FRACTAL

@@ -13,28 +13,33 @@ from greenlet import greenlet
 from npusim import asc
 from npusim.chip import Buffer, CoreKind, load_chip
 from npusim.errors import InputError, did_you_mean
-from npusim.isa.copies.paths import Form
-from npusim.isa.draft import round_up
 from npusim.program.findings import Finding, FindingLog, Location
 from npusim.program.plan import Plan, port
 from npusim.program.records import OpKind
 from npusim.program.work import TransferWork
 from npusim.runtime.arguments import GlobalMemory, empty, is_tensor
 from npusim.runtime.backdoor import write_bytes
+from npusim.runtime.deadlock import DEADLOCK
 from npusim.runtime.host import current_host
 from npusim.runtime.kernel_type import KernelType
 from npusim.runtime.launch import ChipLike
 from npusim.runtime.machine import Machine
 from npusim.runtime.positions import position_buffers
 from npusim.session.layout import Layout
-from npusim.session.moves import calls_for, has_path, spare_bytes
+from npusim.session.moves import calls_for, spare_bytes
+from npusim.session.routes import moved_layout
+from npusim.session.space import Space
 from npusim.session.tensor import SessionTensor
 from npusim.session.transfer import Transfer
 from npusim.tensors import DataType, LogicalTensorData, RawTensorData
+from npusim.tensors.codes import to_bytes
 from npusim.timing import instruction_cost
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
-_ALIGNMENT = {Buffer.UB: 32, Buffer.L1: 32, Buffer.L0C: 1024, Buffer.BT: 128, Buffer.FB: 128}
+_HELD_BACK = (
+    "has not run: its pipe waits for a unit flag. An mmad with unit_flag=3 hands its part of L0C to fixpipe, "
+    "and a fixpipe with unit_flag=3 hands it back; make the missing call to let it go on"
+)
 _INSTRUCTIONS = {
     name
     for module in (asc.copies, asc.cube, asc.loads, asc.vector)
@@ -57,7 +62,7 @@ class Session:
         options = replace(host.options, progress=None)
         self._machine = Machine(self.chip, GlobalMemory(self.chip), KernelType.MIX_AIC_1_1, 1, options)
         self._cores = self._machine.start_block(0)
-        self._held: dict[Buffer, dict[int, int]] = {buffer: {} for buffer in Buffer}  # start to end
+        self._space = Space(self.chip)
         self._issued: list[tuple[Plan, list[int]]] = []
 
     @property
@@ -70,7 +75,7 @@ class Session:
             raise InputError(f"put takes a RawTensorData or an array with data, not {type(tensor).__name__}")
         view = LogicalTensorData.of(tensor).valid_view()
         placed = self.alloc("GM", view.shape, view.dtype)
-        write_bytes(placed._core, placed._handle, RawTensorData.from_numpy(view.to_numpy()).data)
+        write_bytes(placed._core, placed._handle, to_bytes(view.dtype, view.codes()))
         return placed
 
     def alloc(
@@ -82,48 +87,32 @@ class Session:
             raise InputError(
                 f"a session's tensor needs at least one element, and the shape {wanted.shape} has none"
             )
-        layout = Layout.usual(place, self.chip.arch, wanted.dtype, wanted.shape)
-        if pitch is not None:
-            if place is not Buffer.GM or pitch < layout.columns:
-                raise InputError(
-                    f"a pitch is for GM, and is at least the {layout.columns:,} elements of a row"
-                )
-            layout = replace(layout, width=pitch)
-        return self._allocate(place, layout)
+        return self._allocate(place, Layout.usual(place, self.chip.arch, wanted.dtype, wanted.shape, pitch))
 
     def free(self, tensor: SessionTensor) -> None:
-        """Give an on-chip tensor's space back, for later tensors to take."""
-        self._held[tensor._handle.port.buffer].pop(tensor._handle.region.start, None)
+        """Give an on-chip tensor's space back, for later tensors to take. It cannot be used again."""
+        self._space.held.discard(self._own(tensor)._handle.region)
 
     def move(self, tensor: SessionTensor, buffer: str, pitch: int | None = None) -> SessionTensor:
         """A copy in another buffer, padded and laid out as that buffer wants; its instructions join `transfers`.
 
         Raises InputError if there is no such path, no room, or no instruction for the dtype.
         """
-        handle, src, arch = self._unwrapped(tensor), tensor._layout, self.chip.arch
-        source, target = handle.port.buffer, buffer_named(buffer)
+        source, target = self._unwrapped(self._own(tensor)).port.buffer, buffer_named(buffer)
+        layout = moved_layout(self.chip, source, target, tensor._layout, pitch)
         if source is Buffer.GM and target in (Buffer.L0A, Buffer.L0B):
+            self._space.first_fit(target, layout.stored_bytes)  # refuses before anything is staged
             staged = self.move(tensor, "L1")
-            self.free(staged)
-            return self.move(staged, buffer)
-        if target not in _targets(source, arch):
-            reachable = " or ".join(other.name for other in _targets(source, arch))
-            advice = f"it can go to {reachable}" if reachable else "read it with to_numpy()"
-            raise InputError(f"{self.chip.name} has no path from {source.name} to {target.name}; {advice}")
-        if src.dtype.bits < 8 and src.columns % 2:
-            raise InputError(
-                f"rows of {src.columns} {src.dtype.label} end in half a byte; pad them to an even length"
-            )
-        if src.order != "NZ" and target in (Buffer.L0A, Buffer.L0B):
-            raise InputError(f"a load into {target.name} starts from a whole NZ matrix, not from a flat view")
-        keeps_fractals = (
-            src.order != "ND" and source is not Buffer.L0C and target not in (Buffer.L0A, Buffer.L0B)
-        )
-        moved = (
-            self._allocate(target, src) if keeps_fractals else self.alloc(buffer, src.shape, src.dtype, pitch)
-        )
+            try:
+                return self.move(staged, buffer)
+            finally:
+                self.free(staged)
+        moved = self._allocate(target, layout)
         self._carry(tensor, moved)
         return moved
+
+    def __repr__(self) -> str:
+        return f"<Session on {self.chip.name}: {len(self.transfers):,} instructions so far>"
 
     def __getattr__(self, name: str) -> Callable[..., Transfer]:
         if name not in _INSTRUCTIONS:
@@ -136,9 +125,11 @@ class Session:
     def _carry(self, tensor: SessionTensor, moved: SessionTensor) -> None:
         handles, sides = [moved._handle, tensor._handle], [moved._layout, tensor._layout]
         target, source = (handle.port.buffer for handle in handles)
-        if tensor.dtype.bits < 8 and target not in (Buffer.L0A, Buffer.L0B):  # copies know only whole bytes
+        # Copies know only whole bytes, and ND to NZ takes no 8-byte elements.
+        bits, is_load = tensor.dtype.bits, target in (Buffer.L0A, Buffer.L0B)
+        if (bits < 8 and not is_load) or (bits == 64 and target is Buffer.L1):
             handles = [_as_bytes(handle) for handle in handles]
-            sides = [Layout(s.order, DataType.UINT8, (s.rows, s.columns // 2), s.width // 2) for s in sides]
+            sides = [side.in_bytes() for side in sides]
         for call in calls_for(source, target, self.chip.arch, sides[1], sides[0]):
             done = self._issue(call.function, handles[0][call.dst], handles[1][call.src], *call.parameters)
             if not done.ok:
@@ -154,15 +145,19 @@ class Session:
         parameters = tuple(value for value in (*args, *kwargs.values()) if not _is_operand(value))
         call = partial(function, *self._unwrapped(args), **{k: self._unwrapped(v) for k, v in kwargs.items()})
         machine.log, first = FindingLog(machine.options.admits), len(machine.program.order)
+        earlier = [len(core.trace.ops) for core in self._cores]
         for core in self._cores:
             runner = greenlet(np.errstate(all="ignore")(call))
             runner.core = core
             machine.switch_to(core)
             runner.switch()
+            if any(queue[-1].segment.start >= earlier[core.trace.index] for queue in core.blocked.values()):
+                core.report(DEADLOCK, where, f"{function.__name__} {_HELD_BACK}")
         machine.switch_to(None)
         issued = [
             (op.plan, list(addresses))
             for segment in machine.program.order[first:]
+            if segment.start >= earlier[segment.trace]
             for op, addresses in machine.program.records(segment)
             if op.kind is OpKind.WORK and op.plan is not None
         ]
@@ -188,13 +183,21 @@ class Session:
     def _unwrapped(self, value: Any) -> Any:
         if isinstance(value, list | tuple):
             return type(value)(map(self._unwrapped, value))
-        if is_tensor(value):
-            raise InputError("a session works on its own tensors; bring this one in with put() first")
-        if not isinstance(value, SessionTensor):
+        if not (isinstance(value, SessionTensor) or is_tensor(value)):
             return value
-        if value._core not in self._cores:
-            raise InputError(f"{value!r} belongs to another session")
-        return value._handle
+        handle = self._own(value)._handle
+        if handle.port.buffer is not Buffer.GM and handle.region not in self._space.held:
+            raise InputError(f"{value!r} was freed, and another tensor may have taken its place")
+        return handle
+
+    def _own(self, tensor: object) -> SessionTensor:
+        if not isinstance(tensor, SessionTensor):
+            raise InputError(
+                f"a session works on its own tensors, not on a {type(tensor).__name__}; bring it in with put() first"
+            )
+        if tensor._core not in self._cores:
+            raise InputError(f"{tensor!r} belongs to another session")
+        return tensor
 
     def _allocate(self, buffer: Buffer, layout: Layout) -> SessionTensor:
         machine, where = self._machine, _caller()
@@ -208,27 +211,12 @@ class Session:
             in_gm = asc.GlobalTensor()
             in_gm.set_global_buffer(asc.GlobalAddress(placed.port, placed.address, placed.region))
             return SessionTensor(core, in_gm, layout)
-        region = core.declare(where, buffer, self._first_fit(buffer, nbytes), nbytes)
+        region = core.declare(where, buffer, self._space.first_fit(buffer, nbytes), nbytes)
+        self._space.held.add(region)
         position = next(key for key, value in position_buffers(self.chip.arch).items() if value is buffer)
         on_chip = asc.LocalTensor.over(region, dtype, position)
         write_bytes(core, on_chip, np.zeros(nbytes, np.uint8))
         return SessionTensor(core, on_chip, layout)
-
-    def _first_fit(self, buffer: Buffer, nbytes: int) -> int:
-        held, start = self._held[buffer], 0
-        for taken, end in sorted(held.items()):
-            if start + nbytes <= taken:
-                break
-            start = round_up(end, _ALIGNMENT.get(buffer, 512))
-        if start + nbytes > self.chip.usable(buffer):
-            used = sum(end - taken for taken, end in held.items())
-            raise InputError(
-                f"the tensor needs {nbytes:,} B of {buffer.name}, which has {self.chip.usable(buffer):,} B"
-                + (f", {used:,} B of them in use; free() a tensor or" if used else ";")
-                + " move a smaller tile"
-            )
-        held[start] = start + nbytes
-        return start
 
 
 def buffer_named(name: Any) -> Buffer:
@@ -236,13 +224,6 @@ def buffer_named(name: Any) -> Buffer:
     if spelling not in Buffer.__members__:
         raise InputError(f"there is no buffer {name!r}; the buffers are {', '.join(Buffer.__members__)}")
     return Buffer[spelling]
-
-
-def _targets(source: Buffer, arch: int) -> list[Buffer]:
-    form = Form.FIXPIPE if source is Buffer.L0C else Form.BLOCKS
-    whole = (Buffer.GM, Buffer.UB) if source is Buffer.L0C else (Buffer.GM, Buffer.UB, Buffer.L1)
-    copies = [target for target in whole if has_path(form, source, target, arch)]
-    return copies + ([Buffer.L0A, Buffer.L0B] if source in (Buffer.GM, Buffer.L1) else [])
 
 
 def _is_operand(value: object) -> bool:

@@ -4,6 +4,9 @@ from dataclasses import dataclass
 from math import prod
 from typing import Any
 
+import numpy as np
+from numpy.typing import DTypeLike
+
 from npusim.asc.tensor import BaseTensor
 from npusim.program.footprint import Array
 from npusim.runtime.backdoor import read_bytes
@@ -54,6 +57,11 @@ class SessionTensor:
 
     def to_numpy(self) -> Array:
         return self._layout.decode(self.raw.to_numpy())
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
+        return np.asarray(self.to_numpy(), dtype)
+
+    __iter__ = None  # else Python would iterate by __getitem__, which has no end
 
     def __getitem__(self, offset: Any) -> "SessionTensor":
         """As in a kernel, `t[k:]` is a flat view that starts k stored elements on."""

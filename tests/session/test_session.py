@@ -126,10 +126,98 @@ def test_freed_space_is_used_again():
         (lambda s, gm: s.put(npusim.empty(4, "int8")), "with data"),
         (lambda s, gm: s.alloc("UB", (0, 4), "int8"), "at least one element"),
         (lambda s, gm: s.alloc("GM", (1 << 30, 1 << 30), "int8"), "B of GM"),
-        (lambda s, gm: s.move(s.put(matrix(4, 4, np.int64)), "L1"), "cannot move"),
+        (lambda s, gm: s.move(s.put(matrix(4, 4, np.int64)), "L0A"), "cannot move"),
+        (lambda s, gm: s.move(None, "UB"), "not on a NoneType"),
+        (lambda s, gm: s.move(s.move(gm, "L1"), "BT"), "call data_copy"),
+        (lambda s, gm: s.move(s.move(gm, "L1"), "GM", pitch=64), "keeps the tensor as NZ"),
+        (lambda s, gm: s.move(s.alloc("L0C", (16, 16), "float32")[16:], "GM"), "not a flat view"),
+        (lambda s, gm: s.move(s.alloc("GM", (4, 40), "int4", pitch=41), "UB"), "41 int4 end in half a byte"),
+        (lambda s, gm: s.alloc("GM", (4, 4), "int8", pitch=4.5), "a pitch must be whole"),
+        (lambda s, gm: Session("310P3").alloc("BT", 16, "float32"), "310P3 has no BT"),
     ],
 )
 def test_bad_requests_name_their_cause(call, message):
     s = Session()
     with pytest.raises(InputError, match=message):
         call(s, s.put(matrix(16, 16)))
+
+
+def test_a_call_that_waits_for_a_unit_flag_says_so_and_goes_on_when_it_comes():
+    s = Session()
+    ones = s.put(np.ones((16, 16), np.float16))
+    a, b = s.move(ones, "L0A"), s.move(ones, "L0B")
+    c, out = s.alloc("L0C", (16, 16), "float32"), s.alloc("GM", (16, 16), "float32")
+    early = s.fixpipe(out, c, asc.FixpipeParamsV220(16, 16, 16, 16, unit_flag=3))
+    assert [finding.kind for finding in early.errors] == ["deadlock"]
+    with pytest.raises(InputError, match="waits for a unit flag"):
+        s.move(c, "GM")
+    product = s.mmad(c, a, b, asc.MmadParams(16, 16, 16, unit_flag=3))
+    assert product.ok and product.path is None and product.cycles > 0
+    np.testing.assert_array_equal(out, np.full((16, 16), 16))
+
+
+def test_a_freed_tensor_is_refused_and_frees_nothing_again():
+    a = matrix(16, 16)
+    s = Session()
+    gm = s.put(a)
+    old = s.move(gm, "UB")
+    s.free(old)
+    new = s.move(gm, "UB")
+    s.free(old)
+    s.alloc("UB", (16, 16), "float16")
+    np.testing.assert_array_equal(new, a)
+    with pytest.raises(InputError, match="was freed"):
+        s.move(old, "GM")
+
+
+@pytest.mark.parametrize("dtype", list(npusim.DataType))
+def test_the_bytes_of_every_dtype_come_back_from_ub(dtype):
+    raw = RawTensorData.from_bytes(dtype, (3, 6), np.arange(1, 256, dtype=np.uint8)[: 18 * dtype.bits // 8])
+    s = Session()
+    assert s.move(s.move(s.put(raw), "UB"), "GM").raw.data.tobytes() == raw.data.tobytes()
+
+
+def test_odd_rows_of_fp4_keep_their_last_element():
+    raw = RawTensorData.from_bytes("float4_e2m1", (3, 5), [0x21, 0x43, 0x05] * 3)
+    s = Session()
+    assert s.move(s.move(s.put(raw), "UB"), "GM").raw.data.tobytes() == raw.data.tobytes()
+
+
+@pytest.mark.parametrize(
+    ("chip", "dtype"), [("950", np.int16), ("MC62CM12AA", np.uint16), ("610Lite", ml_dtypes.int4)]
+)
+def test_a_type_that_2dv2_lacks_takes_another_load(chip, dtype):
+    a = matrix(70, 38, dtype)
+    s = Session(chip)
+    for buffer in ("L0B",) if dtype is ml_dtypes.int4 else ("L0A", "L0B"):
+        np.testing.assert_array_equal(s.move(s.put(a), buffer), a)
+
+
+@pytest.mark.parametrize(("dtype", "total"), [(np.float16, "float32"), (np.int8, "int32")])
+def test_a_product_on_a_chip_without_fixpipe_or_transposing_loads(dtype, total):
+    a, b = matrix(20, 33, dtype), matrix(33, 18, dtype)
+    s = Session("310P3")
+    c = s.alloc("L0C", (20, 18), total)
+    s.mmad(c, s.move(s.put(a), "L0A"), s.move(s.put(b), "L0B"), asc.MmadParams(20, 18, 33))
+    np.testing.assert_array_equal(s.move(s.move(c, "UB"), "GM"), a.astype(float) @ b.astype(float))
+
+
+@pytest.mark.parametrize("chip", ["310P3", "910A"])
+def test_a_tall_matrix_reaches_l1_in_a_few_calls(chip):
+    a = matrix(20000, 16)
+    s = Session(chip)
+    np.testing.assert_array_equal(s.move(s.put(a), "L1"), a)
+    assert len(s.transfers) <= 5
+
+
+@pytest.mark.parametrize("a", [matrix(17, 7, np.int64), matrix(1, 7, ml_dtypes.int4)])
+def test_elements_that_nd2nz_lacks_reach_l1_as_bytes(a):
+    s = Session()
+    np.testing.assert_array_equal(s.move(s.put(a), "L1"), a)
+
+
+def test_a_pitch_too_wide_for_nd2nz():
+    a = matrix(3, 20)
+    s = Session()
+    wide = s.move(s.move(s.put(a), "UB"), "GM", pitch=70_000)
+    np.testing.assert_array_equal(s.move(wide, "L1"), a)

@@ -6,7 +6,7 @@ from msgspec import Struct
 from npusim.chip.hardware import Buffer
 from npusim.isa.copies.atomics import ATOMIC, Atomic, under_atomic_mode
 from npusim.isa.copies.draft import UNDOCUMENTED_DTYPE, CopyDraft
-from npusim.isa.copies.paths import PATHS, Form
+from npusim.isa.copies.paths import Form, has_path
 from npusim.isa.draft import BLOCK, FIELD_RANGE, round_up
 from npusim.isa.issuer import Issuer
 from npusim.program.findings import Location, rule
@@ -69,12 +69,12 @@ def _plan_count(target: Target, ports: tuple[Port, ...], count: int, atomic: Ato
         fix = (
             f"round the count up to {round_up(count, 8 * unit // draft.src.bits):,} if both tensors have room"
         )
-        padded = PATHS.get((Form.PADDED, draft.src.buffer, draft.dst.buffer))
+        padded = has_path(Form.PADDED, draft.src.buffer, draft.dst.buffer, draft.arch)
         draft.report(
             COUNT_ROUNDED_DOWN,
             f"{count:,} {draft.src.dtype} elements are {draft.nbytes(count):,} B, but the chip moves whole units "
             f"of {unit} B, so only {block_len * unit:,} B move; "
-            f"{'use data_copy_pad (DataCopyPad)' if padded and padded.exists_on(draft.arch) else fix}",
+            f"{'use data_copy_pad (DataCopyPad)' if padded else fix}",
             "count" if count * draft.src.bits % (8 * BLOCK) else None,
         )
     block_len = draft.field("the count's block_len", block_len, unit=f"units of {unit} B")

@@ -7,7 +7,7 @@ from msgspec.structs import astuple
 from npusim.chip.hardware import Buffer
 from npusim.isa.copies.atomics import ATOMIC, Atomic, under_atomic_mode
 from npusim.isa.copies.draft import CopyDraft
-from npusim.isa.copies.paths import Form
+from npusim.isa.copies.paths import Form, table_arch
 from npusim.isa.draft import BLOCK, ceil_div
 from npusim.isa.issuer import Issuer
 from npusim.program.findings import Location, rule
@@ -43,7 +43,7 @@ PYASC_NARROW_FIELD = rule(
 )
 
 _MAX_MATRICES = 4095
-_MAX_NZ_STRIDE = 16384
+MAX_NZ_ROWS = _MAX_NZ_STRIDE = 16384
 _ROWS_PER_COMMAND = 255
 _SOFTWARE_ND2NZ_DIFFERS = (2201, 3510)
 _WIDE_FIELDS = {
@@ -105,12 +105,16 @@ def _plan_nd2nz(target: Target, ports: tuple[Port, ...], *fields: int) -> Plan:
     return nd2nz_transfer(draft, p, nd2nz_steps(draft, p), commands)
 
 
+def field_bits(arch: int, name: str) -> int:
+    """The width of a field of Nd2NzParams."""
+    return _WIDE_FIELDS.get(table_arch(arch), {}).get(name, 16)
+
+
 def checked_nd2nz(draft: CopyDraft, p: Nd2NzParams) -> Nd2NzParams:
     """Check the fields and types, and give the fields as the chip would see them."""
-    widths = _WIDE_FIELDS.get(draft.arch, {})
 
     def elements(name: str, low: int = 0) -> int:
-        value, bits = getattr(p, name), widths.get(name, 16)
+        value, bits = int(getattr(p, name)), field_bits(draft.arch, name)
         if bits > 16 and value >> 16 > 0:
             message = (
                 f"{name} is {value:,}, which the chip takes, but pyasc keeps 16 bits of it; split the call"
@@ -125,7 +129,7 @@ def checked_nd2nz(draft: CopyDraft, p: Nd2NzParams) -> Nd2NzParams:
 
     p = Nd2NzParams(
         draft.field("nd_num", p.nd_num, _MAX_MATRICES, unit="matrices", vendor="range"),
-        draft.field("n_value", p.n_value, 16384, unit="rows", vendor="range"),
+        draft.field("n_value", p.n_value, MAX_NZ_ROWS, unit="rows", vendor="range"),
         elements("d_value"),
         elements("src_nd_matrix_stride"),
         elements("src_d_value", low=1),

@@ -64,3 +64,8 @@ PATHS = {
     (Form.FIXPIPE, _L0C, _UB): Path(Pipe.FIX, (3002, 3510)),
     (Form.ENHANCED, _L0C, _UB): Path(Pipe.V, (2002,)),
 }
+
+
+def has_path(form: Form, source: Buffer, target: Buffer, arch: int) -> bool:
+    path = PATHS.get((form, source, target))
+    return path is not None and path.exists_on(arch)
