@@ -62,9 +62,9 @@ def measure(job: Job) -> tuple[float, int]:
     seconds = []
     for _ in range(REPEATS):
         gc.collect()
-        start = time.process_time()
+        start = time.thread_time()  # the idle threads of numpy's BLAS spin, and must not count
         job()
-        seconds.append(time.process_time() - start)
+        seconds.append(time.thread_time() - start)
     tracemalloc.start()
     job()
     peak = tracemalloc.get_traced_memory()[1]

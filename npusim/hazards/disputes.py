@@ -1,10 +1,14 @@
 """Bytes that one pipe wrote twice in no fixed order. They hold either value, which matters only if read."""
 
+from itertools import islice
+
 from msgspec import Struct
 
 from npusim.hazards.history import Access, Mode
 from npusim.hazards.ranges import Ranges
 from npusim.hazards.spans import Span, SpanIndex
+
+_MOST_STACKED = 8
 
 
 class Dispute(Struct):
@@ -23,6 +27,10 @@ class Disputes:
         self._index = SpanIndex()
 
     def add(self, first: Access, second: Access) -> None:
+        """Where many are open already, those do as witnesses; each more would slow every later write."""
+        stacked = islice(self._index.overlapping(second.span), _MOST_STACKED)
+        if sum(len(self.open[span]) for span in stacked) >= _MOST_STACKED:
+            return
         if second.span not in self.open:
             self.open[second.span] = {}
             self._index.add(second.span)

@@ -256,10 +256,11 @@ def _fix_between_cores(first: Access, second: Access) -> str:
             "order them with cross_core_set_flag (mode 2) after the one, on its own pipe, "
             "and cross_core_wait_flag before the other"
         )
+    barrier = "sync_all" if len(kinds) == 1 else "sync_all(is_aiv_only=False)"
     if Mode.READ in (first.mode, second.mode) or second.span.buffer is not Buffer.GM:
-        return "order them with sync_all or a cross-core flag"
+        return f"order them with {barrier} or a cross-core flag"
     if Mode.ATOMIC in (first.mode, second.mode):
         return (
-            "order them with sync_all or a cross-core flag; or, if both are to accumulate, make both atomic"
+            f"order them with {barrier} or a cross-core flag; or, if both are to accumulate, make both atomic"
         )
-    return "give each core its own bytes (data_copy_pad writes exact lengths), or order them with sync_all"
+    return f"give each core its own bytes (data_copy_pad writes exact lengths), or order them with {barrier}"

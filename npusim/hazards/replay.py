@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from npusim.chip import Buffer, Pipe
+from npusim.hazards.aliases import merge_aliases, moved
 from npusim.hazards.clocks import NEVER, Clock, CoreClocks, Events
 from npusim.hazards.disputes import Disputes
 from npusim.hazards.history import Access, BufferHistory, GlobalHistory, Mode
@@ -59,10 +60,15 @@ class _Core:
 
 class _Replay:
     def __init__(self, program: Program, log: FindingLog) -> None:
-        self.judge = Judge(program, log)
+        merged, self._moves = merge_aliases(program)
+        self.judge = Judge(merged, log)
         self._program = program
         self._tracker = Tracker(program, log)
-        awaits, self._written, self._cached = survey(program)
+        awaits, written, cached = survey(program)
+        self._written, self._cached = (
+            {moved(allocation << GM_SHIFT, self._moves) >> GM_SHIFT for allocation in allocations}
+            for allocations in (written, cached)
+        )
         self._events = Events(program, awaits)
         self._spans = [SpanTable(buffer) for buffer in Buffer]
         self._recipes = [Recipe(op, op.plan, self._spans) if op.plan else None for op in program.ops]
@@ -124,7 +130,7 @@ class _Replay:
         for write in cached:
             self._touch_cache_lines(core, write, clock)
         if recipe.flush is not None:
-            core.flush(None if recipe.flush.whole_cache else addresses[0], tick)
+            core.flush(None if recipe.flush.whole_cache else moved(addresses[0], self._moves), tick)
         if not settled:
             self._tracker.follow(op, flows, core.shadows, addresses)
         if recipe.plan.self_ordered:
@@ -144,6 +150,8 @@ class _Replay:
         cached = []
         for footprint, mode in recipe.in_gm:
             address = addresses[footprint.operand]
+            if self._moves:
+                address = moved(address, self._moves)
             if address >> GM_SHIFT not in self._written:
                 continue
             span = self._spans[_GM].span(footprint, address)

@@ -108,7 +108,8 @@ class TestBetweenPipes:
         assert verdicts(script) == [("read-after-write", 2, 1)]
 
     def test_two_independent_readers_need_a_flag_each(self):
-        (finding,) = scripts.findings([read(V, UB, 0, 32), read(MTE3, UB, 0, 32), write(MTE2, UB, 0, 32)])
+        script = [read(V, UB, 0, 32), read(MTE3, UB, 0, 32), write(MTE2, UB, 0, 32)]
+        (finding,) = scripts.findings(script, "race")
         assert "HardEvent.V_MTE2" in finding.message
         assert "HardEvent.MTE3_MTE2" in finding.message
 
@@ -124,6 +125,11 @@ class TestBetweenPipes:
 
 
 class TestWithinAPipe:
+    def test_a_deep_pile_of_overlapping_writes_is_an_error_once_it_is_read(self):
+        pile = [write(MTE3, GM, 4 * turn, 4096) for turn in range(100)]
+        assert {rule for rule, _, _ in verdicts(pile)} == {"overlapping-writes"}
+        assert verdicts([*pile, Barrier(None), read(MTE2, GM, 0, 8192)])[0] == ("missing-barrier", 2, 1)
+
     def test_the_vector_pipe_needs_a_barrier_only_without_automatic_sync(self):
         first, last = write(V, UB, 0, 32), read(V, UB, 0, 32)
         assert verdicts([first, last]) == []
@@ -206,6 +212,12 @@ class TestBetweenCores:
         (finding,) = findings([read(MTE1, L1, 0, 4), write(MTE3, L1, 0, 4, core=2)], **MIXED)
         assert finding.rule == "core-race"
         assert "cross_core_set_flag" in finding.message
+
+    def test_cube_and_vector_cores_of_different_blocks_need_the_barrier_over_both_kinds(self):
+        (finding,) = findings(
+            [write(MTE3, GM, 0, 4, core=1), read(MTE2, GM, 0, 4, core=3)], "race", **MIXED, blocks=2
+        )
+        assert "sync_all(is_aiv_only=False)" in finding.message
 
     def test_an_event_orders_all_of_its_senders(self):
         script = [write(MTE3, GM, 4 * core, 4, core=core) for core in range(3)]

@@ -15,7 +15,7 @@ def test_an_extra_wait_is_one_finding_whatever_waits_behind_it(with_tpipe):
         asc.set_flag(EVENT.V_MTE2, 1)  # @set
         for _ in range(2):
             asc.wait_flag(EVENT.V_MTE2, 1)  # @wait
-            copy_block(gm(y), gm(x))
+            copy_block(gm(y)[8 * asc.get_block_idx()], gm(x))
 
     run = npusim.simulate(kernel, ramp(), zeros(), blocks=4)
     finding = only(run, "deadlock")
@@ -216,3 +216,28 @@ def test_a_cross_core_set_that_misses_its_wait_is_pointed_out(flag_id, mode):
     finding = only(npusim.simulate(kernel), "deadlock")
     assert mark(finding.location) == "wait"
     assert f"sets id {flag_id} in mode {mode}" in finding.message
+
+
+def test_what_ran_before_a_deadlock_is_checked_for_races():
+    @asc.jit
+    def kernel(x, y):
+        asc.data_copy(ub(), gm(x), 8)
+        asc.data_copy(gm(y), ub(), 8)
+        asc.wait_flag(EVENT.V_MTE2, 0)
+
+    run = npusim.simulate(kernel, ramp(), zeros())
+    assert [finding.rule for finding in run.findings] == ["deadlock", "read-after-write"]
+
+
+def test_a_poll_that_succeeded_before_a_deadlock_still_orders_the_cores():
+    @asc.jit
+    def kernel(x, y):
+        if asc.get_block_idx() == 1:
+            copy_block(gm(y), gm(x))
+        else:
+            while gm(y).get_value(0) == 0:
+                pass
+            copy_block(gm(y)[8], gm(y))
+            asc.wait_flag(EVENT.V_S, 0)  # @stuck
+
+    assert mark(only(npusim.simulate(kernel, ramp(), zeros(), blocks=2), "deadlock").location) == "stuck"

@@ -48,7 +48,7 @@ def test_without_unit_flags_they_race():
 def test_a_flag_that_is_never_flipped_hangs_the_other_pipe(steps, stuck):
     finding = only(npusim.simulate(products, np.zeros(256, np.float32), steps), "deadlock")
     assert mark(finding.location) == stuck
-    assert "unit flag" in finding.message
+    assert "unit_flag=3" in finding.message
 
 
 @pytest.mark.parametrize("rows", [2, 8, 9])
