@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 
 import npusim
+import npusim.asc as asc
 
 LIMIT = 12
 REPEATS = 3
@@ -40,11 +41,33 @@ def add_in_place(launch: Launch, tensor: Callable[..., Any], tiles: int, tile: i
     return partial(launch, ADD, x, y, x, tiles * tile, tile, 2, blocks=blocks)
 
 
+@asc.jit
+def columns_then_rows(y: Any, rows: int, width: int) -> None:
+    """The cores write a matrix in narrow column tiles with no flag between; after a barrier, all read it."""
+    y_gm = asc.GlobalTensor()
+    y_gm.set_global_buffer(y)
+    tile = asc.LocalTensor(asc.float32, asc.TPosition.VECOUT, 0, 8192)
+    asc.duplicate(tile, 0.0, 8192)
+    asc.pipe_barrier(asc.PipeID.PIPE_ALL)
+    for left in range(8 * asc.get_block_idx(), width, 8 * asc.get_block_num()):
+        for top in range(0, rows, 16):
+            asc.data_copy(y_gm[top * width + left :], tile, asc.DataCopyParams(16, 1, 0, width // 8 - 1))
+    asc.sync_all()
+    for row in range(rows):
+        asc.data_copy(tile, y_gm[row * width :], width)
+        asc.pipe_barrier(asc.PipeID.PIPE_MTE2)
+
+
+def column_tiles(launch: Launch, tensor: Callable[..., Any], rows: int, width: int) -> Job:
+    return partial(launch, columns_then_rows, tensor((rows, width), "float32"), rows, width, blocks=16)
+
+
 WORKLOADS: dict[str, Callable[..., Job]] = {
     "instructions: matmul, longer K": lambda *how, times: matmul(*how, 256, 512, 512 * times),
     "instructions: matmul, more tiles": lambda *how, times: matmul(*how, 256, 2048 * times, 128),
     "instructions: add, more tiles": lambda *how, times: add_in_place(*how, 300 * times, 256, 8),
     "instructions: add, more blocks": lambda *how, times: add_in_place(*how, 200 * times, 256, 200 * times),
+    "instructions: column tiles": lambda *how, times: column_tiles(*how, 64, 768 * times),
     "GM bytes: add, larger tiles": lambda *how, times: add_in_place(*how, 200, 1536 * times, 8),
 }
 MODES = {
@@ -74,6 +97,7 @@ def measure(job: Job) -> tuple[float, int]:
 
 def main() -> int:
     print(f"{'Ten times the':34}{'Mode':20}{'Time':>8}{'Memory':>8}")
+    gc.freeze()  # or only the larger job would meet a full collection, and pay for the imported modules
     worst = 0.0
     for name, workload in WORKLOADS.items():
         for mode, how in MODES.items():

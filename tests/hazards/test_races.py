@@ -215,7 +215,7 @@ class TestBetweenCores:
 
     def test_cube_and_vector_cores_of_different_blocks_need_the_barrier_over_both_kinds(self):
         (finding,) = findings(
-            [write(MTE3, GM, 0, 4, core=1), read(MTE2, GM, 0, 4, core=3)], "race", **MIXED, blocks=2
+            [write(MTE3, GM, 0, 4, core=1), read(MTE2, GM, 0, 4, core=3)], **MIXED, blocks=2
         )
         assert "sync_all(is_aiv_only=False)" in finding.message
 
