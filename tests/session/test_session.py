@@ -221,3 +221,12 @@ def test_a_pitch_too_wide_for_nd2nz():
     s = Session()
     wide = s.move(s.move(s.put(a), "UB"), "GM", pitch=70_000)
     np.testing.assert_array_equal(s.move(wide, "L1"), a)
+
+
+def test_fp8_multiplies_as_e4m3():
+    a = matrix(16, 32, ml_dtypes.float8_e4m3fn)
+    s = Session("950")
+    left, right = (s.put(RawTensorData.from_values("FP8", x.shape, x)) for x in (a, a.T))
+    c = s.alloc("L0C", (16, 16), "float32")
+    assert s.mmad(c, s.move(left, "L0A"), s.move(right, "L0B"), asc.MmadParams(16, 16, 32)).ok
+    np.testing.assert_array_equal(c, a.astype(float) @ a.T.astype(float))

@@ -4,6 +4,7 @@ from numbers import Integral
 
 import numpy as np
 
+from npusim.errors import InputError
 from npusim.isa.copies.paths import table_arch
 from npusim.isa.draft import NO_PATH
 from npusim.isa.issuer import Issuer
@@ -19,7 +20,10 @@ _SETTABLE = (2201, 3510)
 
 
 def number_key(value: float) -> Number:
-    return int(value) if type(value) is int or isinstance(value, Integral) else float(value).hex()
+    try:
+        return int(value) if type(value) is int or isinstance(value, Integral) else float(value).hex()
+    except (TypeError, ValueError):
+        raise InputError(f"a padding value is a number, not {value!r}") from None
 
 
 def is_zero(number: Number) -> bool:

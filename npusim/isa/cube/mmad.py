@@ -9,7 +9,7 @@ from msgspec.structs import astuple
 from npusim.chip.hardware import Buffer, Pipe
 from npusim.isa.copies.draft import UNDOCUMENTED_DTYPE
 from npusim.isa.copies.paths import table_arch
-from npusim.isa.cube.products import FP4, PRODUCTS, cell_type, decoder
+from npusim.isa.cube.products import FP4, PRODUCTS, SYNONYMS, cell_type, decoder
 from npusim.isa.cube.shared import LINE, checked_unit_flag, start_of
 from npusim.isa.draft import (
     BLOCK,
@@ -254,7 +254,7 @@ def _check_options(draft: Draft, cube: Cube, p: MmadParams) -> None:
 
 def _check_types(draft: Draft, p: MmadParams) -> bool:
     """Report types that this chip lacks. True if any chip has them, so that the product is known."""
-    c, a, b = (operand.dtype for operand in draft.ports[:_BIAS])
+    c, a, b = (SYNONYMS.get(operand.dtype, operand.dtype) for operand in draft.ports[:_BIAS])
     arch, has_bias = table_arch(draft.target.arch), len(draft.ports) > _BIAS
     if arch not in PRODUCTS.get((a, b, c), ()):
         here = [types for types, archs in PRODUCTS.items() if arch in archs]

@@ -13,6 +13,7 @@ _T = DataType
 _ALL = (1001, 2002, 2201, 3002, 3510)
 _FP8 = (_T.FP8E4M3, _T.FP8E5M2)
 FP4 = (_T.FP4_E2M1, _T.FP4_E1M2)
+SYNONYMS = {_T.FP8: _T.FP8E4M3}
 
 # (A, B, C): the architectures that have it.
 PRODUCTS: dict[tuple[DataType, DataType, DataType], tuple[int, ...]] = {

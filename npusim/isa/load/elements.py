@@ -5,12 +5,18 @@ from math import isfinite
 
 import numpy as np
 
+from npusim.errors import InputError
 from npusim.isa.draft import FIELD_RANGE, Draft
 
 _DOUBLE = struct.Struct("d")
 
-as_key = _DOUBLE.pack
-"""A number as a plan's key, in which 0.0 and -0.0 differ and NaN equals itself."""
+
+def as_key(number: float) -> bytes:
+    """A number as a plan's key, in which 0.0 and -0.0 differ and NaN equals itself."""
+    try:
+        return _DOUBLE.pack(number)
+    except struct.error:
+        raise InputError(f"a load's padding or fill value is a number, not {number!r}") from None
 
 
 def number_of(key: bytes) -> float:

@@ -59,9 +59,9 @@ def set_load_data_padding_value(core: Issuer, where: Location, pad_value: float)
 
 
 def set_load_data_repeat(core: Issuer, where: Location, param: LoadDataRepeatParam) -> None:
-    time, stride, mode = values = int(param.repeat_time), int(param.repeat_stride), int(param.repeat_mode)
-    core.registers["load_repeat"] = (time & 0xFF, stride & 0xFFFF, mode & 1)
+    time, stride, mode = values = param.repeat_time, param.repeat_stride, param.repeat_mode
     core.issue(where, _plan_repeat, values)
+    core.registers["load_repeat"] = (int(time) & 0xFF, int(stride) & 0xFFFF, int(mode) & 1)
 
 
 def default_repeat(core: Issuer, where: Location) -> Repeat:
@@ -78,8 +78,8 @@ def default_repeat(core: Issuer, where: Location) -> Repeat:
 
 def set_load_data_boundary(core: Issuer, where: Location, boundary: int) -> None:
     """Make 3D loads wrap to L1 address 0 at `boundary`: bytes for 3Dv2, 32 B blocks for 3Dv1; 0 is off."""
-    core.registers["load_boundary"] = int(boundary) & 0xFFFF_FFFF
     core.issue(where, _plan_boundary, (boundary,))
+    core.registers["load_boundary"] = int(boundary) & 0xFFFF_FFFF
 
 
 def issue_3d(
