@@ -8,7 +8,6 @@ import argparse
 import re
 import sys
 from pathlib import Path
-from statistics import fmean
 
 import numpy as np
 from scipy.optimize import least_squares
@@ -65,6 +64,7 @@ NOISE = 0.03  # errors beyond this count in proportion, not squared
 NUDGE = 0.08  # of a constant, to find its slopes; smaller changes drown in how cores happen to interleave
 LONGEST_STEP = 1.0  # in the logarithm of a constant
 CLEAR_GAIN = 0.03
+NEARLY_ALL = 0.8
 
 
 def weight(row, key):
@@ -118,6 +118,16 @@ class Problem:
 
         return least_squares(residuals, np.zeros(len(point)), bounds=(-LONGEST_STEP, LONGEST_STEP)).x
 
+    def sole_witnesses(self, slopes):
+        """The workloads that each hold nearly all the evidence for some constant."""
+        evidence = (slopes * self._weights[:, None]) ** 2
+        held = {}
+        for (row, _), amounts in zip(self._figures, evidence, strict=True):
+            held[row.workload] = held.get(row.workload, 0) + amounts
+        return {
+            workload for workload, amounts in held.items() if (amounts > NEARLY_ALL * evidence.sum(0)).any()
+        }
+
     def _residuals(self, point, misfits, weights):
         softened = misfits * np.sqrt(2 / (1 + np.hypot(1, misfits / NOISE)))
         return np.append(weights * softened, PRIOR_WEIGHT * (point - self.prior))
@@ -163,7 +173,7 @@ def held_out(problem, optimum, group_of):
 
 
 def fit(arch, priors, afresh, jobs):
-    """The architecture's constants, and the times that the fit and two kinds of cross-validation give."""
+    """The architecture's constants, and the times that the fit and each kind of cross-validation give."""
     timing = load_chip(PARTS[arch]).timing
     keys = [key for key, constant in timing.items() if constant.origin == "fitted"]
     ours = [row for row in rows() if load_chip(row.chip).arch == arch and row.id != "scalar_peak"]
@@ -183,14 +193,22 @@ def fit(arch, priors, afresh, jobs):
     for key, value in found.items():
         was = "" if value == timing[key].value else f"  (the file has {timing[key].value:g})"
         print(f"  {key:22}{value:8g} {timing[key].unit}{was}")
-    foreign = {"The 950 under the constants of the 910B1": problem.predict(problem.prior, problem.rows)}
-    return found, (foreign if arch == 3510 else {}) | {
+    singly, sole = held_out(problem, optimum, lambda row: row.workload), problem.sole_witnesses(optimum[2])
+    alone = [row.id for row in problem.rows if row.workload in sole]
+    print("  Rows that alone determine a constant:", ", ".join(alone))
+    times = {
         "Fitted": problem.predict(optimum[0], problem.rows),
-        "Each workload left out in turn": held_out(problem, optimum, lambda row: row.workload),
+        "Each workload left out in turn": singly,
+        "The same, less those that alone determine a constant": {
+            name: singly[name] for name in singly.keys() - alone
+        },
         "Each family left out in turn": held_out(
             problem, optimum, lambda row: row.family.removesuffix("_lib")
         ),
     }
+    if arch == 3510:
+        times["The 950 under the constants of the 910B1"] = problem.predict(problem.prior, problem.rows)
+    return found, times
 
 
 def write(arch, constants):
@@ -225,11 +243,8 @@ def report(predictions):
         )
         found = kernel_scores(kernels, predicted) + (sweep_scores(sweep, predicted) if sweep else [])
         print(f"\n{name}", *found, sep="\n")
-        families = {row.family: [other for other in kernels if other.family == row.family] for row in kernels}
-        means = {
-            family: fmean(found) for family, alike in families.items() if (found := errors(alike, predicted))
-        }
-        print("By family:", ", ".join(f"{family} {mean:.1%}" for family, mean in means.items()))
+        misses = {row.id: error for row in kernels for error in errors([row], predicted) if error > 0.1}
+        print("Beyond 10%:", ", ".join(f"{row} {error:.0%}" for row, error in misses.items()) or "none")
 
 
 def main(arguments=None):

@@ -26,7 +26,7 @@ class Profile:
             ops = np.asarray(trace.ops)
             pipes, works = table.pipe[ops], table.kind[ops] == OpKind.WORK
             spans = np.zeros(len(ops))
-            for pipe in np.unique(pipes):
+            for pipe in np.flatnonzero(np.bincount(pipes)):
                 records = np.flatnonzero(pipes == pipe)
                 done = np.maximum.accumulate(np.append(0, (timed.end * works)[records]))[:-1]
                 spans[records] = (timed.end[records] - np.maximum(timed.start[records], done)).clip(0)
