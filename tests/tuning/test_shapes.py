@@ -64,7 +64,7 @@ def test_tuples_and_rows_with_no_name(read):
         ("m,n,k\n0,2,3\n", "line 2: m "),
         ("m,n,k,count\n1,2,3,0\n", "line 2: count must be at least 1"),
         ("m,n,k,transpose_a\n1,2,3,maybe\n", "line 2: transpose_a must be true or false"),
-        ("m,n,k\n1000000,1000000,1000000\n", "line 2: .*GM"),
+        ("m,n,k\n1000000,1000000,1000000\n", "line 2: .*6,000,000,000,000 B"),
         ("m,n,k\n1,2,3\n".encode("utf-16"), "not UTF-8"),
         ("m,n,k\n" + 1001 * "1,2,3\n", "at most 1,000 shapes"),
         ("m,n,k\n" + (1 << 20) * "\n", "larger than 1 MiB"),
