@@ -1,6 +1,7 @@
 """What every planner needs: the common rules, and a draft that collects verdicts and becomes a Plan."""
 
 from collections.abc import Iterable, Mapping
+from math import isfinite
 from typing import Any
 
 from npusim.chip.hardware import Buffer, CoreKind, Pipe
@@ -68,6 +69,12 @@ class Draft:
         if vendor is not None:
             self.vendor.append(VendorCheck(vendor, message))
 
+    def whole(self, name: str, value: float) -> int:
+        """A parameter as an integer; a float is truncated, as pyasc does."""
+        if not (isinstance(value, int) or (isinstance(value, float) and isfinite(value))):
+            raise InputError(f"{self.name}: {name} is a number, not {value!r}")
+        return int(value)
+
     def field(
         self,
         name: str,
@@ -84,9 +91,7 @@ class Draft:
 
         The vendor's checker sees only the wrapped value, so `vendor` applies if that is out of range too.
         """
-        if not isinstance(value, int | float):
-            raise InputError(f"{self.name}: {name} is a number, not {value!r}")
-        value = int(value)  # as pyasc does with a float
+        value = self.whole(name, value)
         high = (1 << bits) - 1 if high is None else high
         if low <= value <= high:
             return value

@@ -11,6 +11,7 @@ from greenlet import getcurrent, greenlet
 
 from npusim.chip import Buffer, Chip, CoreKind, Pipe
 from npusim.errors import InputError
+from npusim.isa.copies.forwarding import report_unforwarded
 from npusim.program.findings import Finding, FindingLog, Location
 from npusim.program.plan import Plan
 from npusim.program.records import Link, Op, OpKind, Program, Trace
@@ -72,6 +73,7 @@ class Machine:
         self._parts: dict[Hashable, Any] = {}
         self.first_error: Finding | None = None
         self.on_completion: list[Callable[[], None]] = []  # run when every core has come to its end
+        self.on_end: list[Callable[[], None]] = []  # complete the Program then, or after a deadlock
 
     def part(self, kind: "Callable[[Machine], Part]") -> Part:
         """This run's one `kind(machine)`, made on first use."""
@@ -93,13 +95,16 @@ class Machine:
                 if not (self._take_turns(resident) or self._take_turns(resident, stalled=True)):
                     self.deadlocked = True
                     report_deadlock([core for cores in resident for core, _ in cores], self)
-                    return
+                    break
                 resident = [cores for cores in resident if not all(core.finished for core, _ in cores)]
             self.switch_to(None)
             self._stop_at_first_error = False
-            for finish in self.on_completion:
+            if len(self.block_cores) > 1 and not self.deadlocked:
+                met = {kind: [site.op for site in sites.values()] for kind, sites in self.sites.items()}
+                report_unforwarded(self.chip.arch, met[CoreKind.VECTOR], met[CoreKind.CUBE], self.log)
+            for finish in self.on_end if self.deadlocked else self.on_end + self.on_completion:
                 finish()
-            self.completed = True
+            self.completed = not self.deadlocked
         except _Halt:
             pass
         finally:

@@ -79,7 +79,7 @@ class Polls:
         self._machine = machine
         self._watches: dict[tuple[int, int, int], _Watch] = {}
         self._exempt_ops: dict[int, Op] = {}
-        machine.on_completion.append(self._finish)
+        machine.on_end.append(self._finish)
 
     def watch(self, trace: int, placed: Placed) -> _Watch:
         footprint, address = placed

@@ -3,7 +3,8 @@
 from msgspec.structs import astuple
 
 from npusim.chip.hardware import Pipe
-from npusim.isa.draft import BLOCK, ceil_div
+from npusim.isa.copies.paths import table_arch
+from npusim.isa.draft import BLOCK, NO_PATH, ceil_div
 from npusim.isa.issuer import Issuer
 from npusim.isa.vector.checks import VectorDraft
 from npusim.isa.vector.lanes import Span, Track, Walk, cells, checked_count, lanes_of, plan_walk
@@ -17,7 +18,8 @@ from npusim.program.work import VectorPass, VectorWork
 
 _MAX_REPEAT_SIZE = 4095
 _MOST_LANES = 1 << 20  # in counter mode; more than any UB holds
-_CHECKS_EXTENTS = (2002, 2201, 3510)
+_LACKS_COPY = (1001, 2002)
+_CHECKS_EXTENTS = (2201, 3510)
 
 
 def copy(
@@ -37,7 +39,10 @@ def copy(
 
 def _plan(target: Target, ports: tuple[Port, ...], choice: Choice, repeats: int, *strides: int) -> Plan:
     draft = VectorDraft("copy", target, ports)
-    widths = (1, 2, 4, 8) if target.arch == 3510 else (2, 4)
+    if target.arch in _LACKS_COPY:
+        draft.report(NO_PATH, f"architecture {target.arch} has no copy; use data_copy from UB to UB", "path")
+        return draft.nothing()
+    widths = (1, 2, 4, 8) if table_arch(target.arch) == 3510 else (2, 4)
     if not (draft.in_ub("path") and draft.same_dtype(0, 1) and draft.has_width(0, *widths, vendor="dtype")):
         return draft.nothing()
     draft.vendor += [
