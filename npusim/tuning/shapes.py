@@ -22,6 +22,7 @@ MAX_BYTES = 1 << 20
 
 _LABEL, _COUNT, _MISSPELT = "layer name", "layer count", "?"  # no field can have these names
 _OTHER_COLUMNS = {"name": _LABEL, "layer": _LABEL, "layername": _LABEL, "label": _LABEL, "count": _COUNT}
+_TOTALS = ("total", "totals", "subtotal", "grandtotal")  # a spreadsheet's sums are no layer
 _TRUTHS = {
     **dict.fromkeys(("true", "yes", "y", "t", "1"), True),
     **dict.fromkeys(("false", "no", "n", "f", "0"), False),
@@ -80,10 +81,11 @@ def read_layers(path: Path, problem: type[Problem], defaults: Mapping[str, Any],
         rows = list(
             islice(read_rows(path, name_of, f"the columns {', '.join(required)}", MAX_BYTES), MAX_SHAPES + 1)
         )
-        if not rows:
-            raise InputError("there is no shape below the header")
         if len(rows) > MAX_SHAPES:
             raise InputError(f"a list may hold at most {MAX_SHAPES:,} shapes")
+        rows = [row for row in rows if column_key(row.cells.get(_LABEL, "")) not in _TOTALS]
+        if not rows:
+            raise InputError("there is no shape below the header")
         _check_columns(rows[0].cells, required)
         marks = {found[1] for row in rows for cell in row.cells.values() if (found := _surely_grouped(cell))}
         return [_layer(row, problem, fields, defaults, marks, chip) for row in rows]

@@ -32,6 +32,7 @@ def read(tmp_path):
     "text",
     [
         CLEAN,
+        CLEAN + "Total,65,36096,256,,,33\n",
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         "Layers of our model\n\n" + CLEAN.replace(",", ";") + ";;;;;;\n",
         CLEAN.replace(",", "\t").replace("int8\ttrue", "INT8\tYES"),
