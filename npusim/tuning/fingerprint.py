@@ -152,9 +152,7 @@ class _Walk:
             self._add_class(value)
         elif isinstance(value, types.BuiltinFunctionType):
             self._add_builtin(value)
-        elif isinstance(value, type(np.sum)) or (
-            isinstance(value, np.ufunc) and value is vars(np).get(value.__name__)
-        ):
+        elif _is_numpy_function(value):
             self._add_library_name("numpy", value.__name__)
         elif isinstance(value, np.dtype):
             self._note(repr(value))
@@ -275,6 +273,11 @@ class _Walk:
 def _require_users_code(module: str) -> None:
     if not is_users(module):
         raise _Opaque
+
+
+def _is_numpy_function(value: Any) -> bool:
+    """A ufunc that `np.frompyfunc` made of the user's code is not one."""
+    return type(value) in (np.ufunc, type(np.sum)) and value is vars(np).get(value.__name__)
 
 
 def _is_exported(fn: types.FunctionType) -> bool:
