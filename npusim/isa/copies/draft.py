@@ -59,7 +59,7 @@ class CopyDraft(Draft):
 
     def wide_stride(self, name: str, value: int, low: int, unit: str) -> int:
         """Check a 64-bit field, which never wraps, and bring it within reach of a GM array."""
-        value = int(value)
+        value = self.whole(name, value)
         if not low <= value <= GM_OFFSET_MASK:
             message = f"{name} is {value:,} {unit}, outside {low:,} to {GM_OFFSET_MASK:,}; correct the stride"
             self.report(FIELD_RANGE, message, "range" if value == 0 else None)

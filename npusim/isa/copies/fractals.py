@@ -114,7 +114,7 @@ def checked_nd2nz(draft: CopyDraft, p: Nd2NzParams) -> Nd2NzParams:
     """Check the fields and types, and give the fields as the chip would see them."""
 
     def elements(name: str, low: int = 0) -> int:
-        value, bits = int(getattr(p, name)), field_bits(draft.arch, name)
+        value, bits = draft.whole(name, getattr(p, name)), field_bits(draft.arch, name)
         if bits > 16 and value >> 16 > 0:
             message = (
                 f"{name} is {value:,}, which the chip takes, but pyasc keeps 16 bits of it; split the call"

@@ -121,6 +121,7 @@ def _plan(target: Target, ports: tuple[Port, ...], fields: tuple[Any, ...], hf32
     cube = CUBES[table_arch(target.arch)]
     if not _check_buffers(draft, cube):
         return draft.finish(Pipe.M)
+    p.m, p.n, p.k = (draft.whole(name, getattr(p, name)) for name in "mnk")
     if not (p.m and p.n and p.k):
         draft.report(
             NO_OP, f"m, n and k are {p.m:,}, {p.n:,} and {p.k:,}, so nothing is computed; skip the call"

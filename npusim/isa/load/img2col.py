@@ -113,10 +113,10 @@ def _plan_3dv2(
 ) -> Plan:
     draft = Draft("load_data", target, ports, ROLES)
     params = LoadData3DParamsV2((), 0, 0, *fields)
-    if params.channel_size > 0xFF:
+    if (channels := draft.whole("channel_size", params.channel_size)) > 0xFF:
         draft.report(
             PYASC_DIFFERS,
-            f"pyasc casts channel_size {params.channel_size:,} to 8 bits, which gives {params.channel_size & 0xFF}; "
+            f"pyasc casts channel_size {channels:,} to 8 bits, which gives {channels & 0xFF}; "
             "load at most 255 channels in a call",
         )
     check_pyasc_pad(draft, number_of(pad))

@@ -115,7 +115,7 @@ def _plan_3dv1(
 
 def _output(draft: Draft, name: str, corner: int, sweep: Sweep) -> int:
     """Which output pixel has the filter's corner at `corner`."""
-    corner = int(corner)
+    corner = draft.whole(name, corner)
     if not -255 <= corner <= 32767:
         draft.report(
             FIELD_RANGE, f"{name} is {corner:,} pixels, outside -255 to 32,767; start inside the padded map"

@@ -205,7 +205,7 @@ def _as_2dv2(draft: Draft, start: int, loop: Loop, transposes: bool) -> tuple[in
 
 
 def _signed_stride(draft: Draft, stride: int) -> int:
-    stride = int(stride)
+    stride = draft.whole("src_stride", stride)
     wrapped = (stride + (1 << 31)) % (1 << 32) - (1 << 31)
     if wrapped != stride:
         draft.report(

@@ -252,3 +252,12 @@ def test_defects_of_pyasc_are_reported_on_request(rule, path, arguments, arch):
 def test_a_call_of_no_known_form_names_the_cause(call, cause):
     with pytest.raises(npusim.errors.InputError, match=cause):
         execute(call, zeros("VECIN", 16), ramp("GM", 16))
+
+
+@pytest.mark.parametrize(("arch", "rule"), [(1001, "path"), (2002, "path"), (2201, None), (3002, None)])
+def test_the_masked_copy_needs_an_architecture_that_has_it(arch, rule):
+    def masked(dst, src):
+        asc.copy(dst, src, 128, 1, asc.CopyRepeatParams(1, 1, 8, 8))
+
+    outcome = execute(masked, zeros("VECOUT", 128), ramp("VECIN", 128), arch=arch)
+    assert (outcome.vendor_rule, outcome.run.ok) == (rule, rule is None)
