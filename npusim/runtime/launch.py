@@ -2,13 +2,15 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from enum import Enum
+from functools import cache
 from operator import index
 from threading import RLock
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from npusim import hazards, timing
-from npusim.chip import Chip, load_chip
+from npusim.chip import Chip, CoreKind, load_chip
 from npusim.errors import InputError, did_you_mean
 from npusim.runtime.arguments import GlobalMemory
 from npusim.runtime.host import current_host, hosting
@@ -111,14 +113,15 @@ def launch(
     machine = Machine(
         chip,
         gm,
-        prepared.kernel_type if kernel_type is None else _kernel_type(kernel_type),
-        _block_count(blocks),
+        prepared.kernel_type if kernel_type is None else kernel_type_named(kernel_type),
+        block_count(blocks),
         options,
         auto_sync=prepared.auto_sync,
         protect_arguments=depth is not Depth.SIMULATE,
         stop_at_first_error=depth is Depth.SCREEN,
     )
-    with hosting(forced_chip=chip):
+    multiplies = machine.contents.current and set(machine.block_cores) != {CoreKind.VECTOR}
+    with hosting(forced_chip=chip), _one_blas_thread() if multiplies else nullcontext():
         machine.run(prepared.body)
     if depth is Depth.SIMULATE:
         if machine.contents.owes_results():
@@ -129,6 +132,19 @@ def launch(
         with _observing:
             host.observer(run)
     return run
+
+
+def _one_blas_thread() -> AbstractContextManager[object]:
+    """An Mmad is too small to share out: BLAS's other threads would only spin."""
+    limit: AbstractContextManager[object] = _thread_pools().limit(limits=1, user_api="blas")
+    return limit
+
+
+@cache
+def _thread_pools() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 def _analyse(name: str, machine: Machine, depth: Depth) -> Run:
@@ -144,7 +160,7 @@ def _analyse(name: str, machine: Machine, depth: Depth) -> Run:
     )
 
 
-def _block_count(blocks: Any) -> int:
+def block_count(blocks: Any) -> int:
     try:
         count = index(blocks)
     except TypeError:
@@ -154,7 +170,7 @@ def _block_count(blocks: Any) -> int:
     return count
 
 
-def _kernel_type(given: KernelType | str) -> KernelType:
+def kernel_type_named(given: KernelType | str) -> KernelType:
     name = str(getattr(given, "name", given)).upper()
     if name not in KernelType.__members__:
         raise InputError(f"there is no kernel type {given!r}.{did_you_mean(name, KernelType.__members__)}")

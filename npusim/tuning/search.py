@@ -10,7 +10,7 @@ from npusim.errors import InputError
 from npusim.kernels.problem import Config, Problem
 from npusim.runtime.host import current_host
 from npusim.runtime.kernel_type import KernelType
-from npusim.runtime.launch import ChipLike, Kernel, _block_count, _kernel_type
+from npusim.runtime.launch import ChipLike, Kernel, block_count, kernel_type_named
 from npusim.runtime.options import Options
 from npusim.tensors import ProgramData
 from npusim.tuning.cache import CacheLike
@@ -169,8 +169,8 @@ def _task(
         Arguments(args, kwargs),
         host.chip if chip is None else load_chip(chip),
         replace(options, progress=None),
-        _block_count(blocks),
-        None if kernel_type is None else _kernel_type(kernel_type),
+        block_count(blocks),
+        None if kernel_type is None else kernel_type_named(kernel_type),
     )
 
 
