@@ -63,14 +63,20 @@ def column_tiles(launch: Launch, tensor: Callable[..., Any], rows: int, width: i
 
 
 WORKLOADS: dict[str, Callable[..., Job]] = {
-    "instructions: matmul, longer K": lambda *how, times: matmul(*how, 256, 512, 512 * times),
-    "instructions: matmul, more tiles": lambda *how, times: matmul(*how, 256, 2048 * times, 128),
-    "instructions: add, more tiles": lambda *how, times: add_in_place(*how, 300 * times, 256, 8),
-    "instructions: add, more blocks": lambda *how, times: add_in_place(*how, 200 * times, 256, 200 * times),
-    "instructions: column tiles": lambda *how, times: column_tiles(*how, 64, 768 * times),
-    "GM bytes: add, larger tiles": lambda *how, times: add_in_place(*how, 200, 1536 * times, 8),
+    "instructions: matmul, longer K": lambda run, tensor, times: matmul(run, tensor, 256, 512, 512 * times),
+    "instructions: matmul, more tiles": lambda run, tensor, times: matmul(
+        run, tensor, 256, 2048 * times, 128
+    ),
+    "instructions: add, more tiles": lambda run, tensor, times: add_in_place(
+        run, tensor, 300 * times, 256, 8
+    ),
+    "instructions: add, more blocks": lambda run, tensor, times: add_in_place(
+        run, tensor, 200 * times, 256, 200 * times
+    ),
+    "instructions: column tiles": lambda run, tensor, times: column_tiles(run, tensor, 64, 768 * times),
+    "GM bytes: add, larger tiles": lambda run, tensor, times: add_in_place(run, tensor, 200, 1536 * times, 8),
 }
-MODES = {
+MODES: dict[str, tuple[Launch, Callable[..., Any]]] = {
     "estimate": (npusim.estimate, npusim.empty),
     "simulate, no data": (npusim.simulate, npusim.empty),
     "simulate": (npusim.simulate, np.zeros),
