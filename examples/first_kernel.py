@@ -23,4 +23,4 @@ def double(x: asc.GlobalAddress, y: asc.GlobalAddress, length: int):
 x = np.arange(1024, dtype=np.float32)
 y = np.zeros_like(x)
 double[1](x, y, x.size)
-np.testing.assert_array_equal(y, 2 * x)
+assert np.array_equal(y, 2 * x)

@@ -1,5 +1,6 @@
 """simulate, estimate, the launch and Run, as the design of the public surface promises them."""
 
+import gc
 import runpy
 import subprocess
 import sys
@@ -162,6 +163,13 @@ def test_bad_launches_name_the_cause(keywords, cause):
 def test_more_than_gm_holds_is_refused():
     with pytest.raises(npusim.InputError, match="B of GM"):
         npusim.estimate(copy, npusim.empty(2**40, "float32"), pair()[1], 256)
+
+
+def test_a_run_leaves_the_garbage_collector_as_it_was():
+    before = gc.get_threshold()
+    with pytest.raises(npusim.InputError):
+        npusim.simulate(copy, *pair(), "many")
+    assert gc.get_threshold() == before
 
 
 def test_the_package_loads_no_heavy_library_and_knows_every_rule():

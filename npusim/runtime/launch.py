@@ -2,9 +2,8 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from enum import Enum
-from functools import cache
 from operator import index
 from threading import RLock
 from typing import Any, NamedTuple, Protocol, runtime_checkable
@@ -14,6 +13,7 @@ from npusim.chip import Chip, CoreKind, load_chip
 from npusim.errors import InputError, did_you_mean
 from npusim.runtime.arguments import GlobalMemory
 from npusim.runtime.host import current_host, hosting
+from npusim.runtime.interpreter import one_blas_thread, quiet_collector
 from npusim.runtime.kernel_type import KernelType
 from npusim.runtime.machine import Machine
 from npusim.runtime.options import Options
@@ -90,6 +90,7 @@ def estimate(
     return launch(kernel, args, kwargs, Depth.ESTIMATE, chip, blocks, kernel_type)
 
 
+@quiet_collector()
 def launch(
     kernel: Kernel,
     args: Sequence[Any],
@@ -121,7 +122,7 @@ def launch(
         stop_at_first_error=depth is Depth.SCREEN,
     )
     multiplies = machine.contents.current and set(machine.block_cores) != {CoreKind.VECTOR}
-    with hosting(forced_chip=chip), _one_blas_thread() if multiplies else nullcontext():
+    with hosting(forced_chip=chip), one_blas_thread() if multiplies else nullcontext():
         machine.run(prepared.body)
     if depth is Depth.SIMULATE:
         if machine.contents.owes_results():
@@ -132,19 +133,6 @@ def launch(
         with _observing:
             host.observer(run)
     return run
-
-
-def _one_blas_thread() -> AbstractContextManager[object]:
-    """An Mmad is too small to share out: BLAS's other threads would only spin."""
-    limit: AbstractContextManager[object] = _thread_pools().limit(limits=1, user_api="blas")
-    return limit
-
-
-@cache
-def _thread_pools() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
 
 
 def _analyse(name: str, machine: Machine, depth: Depth) -> Run:
