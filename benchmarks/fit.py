@@ -63,7 +63,7 @@ PIPE_WEIGHTS = {"task": 1, "mte1": 0.3, "mte2": 0.3, "mac": 0.3, "vec": 0.3, "mt
 NOISE = 0.03  # errors beyond this count in proportion, not squared
 NUDGE = 0.08  # of a constant, to find its slopes; smaller changes drown in how cores happen to interleave
 LONGEST_STEP = 1.0  # in the logarithm of a constant
-CLEAR_GAIN = 0.03
+CLEAR_GAIN = 0.1  # of the cost; less is not worth a change of the chip files
 NEARLY_ALL = 0.8
 
 
