@@ -85,8 +85,12 @@ assert torch.equal(c, a.float() @ b.float().T)
 
 @pytest.mark.parametrize(
     ("main", "cube_only", "options"),
-    [(NUMPY_HOST, False, []), (NUMPY_HOST, True, ["--chip", "950PR_9589"]), (TORCH_HOST, False, [])],
-    ids=["numpy", "cube only on 950", "torch"],
+    [
+        (NUMPY_HOST, False, ["--portability"]),
+        (NUMPY_HOST, True, ["--chip", "950PR_9589"]),
+        (TORCH_HOST, False, []),
+    ],
+    ids=["numpy with portability", "cube only on 950", "torch"],
 )
 def test_a_script_runs_clean(main, cube_only, options, tmp_path):
     if main is TORCH_HOST and find_spec("torch") is None:

@@ -132,12 +132,13 @@ class _Rewriter(ast.NodeTransformer):
         return node
 
     def visit_With(self, node: ast.With) -> ast.AST:
+        iterating = set(filter(is_iterate, node.items))  # before the calls are rewritten
         self.generic_visit(node)
         body = node.body
         for item in reversed(node.items):
             target = item.optional_vars or ast.Name(f"{_PREFIX}tile", ast.Store())
             inner = (
-                ast.For(target, item.context_expr, body, []) if is_iterate(item) else ast.With([item], body)
+                ast.For(target, item.context_expr, body, []) if item in iterating else ast.With([item], body)
             )
             body = [ast.copy_location(inner, node)]
         return body[0]
