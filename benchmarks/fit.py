@@ -242,7 +242,7 @@ def report(predictions):
             for which in ("kernels", "sweep")
         )
         found = kernel_scores(kernels, predicted) + (sweep_scores(sweep, predicted) if sweep else [])
-        print(f"\n{name}", *found, sep="\n")
+        print(f"\n{name}", *(score._replace(most=None, least=None) for score in found), sep="\n")
         misses = {row.id: error for row in kernels for error in errors([row], predicted) if error > 0.1}
         print("Beyond 10%:", ", ".join(f"{row} {error:.0%}" for row, error in misses.items()) or "none")
 

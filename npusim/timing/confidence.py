@@ -9,12 +9,12 @@ from npusim.timing.cache import SECTOR
 from npusim.timing.engine import Engine
 from npusim.timing.transfer import GmTransfer
 
-# Mean errors against published timings.
-_LIKE_A_MEASURED_KERNEL = 0.04  # of a kernel that was left out of the fit
-_UNLIKE_ANY = 0.07  # of a kernel whose whole family was left out
-_OTHER_PART = 0.14  # of library operators on other parts than the fit's
-_OTHER_ARCHITECTURE = 0.2  # of one architecture under another's constants
-_LAUNCH = 0.21  # of near-empty operators
+# Errors against published timings.
+_LIKE_A_MEASURED_KERNEL = 0.045  # the median for a kernel that was left out of the fit
+_UNLIKE_ANY = 0.073  # the median for a kernel whose whole family was left out
+_OTHER_PART = 0.118  # the median for larger library operators, which ran on other parts than the fit's
+_OTHER_ARCHITECTURE = 0.253  # the mean for one architecture under another's constants
+_LAUNCH = 0.135  # the median for near-empty operators
 
 _MEASURED_PARTS = {2201: "910B1", 3510: "950PR_9589"}
 _MEASURED_UNITS = ("simple", "transcendental", "divide")
@@ -25,7 +25,7 @@ Doubt = tuple[float, str]
 
 
 def confidence(engine: Engine) -> tuple[float, list[str]]:
-    """The mean relative error to expect, and a note for each reason that it is larger than usual."""
+    """The typical relative error to expect, and a note for each reason that it is larger than usual."""
     doubts = [*_about_chip(engine.chip), *_about_kernel(engine)]
     error = max([_LIKE_A_MEASURED_KERNEL, *(error for error, _ in doubts)])
     notes = [note for _, note in doubts]

@@ -46,7 +46,9 @@ def random_stream(seed, chip="910B1"):
                 xs[slot], gm[start:], asc.DataCopyParams(*shape, 24, 0)
             ),
             compute,
-            lambda slot, start, height, width: asc.data_copy(gm[2**24 + start :], ys[slot], height * width * 16),
+            lambda slot, start, height, width: asc.data_copy(
+                gm[2**24 + start :], ys[slot], height * width * 16
+            ),
         )
 
     return run(body, chip=chip, blocks=blocks)

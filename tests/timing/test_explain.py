@@ -32,7 +32,9 @@ def test_the_critical_path_holds_what_is_waited_for_and_nothing_else():
         (line_of("data_copy(local()"), "mte2"),
         (line_of("asc.exp"), "vec"),
     ]
-    assert [step.time_us * 1850 for step in path[:2]] == pytest.approx([32 * KIB / 50 + 200, 20 + 128 * 4], abs=4)
+    assert [step.time_us * 1850 for step in path[:2]] == pytest.approx(
+        [32 * KIB / 50 + 200, 20 + 128 * 4], abs=4
+    )
     assert "mte3" not in [step.pipe for step in path]
 
 
