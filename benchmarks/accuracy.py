@@ -1,6 +1,6 @@
 """Runs published kernels through the public API, and prints predicted times beside the measured ones.
 
-With no ROW it runs every row, which takes about a quarter of an hour of processor time, prints the scores, and
+With no ROW it runs every row, which takes about twelve minutes of processor time, prints the scores, and
 exits with status 1 if a target is missed.
 """
 
@@ -14,7 +14,7 @@ from joblib import Parallel, delayed
 sys.path.insert(0, str(Path(__file__).parents[1]))  # so that it also runs as a plain script
 
 from benchmarks.prediction import PREDICTED, Prediction, Sample, read_table, write_table
-from benchmarks.scores import scores, sweep_offset
+from benchmarks.scores import scores, sweep_offset, sweep_scores
 from benchmarks.workloads.published import rows
 from npusim.errors import did_you_mean
 
@@ -117,10 +117,13 @@ def main(arguments=None):
             write_table(PREDICTED, read_table(PREDICTED) | {row.id: times})
     if options.plot:
         plot(chosen, predicted, options.plot)
-    if options.rows:
-        return 0
-    found = scores(chosen, predicted)
-    print("", *found, sep="\n")
+    sweep, found = [row for row in known if row.set == "sweep"], []
+    if not options.rows:
+        found = scores(chosen, predicted)
+    elif all(row.id in predicted for row in sweep):
+        found = sweep_scores(sweep, predicted)
+    if found:
+        print("", *found, sep="\n")
     return int(not all(score.met for score in found))
 
 

@@ -75,7 +75,7 @@ class Cache:
         if stamps is None:
             size = self._sizes.get(address >> GM_SHIFT, 0)
             stamps = self._stamps[address >> GM_SHIFT] = np.zeros(size, np.uint32)
-        if first + span > len(stamps):
+        if first + span > len(stamps):  # outside its allocation
             return total, 0
         if grid is not None:
             used = np.ndarray(grid[0], np.uint32, stamps, first * 4, grid[1])

@@ -33,7 +33,9 @@ class Channel:
 
     def submit(self, now: float, cycles: float) -> Job:
         """Start a job that would take `cycles` with the channel to itself."""
-        self.catch_up(now)
+        if self._jobs:
+            self.catch_up(now)
+        self._updated = now
         job = Job()
         self._submitted += 1
         self.busy += cycles

@@ -44,6 +44,7 @@ class Profile:
         self.delayed = {limit: total(delays * (log["limit"] == limit)) for limit in Limit if limit}
         self.own = total(log["own"])  # what its transfers would take with the memories to themselves
         self.missing = total(log["missing"])  # transfers that missed, in fractions
+        self.hbm_bytes = total(log["hbm_bytes"])
         self.misaligned = total(log["misaligned"])
         self.l2_bytes = int(log["l2_bytes"].sum())
 

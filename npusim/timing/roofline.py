@@ -73,6 +73,8 @@ def least_cycles(profile: Profile, op: Op, work: TransferWork) -> float:
     if not isinstance(transfer, GmTransfer):
         return count * work.nbytes / peak_rate(work.source, work.target, rates)
     cores = engine.resident * (max(len(engine.block_kinds) - 1, 1) if transfer.on_vector_side else 1)
-    missing = float(profile.missing[op.index])
+    # Short rows that hit in a line which their neighbours fetched came from HBM all the same.
+    fetched = min(profile.hbm_bytes[op.index] / max(work.nbytes, 1), count)
+    missing = float(max(profile.missing[op.index], fetched))
     hit_rate, miss_rate = transfer.peak_rate(False, cores), transfer.peak_rate(True, cores)
     return work.nbytes * ((count - missing) / hit_rate[0] + missing / miss_rate[0])

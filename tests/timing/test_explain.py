@@ -116,6 +116,11 @@ def test_advice_names_what_wastes_time(launch, expected):
     assert re.search(expected, advice(launch()))
 
 
+def test_short_rows_are_judged_against_hbm_where_their_lines_come_from_there():
+    [use] = run(rows(128, 8192, tiles=32), blocks=48).explain().paths
+    assert use.peak == pytest.approx(800 * 1.85 / 48)
+
+
 def test_advice_about_l2(tmp_path):
     chip = small_l2(tmp_path, 8)
     assert "a slice that fits L2 (8 MiB)" in advice(
