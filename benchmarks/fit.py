@@ -221,7 +221,7 @@ def write(arch, constants):
         return f"{key} = {{ value = {scaled:.4g},"
 
     text = re.sub(
-        r"^(\w+) = \{ value = ([\d.]+),", entry, path.read_text(encoding="utf-8"), flags=re.MULTILINE
+        r"^(\w+) = \{ value = ([^,]+),", entry, path.read_text(encoding="utf-8"), flags=re.MULTILINE
     )
     path.write_text(text, encoding="utf-8")
 
