@@ -8,10 +8,12 @@ import numpy as np
 
 import npusim.asc as asc
 from npusim.errors import InputError
-from npusim.kernels import vector_data as data
+from npusim.kernels import data
+from npusim.kernels.checks import settle_dtype, settle_sizes
 from npusim.kernels.problem import Config
 from npusim.kernels.streaming import Step, StreamingProblem, cuts, sizes_up_to, window
 from npusim.tensors.dtypes import Array
+from npusim.tensors.shapes import ceil_div
 from npusim.timing.rates import Rates
 
 
@@ -59,15 +61,14 @@ class Copy(StreamingProblem):
     dtype: str = field(default="float16", metadata={"help": "Any type of whole bytes."})
 
     def __post_init__(self) -> None:
-        data.settle_count(self, "rows")
-        data.settle_count(self, "cols")
+        settle_sizes(self, "rows", "cols")
         for name in ("src_pitch", "dst_pitch"):
-            data.settle_count(self, name, least=0)
+            settle_sizes(self, name, low=0)
             if 0 < (pitch := getattr(self, name)) < self.cols:
                 raise InputError(
                     f"copy: {name} is {pitch:,}, so rows of {self.cols:,} elements would overlap"
                 )
-        data.settle_dtype(self)
+        settle_dtype(self)
 
     @property
     def kernel(self) -> Any:
@@ -76,10 +77,10 @@ class Copy(StreamingProblem):
     def arguments(self, seed: int | None = None) -> tuple[Any, ...]:
         """The two flat tensors, each ending with its last row, then the rows, columns and pitches."""
         rows, cols, *pitches = self._layout
-        rng = data.generator(seed)
-        src, dst = (data.blank_output(((rows - 1) * pitch + cols,), self.dtype, rng) for pitch in pitches)
-        if rng is not None:
-            self._rows_of(src, pitches[0])[:] = data.random_input((rows, cols), self.dtype, rng)
+        flat = [(((rows - 1) * pitch + cols,), self.dtype) for pitch in pitches]
+        matrix, src, dst = data.tensors([((rows, cols), self.dtype)], flat, seed)
+        if seed is not None:
+            self._rows_of(src, pitches[0])[:] = matrix
         return src, dst, *self._layout
 
     def is_correct(self, arguments: tuple[Any, ...]) -> bool:
@@ -116,7 +117,7 @@ class Copy(StreamingProblem):
 
     def _jobs(self, config: Config) -> int:
         rows, cols, *_ = self._layout
-        return int(asc.ceildiv(rows, config["tile_rows"]) * asc.ceildiv(cols, config["tile_cols"]))
+        return ceil_div(rows, config["tile_rows"]) * ceil_div(cols, config["tile_cols"])
 
     def _steps(self, config: Config, rates: Rates) -> list[Step]:
         rows, cols, src_pitch, dst_pitch = self._layout

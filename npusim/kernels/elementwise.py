@@ -7,11 +7,13 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 import npusim.asc as asc
-from npusim.errors import InputError, did_you_mean
-from npusim.kernels import vector_data as data
+from npusim.kernels import data
+from npusim.kernels.basics import REPEAT_BYTES, in_gm
+from npusim.kernels.checks import require_one_of, settle_dtype, settle_sizes
 from npusim.kernels.problem import Config
-from npusim.kernels.streaming import REPEAT, Step, StreamingProblem, cuts, sizes_up_to, vector_cycles, window
+from npusim.kernels.streaming import Step, StreamingProblem, cuts, sizes_up_to, vector_cycles, window
 from npusim.tensors.dtypes import Array
+from npusim.tensors.shapes import ceil_div
 from npusim.timing.rates import Rates
 
 
@@ -50,13 +52,12 @@ def elementwise(
     # The vector unit has no arithmetic in bfloat16.
     widened = [asc.alloc_tile(asc.float32, tile) for _ in inputs] if dtype == asc.bfloat16 else []
     no_padding = asc.DataCopyPadExtParams(dtype)
-    z_gm, *inputs_gm = (global_tensor(address) for address in (z, *inputs))
+    z_gm, *inputs_gm = map(in_gm, (z, *inputs))
 
     for start in range(asc.get_block_idx() * tile, length, asc.get_block_num() * tile):
         count = min(tile, length - start)
-        burst = asc.DataCopyExtParams(
-            1, count * dtype.sizeof()
-        )  # data_copy would round the tail down to 32 B
+        # data_copy would round the tail down to 32 B.
+        burst = asc.DataCopyExtParams(1, count * dtype.sizeof())
         for inbox, x_gm in zip(inboxes, inputs_gm, strict=True):
             x = inbox.alloc_tensor(dtype)
             asc.data_copy_pad(x, x_gm[start:], burst, no_padding)
@@ -80,12 +81,6 @@ def elementwise(
         outbox.free_tensor(result)
 
 
-def global_tensor(address: asc.GlobalAddress) -> asc.GlobalTensor:
-    tensor = asc.GlobalTensor()
-    tensor.set_global_buffer(address)
-    return tensor
-
-
 @dataclass(frozen=True)
 class Elementwise(StreamingProblem):
     """Apply one operation to every element of one or two tensors."""
@@ -97,13 +92,9 @@ class Elementwise(StreamingProblem):
     dtype: str = field(default="float16", metadata={"help": f"One of {', '.join(data.FLOATS)}."})
 
     def __post_init__(self) -> None:
-        data.settle_count(self, "length")
-        if self.op not in OPERATIONS:
-            raise InputError(
-                f"elementwise has the operations {', '.join(OPERATIONS)}, not {self.op!r}."
-                f"{did_you_mean(str(self.op), OPERATIONS)}"
-            )
-        data.settle_dtype(self, data.FLOATS)
+        settle_sizes(self, "length")
+        require_one_of("op", self.op, OPERATIONS)
+        settle_dtype(self, data.FLOATS)
 
     @property
     def kernel(self) -> Any:
@@ -111,9 +102,9 @@ class Elementwise(StreamingProblem):
 
     def arguments(self, seed: int | None = None) -> tuple[Any, ...]:
         """The operation's name, the length, the output, then the inputs."""
-        rng, shape = data.generator(seed), (self.length,)
-        inputs = [data.random_input(shape, self.dtype, rng) for _ in range(self._inputs)]
-        return self.op, self.length, data.blank_output(shape, self.dtype, rng), *inputs
+        tensor = ((self.length,), self.dtype)
+        *inputs, z = data.tensors([tensor] * self._inputs, [tensor], seed, spread=3)
+        return self.op, self.length, z, *inputs
 
     def is_correct(self, arguments: tuple[Any, ...]) -> bool:
         _, _, z, *inputs = arguments
@@ -134,13 +125,13 @@ class Elementwise(StreamingProblem):
         return int(config["buffers"] * queued + widened)
 
     def _jobs(self, config: Config) -> int:
-        return int(asc.ceildiv(self.length, config["tile"]))
+        return ceil_div(self.length, config["tile"])
 
     def _steps(self, config: Config, rates: Rates) -> list[Step]:
         item, casts = data.item_bytes(self.dtype), (self._inputs + 1) * (self.dtype == "bfloat16")
         # The slow units take as long for an element of any width.
         slow = {"div": rates.vector_divide, "exp": rates.vector_transcendental}.get(self.op)
-        per_element = (4 * casts + (4 * slow if slow else 4 if casts else item)) / REPEAT
+        per_element = (4 * casts + (4 * slow if slow else 4 if casts else item)) / REPEAT_BYTES
         steps = []
         for times, count in cuts(self.length, config["tile"]):
             run = window(1, count, self.length, config["tile"], item, 1)

@@ -35,9 +35,9 @@ class Problem(ABC):
     def tilings(self, chip: Chip) -> Iterator[Config]:
         """Every distinct tiling worth trying that fits the chip. Raises InputError if the chip is unsupported."""
 
-    @abstractmethod
     def default(self, chip: Chip) -> Config:
-        """A good tiling, chosen with no search; it has every key."""
+        """A good tiling, chosen with no simulation; it has every key."""
+        return min(self.tilings(chip), key=lambda config: self.rough_time_us(config, chip))
 
     @abstractmethod
     def rough_time_us(self, config: Config, chip: Chip) -> float:

@@ -12,15 +12,17 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 import npusim.asc as asc
-from npusim.alignment import last_dim_align_base, pad
-from npusim.kernels import vector_data as data
+from npusim.alignment import last_dim_align_base
+from npusim.isa.draft import round_up
+from npusim.kernels import data
+from npusim.kernels.basics import BLOCK_FLOATS, MOST_REPEATS, REPEAT_FLOATS
+from npusim.kernels.checks import settle_dtype, settle_sizes
 from npusim.kernels.problem import Config
 from npusim.kernels.streaming import Step, StreamingProblem, cuts, sizes_up_to, vector_cycles, window
+from npusim.tensors.shapes import ceil_div
 from npusim.timing.rates import Rates
 
-LANES = 64  # float32 elements in a repeat
-PER_BLOCK = 8
-MOST_REPEATS = MOST_STRIDE = 255
+MOST_STRIDE = 255  # blocks
 LOWEST = float(np.finfo(np.float32).min)  # not -inf, so that a masked stretch of a row gives no NaN
 
 
@@ -38,15 +40,20 @@ class Sweep(NamedTuple):
 @lru_cache(maxsize=256)
 def sweeps(rows: int, cols: int, pitch: int) -> tuple[Sweep, ...]:
     """The fewest instructions that cover `rows` by `cols` elements."""
-    stride, whole = pitch // PER_BLOCK, cols - cols % LANES
+    stride, whole = pitch // BLOCK_FLOATS, cols - cols % REPEAT_FLOATS
     down = asc.BinaryRepeatParams(1, 1, 1, 8, stride, 8), asc.BinaryRepeatParams(1, 1, 0, stride, stride, 1)
     along = asc.BinaryRepeatParams(1, 1, 1, 0, 8, 0), asc.BinaryRepeatParams(1, 1, 0, 8, 8, 0)
-    if stride <= MOST_STRIDE and whole // LANES <= rows:
-        return tuple(Sweep(0, col, min(LANES, cols - col), rows, *down) for col in range(0, cols, LANES))
+    if stride <= MOST_STRIDE and whole // REPEAT_FLOATS <= rows:
+        return tuple(
+            Sweep(0, col, min(REPEAT_FLOATS, cols - col), rows, *down)
+            for col in range(0, cols, REPEAT_FLOATS)
+        )
     found = [
-        Sweep(row, row * pitch + col, LANES, min((whole - col) // LANES, MOST_REPEATS), *along)
+        Sweep(
+            row, row * pitch + col, REPEAT_FLOATS, min((whole - col) // REPEAT_FLOATS, MOST_REPEATS), *along
+        )
         for row in range(rows)
-        for col in range(0, whole, MOST_REPEATS * LANES)
+        for col in range(0, whole, MOST_REPEATS * REPEAT_FLOATS)
     ]
     if whole < cols and stride <= MOST_STRIDE:
         found.append(Sweep(0, whole, cols - whole, rows, *down))
@@ -57,8 +64,8 @@ def sweeps(rows: int, cols: int, pitch: int) -> tuple[Sweep, ...]:
 
 def scratch_sizes(tile_rows: int, pitch: int) -> list[int]:
     """Elements of float32 for the tile, each row's 64 partial results, its one result, and four blocks."""
-    rows = pad(tile_rows, PER_BLOCK)  # brcb spreads eight results at a time
-    return [tile_rows * pitch, tile_rows * LANES, rows, *[rows * PER_BLOCK] * 4]
+    rows = round_up(tile_rows, BLOCK_FLOATS)  # brcb spreads eight results at a time
+    return [tile_rows * pitch, tile_rows * REPEAT_FLOATS, rows, *[rows * BLOCK_FLOATS] * 4]
 
 
 class Softmaxer:
@@ -73,7 +80,7 @@ class Softmaxer:
         buffers: int,
     ) -> None:
         self.x, self.y, self.shape, self.tile = x, y, shape, tile
-        self.pitch = pad(tile[1], last_dim_align_base(x.dtype.element))
+        self.pitch = round_up(tile[1], last_dim_align_base(x.dtype.element))
         pipe = asc.TPipe()
         self.inbox, self.outbox = asc.TQue(asc.TPosition.VECIN, 1), asc.TQue(asc.TPosition.VECOUT, 1)
         for queue in (self.inbox, self.outbox):
@@ -100,7 +107,7 @@ class Softmaxer:
         self.outbox.free_tensor(tile)
 
     def convert(self, dst: asc.Tile, src: asc.Tile, mode: Any) -> None:
-        count = (self.rows - 1) * self.pitch + pad(self.cols, PER_BLOCK)
+        count = (self.rows - 1) * self.pitch + round_up(self.cols, BLOCK_FLOATS)
         if dst.dtype == src.dtype:
             asc.data_copy(dst, src, count)
         else:
@@ -109,27 +116,27 @@ class Softmaxer:
     def row_maxima(self, blocks: asc.Tile) -> None:
         self.fold(asc.max, LOWEST)
         asc.whole_reduce_max(
-            self.results, self.lanes, LANES, self.rows, 1, 1, 8, asc.ReduceOrder.ORDER_ONLY_VALUE
+            self.results, self.lanes, REPEAT_FLOATS, self.rows, 1, 1, 8, asc.ReduceOrder.ORDER_ONLY_VALUE
         )
-        asc.brcb(blocks, self.results, asc.ceildiv(self.rows, PER_BLOCK), asc.BrcbRepeatParams())
+        asc.brcb(blocks, self.results, asc.ceildiv(self.rows, BLOCK_FLOATS), asc.BrcbRepeatParams())
 
     def row_sums(self, blocks: asc.Tile) -> None:
         self.fold(asc.add, 0.0)
-        asc.whole_reduce_sum(self.results, self.lanes, LANES, self.rows, 1, 1, 8)
-        asc.brcb(blocks, self.results, asc.ceildiv(self.rows, PER_BLOCK), asc.BrcbRepeatParams())
+        asc.whole_reduce_sum(self.results, self.lanes, REPEAT_FLOATS, self.rows, 1, 1, 8)
+        asc.brcb(blocks, self.results, asc.ceildiv(self.rows, BLOCK_FLOATS), asc.BrcbRepeatParams())
 
     def fold(self, op: Callable[..., None], initial: float) -> None:
         """Bring each row down to 64 elements; reducing a repeat is slow, so that is left to do once a row."""
-        asc.duplicate(self.lanes, initial, self.rows * LANES)
+        asc.duplicate(self.lanes, initial, self.rows * REPEAT_FLOATS)
         for sweep in sweeps(self.rows, self.cols, self.pitch):
-            lanes = self.lanes[sweep.row * LANES]
+            lanes = self.lanes[sweep.row * REPEAT_FLOATS]
             op(lanes, self.work[sweep.start], lanes, sweep.mask, sweep.repeats, sweep.folding)
 
     def spread(self, op: Callable[..., None], blocks: asc.Tile) -> None:
         """work = op(work, its row's block)."""
         for sweep in sweeps(self.rows, self.cols, self.pitch):
             part = self.work[sweep.start]
-            op(part, part, blocks[sweep.row * PER_BLOCK], sweep.mask, sweep.repeats, sweep.spreading)
+            op(part, part, blocks[sweep.row * BLOCK_FLOATS], sweep.mask, sweep.repeats, sweep.spreading)
 
     def exponentiate(self, peak: asc.Tile) -> None:
         self.spread(asc.sub, peak)
@@ -137,7 +144,7 @@ class Softmaxer:
 
     def absorb(self) -> None:
         """Take one more stretch of the rows into their peaks and totals."""
-        count = self.rows * PER_BLOCK
+        count = self.rows * BLOCK_FLOATS
         self.row_maxima(self.new_peak)
         asc.max(self.new_peak, self.new_peak, self.peak, count)
         self.exponentiate(self.new_peak)
@@ -189,9 +196,8 @@ class Softmax(StreamingProblem):
     dtype: str = field(default="float16", metadata={"help": f"One of {', '.join(data.FLOATS)}."})
 
     def __post_init__(self) -> None:
-        data.settle_count(self, "rows")
-        data.settle_count(self, "cols")
-        data.settle_dtype(self, data.FLOATS)
+        settle_sizes(self, "rows", "cols")
+        settle_dtype(self, data.FLOATS)
 
     @property
     def kernel(self) -> Any:
@@ -199,8 +205,8 @@ class Softmax(StreamingProblem):
 
     def arguments(self, seed: int | None = None) -> tuple[Any, ...]:
         """The input, the output, and their rows and columns."""
-        rng, shape = data.generator(seed), (self.rows, self.cols)
-        return data.random_input(shape, self.dtype, rng), data.blank_output(shape, self.dtype, rng), *shape
+        matrix = ((self.rows, self.cols), self.dtype)
+        return *data.tensors([matrix], [matrix], seed, spread=3), self.rows, self.cols
 
     def is_correct(self, arguments: tuple[Any, ...]) -> bool:
         x, y, *_ = arguments
@@ -209,12 +215,12 @@ class Softmax(StreamingProblem):
         return data.close(y, powers / powers.sum(axis=1, keepdims=True), roundings=256)
 
     def _tiles(self) -> Iterator[dict[str, int]]:
-        for tile_cols in sizes_up_to(self.cols, 16 * LANES):
+        for tile_cols in sizes_up_to(self.cols, 16 * REPEAT_FLOATS):
             for tile_rows in sizes_up_to(self.rows, 1, MOST_REPEATS):
                 yield {"tile_rows": tile_rows, "tile_cols": tile_cols}
 
     def _pitch(self, config: Config) -> int:
-        return pad(config["tile_cols"], last_dim_align_base(self.dtype))
+        return round_up(config["tile_cols"], last_dim_align_base(self.dtype))
 
     def _ub_bytes(self, config: Config) -> int:
         tile = asc.tile_bytes(asc.DataType(self.dtype), (config["tile_rows"], config["tile_cols"]))
@@ -226,7 +232,7 @@ class Softmax(StreamingProblem):
         return max(arrival, departure)  # the work is done in scratch space
 
     def _jobs(self, config: Config) -> int:
-        return int(asc.ceildiv(self.rows, config["tile_rows"]))
+        return ceil_div(self.rows, config["tile_rows"])
 
     def _steps(self, config: Config, rates: Rates) -> list[Step]:
         item, tile_cols, pitch = data.item_bytes(self.dtype), config["tile_cols"], self._pitch(config)
@@ -248,8 +254,8 @@ class Softmax(StreamingProblem):
 
 def _cycles(rows: int, cols: int, pitch: int, rates: Rates) -> tuple[float, float, float]:
     """The vector unit's time on a tile: up to its exponentials, for its two reductions, and from the division on."""
-    calls, repeats = len(sweeps(rows, cols, pitch)), rows * asc.ceildiv(cols, LANES)
-    flat = ((rows - 1) * pitch + cols) / LANES
+    calls, repeats = len(sweeps(rows, cols, pitch)), rows * asc.ceildiv(cols, REPEAT_FLOATS)
+    flat = ((rows - 1) * pitch + cols) / REPEAT_FLOATS
     return (
         vector_cycles(2 + calls, repeats + flat * (1 + rates.vector_transcendental), rates),
         2 * vector_cycles(3 + calls, repeats + rows * (1 + rates.vector_reduce), rates),

@@ -12,9 +12,12 @@ import numpy as np
 
 import npusim.asc as asc
 from npusim.aicpu import split_v_shapes
-from npusim.alignment import last_dim_align_base, pad
+from npusim.alignment import last_dim_align_base
 from npusim.errors import InputError
-from npusim.kernels import vector_data as data
+from npusim.isa.draft import round_up
+from npusim.kernels import data
+from npusim.kernels.basics import BLOCK_BYTES
+from npusim.kernels.checks import settle_dtype
 from npusim.kernels.problem import Config
 from npusim.kernels.streaming import Step, StreamingProblem, cuts, sizes_up_to, window
 from npusim.tensors.shapes import Shape, extents, whole_numbers
@@ -24,7 +27,7 @@ from npusim.timing.rates import Rates
 def tile_shape(tile: int, width: int, per_block: int) -> tuple[int, int]:
     """The rows and columns of a piece that fit in `tile` elements, each row padded to whole blocks."""
     cols = min(width, tile)
-    return pad(tile, per_block) // pad(cols, per_block), cols
+    return round_up(tile, per_block) // round_up(cols, per_block), cols
 
 
 @asc.jit
@@ -42,7 +45,7 @@ def split_v(
     pipe.init_buffer(queue, buffers, asc.tile_bytes(x.dtype, tile))
 
     bands: Any = widths
-    x_shape, per_block, blocks = (rows, sum(bands)), 32 // x.dtype.sizeof(), asc.get_block_num()
+    x_shape, per_block, blocks = (rows, sum(bands)), BLOCK_BYTES // x.dtype.sizeof(), asc.get_block_num()
     first, left = asc.get_block_idx(), 0
     for piece, width in zip(pieces, bands, strict=True):
         if width == 0:
@@ -86,7 +89,7 @@ class SplitV(StreamingProblem):
             raise InputError(
                 f"split_v: the sizes sum to {total:,}, but axis {self.axis} has {length:,} elements"
             )
-        data.settle_dtype(self)
+        settle_dtype(self)
 
     @property
     def kernel(self) -> Any:
@@ -94,9 +97,9 @@ class SplitV(StreamingProblem):
 
     def arguments(self, seed: int | None = None) -> tuple[Any, ...]:
         """The tensor, the rows and widths that the kernel sees it as, then the pieces."""
-        rng = data.generator(seed)
-        pieces = [data.blank_output(shape, self.dtype, rng) for shape in self._piece_shapes]
-        return data.random_input(self.shape, self.dtype, rng), *self._layout, *pieces
+        outputs = [(shape, self.dtype) for shape in self._piece_shapes]
+        x, *pieces = data.tensors([(self.shape, self.dtype)], outputs, seed)
+        return x, *self._layout, *pieces
 
     def is_correct(self, arguments: tuple[Any, ...]) -> bool:
         x, _, _, *pieces = arguments
@@ -122,7 +125,9 @@ class SplitV(StreamingProblem):
     def _tiles(self) -> Iterator[dict[str, int]]:
         rows, widths = self._layout
         per_block = last_dim_align_base(self.dtype)
-        return ({"tile": size} for size in sizes_up_to(rows * pad(max(widths), per_block), 16 * per_block))
+        return (
+            {"tile": size} for size in sizes_up_to(rows * round_up(max(widths), per_block), 16 * per_block)
+        )
 
     def _ub_bytes(self, config: Config) -> int:
         return int(config["buffers"] * asc.tile_bytes(asc.DataType(self.dtype), config["tile"]))
@@ -140,7 +145,7 @@ class SplitV(StreamingProblem):
         rows, widths = self._layout
         item, total = data.item_bytes(self.dtype), sum(widths)
         for (width, alignment), pieces in self._bands.items():
-            tile_rows, tile_cols = tile_shape(tile, width, 32 // item)
+            tile_rows, tile_cols = tile_shape(tile, width, BLOCK_BYTES // item)
             cut = tile_cols if tile_cols < width else 0
             for down, height in cuts(rows, tile_rows):
                 for across, cols in cuts(width, tile_cols):

@@ -10,15 +10,13 @@ import numpy as np
 
 from npusim.chip import Buffer, Chip
 from npusim.errors import InputError
+from npusim.kernels.basics import BLOCK_BYTES
+from npusim.kernels.checks import require_chip
 from npusim.kernels.problem import Config, Problem
 from npusim.tensors.shapes import ceil_div
 from npusim.timing.cache import LINE, SECTOR
 from npusim.timing.rates import Rates, rates_of
 
-BLOCK = 32  # bytes
-REPEAT = 256  # bytes that one repeat of a vector instruction covers
-
-_ARCHITECTURES = (2201, 3510)
 _FINEST = 32  # no tiling has more than this many times the fewest tiles, unless to keep the cores busy
 
 
@@ -65,15 +63,7 @@ class StreamingProblem(Problem):
         return vector + max(arrival, departure)
 
     def tilings(self, chip: Chip) -> Iterator[Config]:
-        if chip.arch not in _ARCHITECTURES:
-            raise InputError(
-                f"the {self.name} kernel is written for the 910B, 910_93 and 950 chips, not for {chip.name}"
-            )
-        nbytes = sum(getattr(argument, "nbytes", 0) for argument in self.arguments())
-        if nbytes > chip.gm_bytes:
-            raise InputError(
-                f"{self.name}: the tensors take {nbytes:,} B, and {chip.name} has {chip.gm_bytes:,} B"
-            )
+        require_chip(self, chip)
         rates, room, cores = rates_of(chip), chip.usable(Buffer.UB), chip.vector_cores
         fitting = [
             (tile, _totals(self, tuple(tile.items()), rates))
@@ -93,9 +83,6 @@ class StreamingProblem(Problem):
             if buffers <= ceil_div(totals.steps, blocks)
             and self._ub_bytes({**tile, "buffers": buffers}) <= room
         )
-
-    def default(self, chip: Chip) -> Config:
-        return min(self.tilings(chip), key=lambda config: self.rough_time_us(config, chip))
 
     def rough_time_us(self, config: Config, chip: Chip) -> float:
         rates = rates_of(chip)
@@ -186,7 +173,7 @@ def _cost(step: Step, rates: Rates) -> _Cost:
     for transfer in step.loads:
         bursts, misaligned, lines = _bursts(transfer), _misaligned(transfer), _touched(transfer, LINE)
         claimed, wasted = 0 if step.cached else _claimed(transfer), misaligned * rates.misaligned_burst
-        moved = transfer.rows * ceil_div(transfer.length, BLOCK) * BLOCK + misaligned * SECTOR
+        moved = transfer.rows * ceil_div(transfer.length, BLOCK_BYTES) * BLOCK_BYTES + misaligned * SECTOR
         on_hit = max(rates.copy_interval, bursts * rates.hit_burst + moved / rates.vector_hit_rate)
         missing = min(claimed / lines, 1)
         load += on_hit + (1 if step.abreast else missing) * max(lines / rates.vector_miss_rate - on_hit, 0)
@@ -208,7 +195,7 @@ def _cost(step: Step, rates: Rates) -> _Cost:
 
 
 def _bursts(transfer: Transfer) -> int:
-    return 1 if transfer.length == transfer.pitch and transfer.length % BLOCK == 0 else transfer.rows
+    return 1 if transfer.length == transfer.pitch and transfer.length % BLOCK_BYTES == 0 else transfer.rows
 
 
 def _runs(transfer: Transfer) -> tuple[int, int, int]:
@@ -242,4 +229,4 @@ def _misaligned(transfer: Transfer) -> float:
     spacing = gcd(grain, SECTOR)
     phases = range(0, SECTOR, spacing)
     straddling = len(phases[max((SECTOR - length) // spacing, 0) + 1 :])
-    return runs * straddling * (1 - min(spacing / BLOCK, 1) / 2) / len(phases)
+    return runs * straddling * (1 - min(spacing / BLOCK_BYTES, 1) / 2) / len(phases)

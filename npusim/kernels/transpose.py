@@ -5,26 +5,28 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import npusim.asc as asc
-from npusim.alignment import pad
-from npusim.kernels import vector_data as data
+from npusim.isa.draft import round_up
+from npusim.kernels import data
+from npusim.kernels.basics import BLOCK_BYTES, MOST_REPEATS
+from npusim.kernels.checks import settle_dtype, settle_sizes
 from npusim.kernels.problem import Config
 from npusim.kernels.streaming import Step, StreamingProblem, cuts, sizes_up_to, vector_cycles, window
+from npusim.tensors.shapes import ceil_div
 from npusim.timing.rates import Rates
 
 STRIP = 16  # rows that one instruction turns
-MOST_REPEATS = 255
 
 
 def tile_shapes(tile_rows: int, tile_cols: int, item: int) -> tuple[tuple[int, int], tuple[int, int]]:
     """A tile before and after, grown to whole strips and whole blocks."""
-    rows, cols = pad(tile_rows, STRIP), pad(tile_cols, 32 // item)
+    rows, cols = round_up(tile_rows, STRIP), round_up(tile_cols, BLOCK_BYTES // item)
     return (rows, cols), (cols, rows)
 
 
 def turn(dst: asc.Tile, src: asc.Tile, rows: int, cols: int) -> None:
     """dst = src.T, for the first `rows` and `cols`. Each repeat takes one block of each of a strip's rows."""
     item, src_pitch, dst_pitch = src.dtype.sizeof(), src.pitch, dst.pitch
-    per_block = 32 // item
+    per_block = BLOCK_BYTES // item
     for col in range(0, cols, MOST_REPEATS * per_block):
         repeats = min(asc.ceildiv(cols - col, per_block), MOST_REPEATS)
         # A lone repeat would be moved on by its strides. `per_block` rows of dst take `dst_pitch` blocks.
@@ -90,9 +92,8 @@ class Transpose(StreamingProblem):
     dtype: str = field(default="float16", metadata={"help": "Any type of 1, 2 or 4 bytes."})
 
     def __post_init__(self) -> None:
-        data.settle_count(self, "rows")
-        data.settle_count(self, "cols")
-        data.settle_dtype(self, widths=(1, 2, 4))
+        settle_sizes(self, "rows", "cols")
+        settle_dtype(self, widths=(1, 2, 4))
 
     @property
     def kernel(self) -> Any:
@@ -100,9 +101,8 @@ class Transpose(StreamingProblem):
 
     def arguments(self, seed: int | None = None) -> tuple[Any, ...]:
         """The input, the output, and the input's rows and columns."""
-        rng = data.generator(seed)
-        x = data.random_input((self.rows, self.cols), self.dtype, rng)
-        return x, data.blank_output((self.cols, self.rows), self.dtype, rng), self.rows, self.cols
+        x, y = ((self.rows, self.cols), self.dtype), ((self.cols, self.rows), self.dtype)
+        return *data.tensors([x], [y], seed), self.rows, self.cols
 
     def is_correct(self, arguments: tuple[Any, ...]) -> bool:
         x, y, *_ = arguments
@@ -120,21 +120,17 @@ class Transpose(StreamingProblem):
         return int(config["buffers"] * sum(asc.tile_bytes(dtype, shape) for shape in shapes))
 
     def _jobs(self, config: Config) -> int:
-        return int(asc.ceildiv(self.rows, config["tile_rows"]) * asc.ceildiv(self.cols, config["tile_cols"]))
+        return ceil_div(self.rows, config["tile_rows"]) * ceil_div(self.cols, config["tile_cols"])
 
     def _steps(self, config: Config, rates: Rates) -> list[Step]:
         item, tile_rows, tile_cols = data.item_bytes(self.dtype), config["tile_rows"], config["tile_cols"]
         steps = []
         for down, height in cuts(self.rows, tile_rows):
             for across, width in cuts(self.cols, tile_cols):
-                strips, repeats = (
-                    asc.ceildiv(height, STRIP) * (2 if item == 1 else 1),
-                    asc.ceildiv(width * item, 32),
-                )
-                calls = strips * asc.ceildiv(repeats, MOST_REPEATS)
-                cycles = vector_cycles(
-                    calls, strips * repeats * 2 * rates.vector_shuffle, rates
-                )  # 512 B each
+                strips = ceil_div(height, STRIP) * (2 if item == 1 else 1)
+                repeats = ceil_div(width * item, BLOCK_BYTES)  # each moves 512 B
+                calls = strips * ceil_div(repeats, MOST_REPEATS)
+                cycles = vector_cycles(calls, strips * repeats * 2 * rates.vector_shuffle, rates)
                 load = window(height, width, self.cols, tile_cols, item, self.rows)
                 store = window(width, height, self.rows, tile_rows, item, self.cols)
                 steps.append(Step(down * across, (load,), (store,), cycles, abreast=True))

@@ -88,7 +88,7 @@ def test_bad_input_is_refused():
         Attention(8, 513)
     with pytest.raises(InputError, match="leaves the first query none"):
         Attention(8, 16, keys=7, causal=True)
-    with pytest.raises(InputError, match="not one of float16, bfloat16"):
+    with pytest.raises(InputError, match="takes float16, bfloat16, not int8"):
         Attention(8, 16, dtype="int8")
     problem = Attention(8, 16)
     with pytest.raises(InputError, match="lookahead is 3, outside 0 to 2"):

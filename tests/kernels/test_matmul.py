@@ -161,7 +161,7 @@ def test_bad_shapes_and_chips_are_refused():
         Matmul(1, 0, 1)
     with pytest.raises(InputError, match="Did you mean 'float16'"):
         Matmul(1, 1, 1, "flaot16")
-    with pytest.raises(InputError, match="310P3 has architecture 2002"):
+    with pytest.raises(InputError, match="not for 310P3"):
         Matmul(1, 1, 1).tilings(npusim.load_chip("310P3"))
     with pytest.raises(InputError, match="tensors take"):
         Matmul(10**6, 10**6, 10**6).tilings(npusim.load_chip("910B1"))

@@ -195,7 +195,7 @@ def test_each_is_listed_and_refuses_an_unsupported_chip(problem):
     ("make", "words"),
     [
         (lambda: Transpose(10**6, 10**6).default(A2), "the tensors take 4,000,000,000,000 B"),
-        (lambda: Copy(0, 4), "rows must be a whole number of at least 1, not 0"),
+        (lambda: Copy(0, 4), "rows is 0, but must be at least 1"),
         (lambda: Copy(4, 2.5), "cols must be a whole number"),
         (lambda: Copy(4, 8, dst_pitch=7), "dst_pitch is 7, so rows of 8 elements would overlap"),
         (lambda: Copy(4, 8, dtype="int4"), "int4 has 4 bits"),

@@ -6,9 +6,12 @@ from functools import lru_cache
 import numpy as np
 
 from npusim.chip import Buffer, Chip
-from npusim.kernels.attention.tiling import REPEAT_FLOATS, Shape, Tiling, first_half
+from npusim.isa.draft import round_up
+from npusim.kernels.attention.tiling import Shape, Tiling, first_half
+from npusim.kernels.basics import REPEAT_FLOATS
 from npusim.kernels.cube.costs import Costs, costs_of, softly_larger
-from npusim.kernels.cube.loads import LINES, round_up
+from npusim.kernels.cube.loads import LINES
+from npusim.tensors.shapes import ceil_div
 
 
 def rough_time_us(shape: Shape, tiling: Tiling, blocks: int, chip: Chip) -> float:
@@ -73,9 +76,9 @@ def _price(
     cube = max(pv + qk - min(scores.hit, pv) / 2, scores.hit + products.hit, shared)
 
     half = first_half(rows)
-    strips = -(-half // tiling.strip_rows)
+    strips = ceil_div(half, tiling.strip_rows)
     wide, deep = (half * round_up(columns, LINES) / REPEAT_FLOATS for columns in (keys, dim))
-    bands, dim_bands = -(-keys // REPEAT_FLOATS), -(-dim // REPEAT_FLOATS)
+    bands, dim_bands = ceil_div(keys, REPEAT_FLOATS), ceil_div(dim, REPEAT_FLOATS)
     masked = min(bands, 2) if shape.causal and is_last else 0
     call = rates.vector_startup + rates.barrier
     weigh = strips * (10 + 3 * bands + 2 * masked) * call + half * (

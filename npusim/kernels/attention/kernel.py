@@ -15,7 +15,7 @@ import npusim.asc as asc
 from npusim.asc import PipeID, TPosition
 from npusim.kernels.attention.softmax import OnlineSoftmax, Workspaces
 from npusim.kernels.attention.tiling import Shape, Step, Tiling
-from npusim.kernels.cube.loads import in_gm
+from npusim.kernels.basics import in_gm
 from npusim.kernels.cube.pipeline import Cube, Matrix, MatrixFeed, Panel, prime, ring
 
 SCORES, PROBABILITIES, PRODUCTS = range(3)  # cross-core flags

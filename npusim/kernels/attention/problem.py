@@ -10,22 +10,24 @@ import numpy as np
 
 from npusim.chip import Buffer, Chip
 from npusim.errors import InputError
+from npusim.isa.draft import round_up
+from npusim.kernels import data
 from npusim.kernels.attention import cost
 from npusim.kernels.attention.kernel import attention
 from npusim.kernels.attention.tiling import (
     MOST_LOOKAHEAD,
     MOST_TILE_KEYS,
     MOST_TILE_Q,
-    REPEAT_FLOATS,
     Shape,
     Tiling,
     first_half,
 )
-from npusim.kernels.cube import data
-from npusim.kernels.cube.checks import ANY_SIZE, require_chip, require_one_of, settle_sizes
-from npusim.kernels.cube.loads import LINES, round_up
+from npusim.kernels.basics import REPEAT_FLOATS
+from npusim.kernels.checks import MOST_INT32, require_chip, settle_dtype, settle_sizes
+from npusim.kernels.cube.loads import LINES
 from npusim.kernels.cube.pipeline import deepest_step
 from npusim.kernels.problem import Config, Problem
+from npusim.tensors.shapes import ceil_div
 
 _WIDEST_HEAD = 512
 _MOST_BLOCKS = 48  # that the workspaces have room for
@@ -50,9 +52,10 @@ class Attention(Problem):
     dtype: str = field(default="float16", metadata={"help": "float16 or bfloat16."})
 
     def __post_init__(self) -> None:
-        settle_sizes(self, sequence=ANY_SIZE, head_dim=(1, _WIDEST_HEAD), heads=ANY_SIZE, batch=ANY_SIZE)
-        settle_sizes(self, keys=(0, ANY_SIZE[1]))
-        require_one_of("dtype", self.dtype, ("float16", "bfloat16"))
+        settle_sizes(self, "sequence", "heads", "batch", high=MOST_INT32)
+        settle_sizes(self, "head_dim", high=_WIDEST_HEAD)
+        settle_sizes(self, "keys", low=0, high=MOST_INT32)
+        settle_dtype(self, ("float16", "bfloat16"))
         if self.causal and self._shape.keys < self.sequence:
             raise InputError(
                 f"with {self.keys:,} keys for {self.sequence:,} queries, the causal mask leaves the first query none"
@@ -66,7 +69,7 @@ class Attention(Problem):
         return (*data.tensors(*self._tensors, seed), *self._shape)
 
     def is_correct(self, arguments: tuple[Any, ...]) -> bool:
-        shape, tolerance = self._shape, 2 * data.ROUNDING[self.dtype]
+        shape, tolerance = self._shape, data.epsilon(self.dtype)
         for head in np.ndindex(self.batch, self.heads):
             q, k, v, out = (tensor[head].astype(np.float64) for tensor in arguments[:4])
             for top in range(0, self.sequence, _CHECKED_AT_ONCE):
@@ -82,15 +85,14 @@ class Attention(Problem):
         return True
 
     def tilings(self, chip: Chip) -> Iterator[Config]:
-        inputs, outputs = self._tensors
-        require_chip(self.name, chip, data.nbytes_of(*inputs, *outputs))
+        require_chip(self, chip)
         shape, found = self._shape, []
         heights = sorted({min(rows, round_up(shape.queries, LINES)) for rows in _TILES_Q})
         widths = sorted({min(keys, round_up(shape.keys, LINES)) for keys in _TILES_KEYS})
         for tile_q, tile_keys in product(heights, widths):
-            count = shape.heads * -(-shape.queries // tile_q)
+            count = shape.heads * ceil_div(shape.queries, tile_q)
             blocks = min(count, chip.cube_cores, _MOST_BLOCKS)
-            most_steps = -(-count // blocks) * -(-shape.keys // tile_keys)
+            most_steps = ceil_div(count, blocks) * ceil_div(shape.keys, tile_keys)
             strips = sorted({min(rows, first_half(tile_q)) for rows in _STRIP_ROWS})
             for lookahead in range(min(MOST_LOOKAHEAD + 1, most_steps)):
                 tilings = (Tiling(tile_q, tile_keys, strip, lookahead) for strip in strips)
@@ -100,9 +102,6 @@ class Attention(Problem):
         if not found:
             raise InputError(f"no tiling of a head_dim of {self.head_dim} fits the buffers of {chip.name}")
         return iter(found)
-
-    def default(self, chip: Chip) -> Config:
-        return min(self.tilings(chip), key=lambda config: self.rough_time_us(config, chip))
 
     def rough_time_us(self, config: Config, chip: Chip) -> float:
         tiling = Tiling.of(config)

@@ -9,8 +9,10 @@ from typing import NamedTuple
 
 import npusim.asc as asc
 from npusim.asc import TPosition
-from npusim.kernels.attention.tiling import BLOCK_FLOATS, REPEAT_FLOATS, Shape, Step, Tiling, first_half
-from npusim.kernels.cube.loads import LINE_BYTES, LINES, round_up
+from npusim.isa.draft import round_up
+from npusim.kernels.attention.tiling import Shape, Step, Tiling, first_half
+from npusim.kernels.basics import BLOCK_BYTES, BLOCK_FLOATS, REPEAT_FLOATS
+from npusim.kernels.cube.loads import LINES
 
 HUGE = 2.0**100  # above any score; its multiples by small whole numbers and halves are exact
 
@@ -70,9 +72,8 @@ class OnlineSoftmax:
             return buffer.get(asc.float32)
 
         self._output, self._peak, self._total = map(floats, ("output", "peak", "total"))
-        self._fade, self._sums = map(
-            floats, ("fade", "sums")
-        )  # from `weigh` to `accumulate`, so one per slot
+        # These two last from `weigh` to `accumulate`, so each slot has its own.
+        self._fade, self._sums = map(floats, ("fade", "sums"))
         self._folded, self._spread, self._fresh, self._slope = map(
             floats, ("folded", "spread", "fresh", "slope")
         )
@@ -138,7 +139,7 @@ class OnlineSoftmax:
 
     def _load(self, src: asc.GlobalTensor, rows: int, columns: int, pitch: int) -> Strip:
         strip = Strip(self._inward.alloc_tensor(asc.float32), rows, columns)
-        gaps = 4 * (pitch - columns), 4 * (strip.pitch - columns) // LINE_BYTES
+        gaps = 4 * (pitch - columns), 4 * (strip.pitch - columns) // BLOCK_BYTES
         asc.data_copy_pad(
             strip.tensor, src, asc.DataCopyExtParams(rows, 4 * columns, *gaps), asc.DataCopyPadParams()
         )

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from npusim.kernels.cube.checks import Keywords, require_multiple, require_within
-from npusim.kernels.cube.loads import LINES, round_up
+from npusim.isa.draft import round_up
+from npusim.kernels.basics import BLOCK_FLOATS, REPEAT_FLOATS
+from npusim.kernels.checks import Keywords, require_multiple, require_within
+from npusim.kernels.cube.loads import LINES
+from npusim.tensors.shapes import ceil_div
 
-BLOCK_FLOATS = 8  # float32 in 32 B
-REPEAT_FLOATS = 64
 MOST_LOOKAHEAD = 2
 MOST_TILE_Q, MOST_TILE_KEYS = 128, 1024
 
@@ -99,7 +100,7 @@ class Tiling(Keywords):
 
         Under the causal mask later queries have more keys, so those are dealt first, and to and fro.
         """
-        down = -(-shape.queries // self.tile_q)
+        down = ceil_div(shape.queries, self.tile_q)
         for wave, first in enumerate(range(0, shape.heads * down, cores)):
             number = first + (cores - 1 - core if shape.causal and wave % 2 else core)
             if number < shape.heads * down:
@@ -128,4 +129,4 @@ class Tiling(Keywords):
 
 def first_half(rows: int) -> int:
     """How many of a block's rows go to the first vector core."""
-    return min(round_up(-(-rows // 2), BLOCK_FLOATS), rows)
+    return min(round_up(ceil_div(rows, 2), BLOCK_FLOATS), rows)

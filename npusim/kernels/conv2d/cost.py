@@ -3,21 +3,22 @@
 from math import prod
 
 from npusim.chip import Chip
+from npusim.isa.draft import round_up
 from npusim.kernels.conv2d.tiling import Shape, Tiling
 from npusim.kernels.cube.costs import costs_of, softly_larger
-from npusim.kernels.cube.loads import round_up
+from npusim.tensors.shapes import ceil_div
 
 
 def rough_time_us(shape: Shape, size: int, out_size: int, tiling: Tiling, blocks: int, chip: Chip) -> float:
     """`size` and `out_size` are the bytes of an element of x and of y."""
     costs, grid, cores = costs_of(chip, size), tiling.grid(shape), min(blocks, chip.cube_cores)
-    rates, (rows, columns), waves = costs.rates, tiling.window(shape), -(-prod(grid) // cores)
+    rates, (rows, columns), waves = costs.rates, tiling.window(shape), ceil_div(prod(grid), cores)
     m, n, k = (
         rows * columns,
         min(tiling.tile_n, shape.filters),
         round_up(shape.channels, costs.lanes) * shape.taps,
     )
-    step, groups = min(tiling.l0_k, k), -(-shape.channels // tiling.l1_channels)
+    step, groups = min(tiling.l0_k, k), ceil_div(shape.channels, tiling.l1_channels)
     load = costs.img2col(m, step, shape.stride) + costs.load(False, False, n, step)
     pace = costs.step(m, n, step, load)
     steps, store = k / step * pace, costs.write(m, n, shape.filters, out_size)

@@ -11,8 +11,10 @@ from typing import NamedTuple
 
 import npusim.asc as asc
 from npusim.asc import TPosition
+from npusim.isa.draft import round_up
+from npusim.kernels.basics import in_gm
 from npusim.kernels.conv2d.tiling import Reach, Shape, Tiling
-from npusim.kernels.cube.loads import ARCH_950, LINES, copy_to_l1, in_gm, lanes_of, round_up
+from npusim.kernels.cube.loads import ARCH_950, LINES, copy_to_l1, lanes_of
 from npusim.kernels.cube.pipeline import Cube, Feed, Matrix, MatrixFeed, Panel, Step, prime, ring
 
 

@@ -11,19 +11,19 @@ import numpy as np
 
 from npusim.chip import Buffer, Chip
 from npusim.errors import InputError
+from npusim.isa.draft import round_up
+from npusim.kernels import data
+from npusim.kernels.checks import MOST_INT32, require_chip, settle_dtype, settle_sizes
 from npusim.kernels.conv2d import cost
 from npusim.kernels.conv2d.kernel import conv2d
 from npusim.kernels.conv2d.tiling import Shape, Tiling
-from npusim.kernels.cube import data
-from npusim.kernels.cube.checks import ANY_SIZE, require_chip, require_one_of, settle_sizes
-from npusim.kernels.cube.loads import LINE_BYTES, LINES, round_up
+from npusim.kernels.cube.loads import LINE_BYTES, LINES
 from npusim.kernels.cube.pipeline import deepest_step
 from npusim.kernels.problem import Config, Problem
 
 _SIDES = (16, 32, 64, 96, 128, 192, 256, 384, 512)
 _GROUP_BYTES = (32, 64, 128, 256, 512, 1024)  # of a pixel's channels
 _SLOTS = ((1, 1), (2, 1), (2, 2), (3, 3))
-_IMG2COL_LIMITS = {"filter_size": (1, 255), "stride": (1, 63), "padding": (0, 255), "dilation": (1, 255)}
 
 
 @dataclass(frozen=True)
@@ -46,9 +46,11 @@ class Conv2d(Problem):
     )
 
     def __post_init__(self) -> None:
-        settle_sizes(self, **dict.fromkeys(("height", "width", "channels", "filters", "batch"), ANY_SIZE))
-        settle_sizes(self, **_IMG2COL_LIMITS)
-        require_one_of("dtype", self.dtype, data.SUMS)
+        settle_sizes(self, "height", "width", "channels", "filters", "batch", high=MOST_INT32)
+        settle_sizes(self, "filter_size", "dilation", high=255)  # these limits are img2col's
+        settle_sizes(self, "stride", high=63)
+        settle_sizes(self, "padding", low=0, high=255)
+        settle_dtype(self, data.SUMS)
         if min(self._shape.outputs) < 1:
             raise InputError(
                 f"the filter spans {self._shape.span:,} pixels, but the padded input is only "
@@ -69,11 +71,10 @@ class Conv2d(Problem):
         for down, across in np.ndindex(w.shape[1:3]):
             under = x[:, down * self.dilation :: self.stride, across * self.dilation :: self.stride]
             exact += under[:, :height, :width] @ w[:, down, across].T
-        return data.is_sum_of_products(arguments[2], exact, w[0].size, self._out_dtype)
+        return data.is_sum_of_products(arguments[2], exact, w[0].size)
 
     def tilings(self, chip: Chip) -> Iterator[Config]:
-        inputs, outputs = self._tensors
-        require_chip(self.name, chip, data.nbytes_of(*inputs, *outputs))
+        require_chip(self, chip)
         fitting = list(self._fitting(chip))
         if not fitting:
             raise InputError(
@@ -89,16 +90,17 @@ class Conv2d(Problem):
             if tiling.tile_m * tiling.tile_n >= least
         )
 
-    def default(self, chip: Chip) -> Config:
-        return min(self.tilings(chip), key=lambda config: self.rough_time_us(config, chip))
-
     def rough_time_us(self, config: Config, chip: Chip) -> float:
-        size, out_size, tiling = data.size_of(self.dtype), data.size_of(self._out_dtype), Tiling.of(config)
+        size, out_size, tiling = (
+            data.item_bytes(self.dtype),
+            data.item_bytes(self._out_dtype),
+            Tiling.of(config),
+        )
         tiling.check(self._shape, LINE_BYTES // size)
         return cost.rough_time_us(self._shape, size, out_size, tiling, config["blocks"], chip)
 
     def _fitting(self, chip: Chip) -> Iterator[Tiling]:
-        shape, size = self._shape, data.size_of(self.dtype)
+        shape, size = self._shape, data.item_bytes(self.dtype)
         lanes, channels = LINE_BYTES // size, round_up(self.channels, LINE_BYTES // size)
         pixels = {round_up(prod(Tiling(side).window(shape)), LINES) for side in _SIDES}
         filters = {min(side, round_up(self.filters, LINES)) for side in _SIDES}

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from npusim.kernels.cube.checks import Keywords, require_multiple, require_within
-from npusim.kernels.cube.loads import LINES, round_up
+from npusim.isa.draft import round_up
+from npusim.kernels.checks import Keywords, require_multiple, require_within
+from npusim.kernels.cube.loads import LINES
 from npusim.kernels.cube.pipeline import MOST_L1_SLOTS
+from npusim.tensors.shapes import ceil_div
 
 
 class Reach(NamedTuple):
@@ -85,7 +87,12 @@ class Tiling(Keywords):
     def grid(self, shape: Shape) -> tuple[int, int, int, int]:
         """Tiles by filters, image, row and column; the cores take them in turn, in that order."""
         (height, width), (rows, columns) = shape.outputs, self.window(shape)
-        return -(-shape.filters // self.tile_n), shape.batch, -(-height // rows), -(-width // columns)
+        return (
+            ceil_div(shape.filters, self.tile_n),
+            shape.batch,
+            ceil_div(height, rows),
+            ceil_div(width, columns),
+        )
 
     def slot_sizes(self, shape: Shape) -> tuple[int, int]:
         """The most elements in a patch and in a panel."""

@@ -1,1 +1,1 @@
-"""What the cube kernels share: loads, the pipeline around Mmad, rough costs and test data."""
+"""What the cube kernels share: loads, the pipeline around Mmad, and rough costs."""

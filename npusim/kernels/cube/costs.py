@@ -6,13 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from npusim.chip import Buffer, Chip, Pipe
-from npusim.kernels.cube.loads import ARCH_950, LINE_BYTES, LINES, WIDEST_PITCH, round_up
+from npusim.isa.draft import round_up
+from npusim.kernels.cube.loads import ARCH_950, LINE_BYTES, LINES, WIDEST_PITCH
 from npusim.kernels.cube.pipeline import SELF_ORDERED, result_slots
 from npusim.program.footprint import Footprint
 from npusim.program.plan import Plan, port
 from npusim.program.steps import Move
 from npusim.program.work import CubeWork, TransferWork
 from npusim.tensors.dtypes import DataType
+from npusim.tensors.shapes import ceil_div
 from npusim.timing.onchip import pipe_cost
 from npusim.timing.rates import rates_of
 from npusim.timing.transfer import Demand, GmTransfer
@@ -90,7 +92,7 @@ class Costs:
         """One step from L1 to L0."""
         on_950, calls = self.chip.arch == ARCH_950, 1
         if turned and self.size == 1 and not on_950:
-            calls = -(-(lines if to_l0a else depth) // LINE_BYTES)
+            calls = ceil_div(lines if to_l0a else depth, LINE_BYTES)
         style: Any = "transpose" if turned and (on_950 or self.size == 1) else "plain"
         target, nbytes = Buffer.L0A if to_l0a else Buffer.L0B, self._in_l0(lines, depth)
         return pipe_cost(
@@ -111,7 +113,7 @@ class Costs:
         rates, mmad = self.rates, self.mmad(m, n, k)
         # A slot of L0 is filled, then used, before it can be filled again; two slots halve that.
         round_trip = load + rates.local_latency + mmad + rates.cube_latency + 2 * rates.flag_latency
-        if -(-m // LINES) * -(-n // LINES) < SELF_ORDERED:
+        if ceil_div(m, LINES) * ceil_div(n, LINES) < SELF_ORDERED:
             mmad += rates.cube_latency + rates.barrier
         return max(load, mmad, round_trip / 2)
 

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from functools import partial
 
 import npusim.asc as asc
+from npusim.isa.draft import round_up
 
 Load = Callable[[asc.LocalTensor, asc.LocalTensor], None]
 """Issues the load of one step, given the L0 tensor and where the step starts in L1."""
@@ -18,10 +19,6 @@ ARCH_950 = 3510
 WIDEST_PITCH = 65535  # elements, in an ND to NZ copy before the 950
 
 
-def round_up(count: int, unit: int) -> int:
-    return -(-count // unit) * unit
-
-
 def lanes_of(dtype: asc.DataType) -> int:
     """The elements in a line of a fractal, which the vendor calls C0."""
     return LINE_BYTES // dtype.sizeof()
@@ -30,12 +27,6 @@ def lanes_of(dtype: asc.DataType) -> int:
 def square_side(lanes: int) -> int:
     """Only whole squares of this side can be turned."""
     return max(LINES, lanes)
-
-
-def in_gm(address: asc.GlobalAddress) -> asc.GlobalTensor:
-    tensor = asc.GlobalTensor()
-    tensor.set_global_buffer(address)
-    return tensor
 
 
 def copy_to_l1(

@@ -13,16 +13,8 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import npusim.asc as asc
 from npusim.asc import HardEvent, TPosition, set_flag, wait_flag
 from npusim.chip import Buffer, Chip
-from npusim.kernels.cube.loads import (
-    ARCH_950,
-    LINES,
-    Load,
-    copy_to_l1,
-    lanes_of,
-    load_to_l0,
-    round_up,
-    square_side,
-)
+from npusim.isa.draft import round_up
+from npusim.kernels.cube.loads import ARCH_950, LINES, Load, copy_to_l1, lanes_of, load_to_l0, square_side
 
 L0_SLOTS = 2
 MOST_L1_SLOTS = 3  # for each of two operands, since flag ids 6 and 7 are best left alone

@@ -13,6 +13,7 @@ from npusim.kernels.cube.costs import Costs, Cycles, Traffic, costs_of, softly_l
 from npusim.kernels.matmul.kernel import sum_chunk
 from npusim.kernels.matmul.order import Order
 from npusim.kernels.matmul.tiling import Shape, Tiling
+from npusim.tensors.shapes import ceil_div
 
 _MOST_WAVES = 96  # later ones are taken to be like these
 Table = NDArray[np.float64]
@@ -91,7 +92,7 @@ def _price(shape: Shape, sizes: tuple[int, int, int], tiling: Tiling, stored: in
         costs.mmad(m, n, step),
         costs.write(m, n, shape.n, stored),
     )
-    panels = [-(-k // depth) for depth in depths]
+    panels = [ceil_div(k, depth) for depth in depths]
     # A panel is let go once its last step is in L0, which runs two steps ahead of the cube.
     ahead = 2 * pace - load - costs.rates.local_latency
     return Price(
@@ -149,7 +150,7 @@ def _adding_up(shape: Shape, parts: int, out_size: int, cores: int, costs: Costs
     chunk = sum_chunk(outputs, 2 * cores)
     read = max(rates.copy_interval, rates.hit_burst + 4 * chunk / rates.vector_hit_rate)
     read = max(read, (read + rates.hit_latency + 2 * rates.vector_startup) / 4, 4 * rates.vector_issue)
-    reading = max(-(-outputs // (2 * cores * chunk)) * parts * read, parts * 4 * outputs / rates.l2_rate)
+    reading = max(ceil_div(outputs, 2 * cores * chunk) * parts * read, parts * 4 * outputs / rates.l2_rate)
     writing = out_size * chunk / rates.vector_store_rate + rates.store_latency
     return (
         3 * rates.cross_core_latency + rates.hit_latency + reading + 4 * chunk / rates.ub_rate * 3 + writing

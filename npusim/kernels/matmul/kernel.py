@@ -5,9 +5,12 @@ from collections.abc import Iterator
 import npusim.asc as asc
 from npusim.asc import TPosition
 from npusim.errors import InputError
-from npusim.kernels.cube.loads import in_gm, lanes_of, round_up
+from npusim.isa.draft import round_up
+from npusim.kernels.basics import in_gm
+from npusim.kernels.cube.loads import lanes_of
 from npusim.kernels.cube.pipeline import Cube, Matrix, MatrixFeed, Panel, prime, ring
 from npusim.kernels.matmul.tiling import Shape, Tiling
+from npusim.tensors.shapes import ceil_div
 
 SUM_CHUNK = 4096  # elements that a vector core adds up at a time
 
@@ -101,7 +104,7 @@ def multiply(
 
 def sum_chunk(size: int, cores: int) -> int:
     """Elements to a chunk, so that a small C still keeps many vector cores busy."""
-    return min(SUM_CHUNK, round_up(-(-size // cores), 256))
+    return min(SUM_CHUNK, round_up(ceil_div(size, cores), 256))
 
 
 def add_up(partials: asc.GlobalTensor, c: asc.GlobalTensor, parts: int, size: int) -> None:

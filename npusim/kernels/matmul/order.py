@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from math import prod
 from typing import NamedTuple
 
+from npusim.tensors.shapes import ceil_div
+
 
 class Order(NamedTuple):
     """A walk over `layers` grids of `down` x `across` tiles; a layer is one part of K of one matrix of the batch.
@@ -24,14 +26,14 @@ class Order(NamedTuple):
     @property
     def rectangle(self) -> tuple[int, int]:
         """The rows and columns of tiles that a core of the grid has."""
-        return -(-self.down // self.grid_m), -(-self.across // (self.cores // self.grid_m))
+        return ceil_div(self.down, self.grid_m), ceil_div(self.across, self.cores // self.grid_m)
 
     @property
     def waves(self) -> int:
         """How many tiles the busiest core has."""
         if self.grid_m:
             return self.layers * prod(self.rectangle)
-        return -(-self.layers * self.down * self.across // self.cores)
+        return ceil_div(self.layers * self.down * self.across, self.cores)
 
     def tiles(self, core: int) -> Iterator[tuple[int, int, int]]:
         """The layer, row and column of each tile of one core."""

@@ -9,14 +9,15 @@ import numpy as np
 
 from npusim.chip import Buffer, Chip
 from npusim.errors import InputError
-from npusim.kernels.cube import data
-from npusim.kernels.cube.checks import ANY_SIZE, require_chip, require_one_of, settle_sizes
+from npusim.kernels import data
+from npusim.kernels.checks import MOST_INT32, require_chip, settle_dtype, settle_sizes
 from npusim.kernels.cube.loads import LINE_BYTES
 from npusim.kernels.cube.pipeline import L0_SLOTS, result_slots
 from npusim.kernels.matmul import cost, space
 from npusim.kernels.matmul.kernel import matmul, matmul_split_k
 from npusim.kernels.matmul.tiling import Shape, Tiling
 from npusim.kernels.problem import Config, Problem
+from npusim.tensors.shapes import ceil_div
 
 _SPLITS_FROM_K = 1024
 _SPLITS_UP_TO_OUTPUTS = 1 << 19  # a larger C has enough large tiles for all the cores
@@ -44,8 +45,8 @@ class Matmul(Problem):
     )
 
     def __post_init__(self) -> None:
-        settle_sizes(self, m=ANY_SIZE, n=ANY_SIZE, k=ANY_SIZE, batch=ANY_SIZE)
-        require_one_of("dtype", self.dtype, data.SUMS)
+        settle_sizes(self, "m", "n", "k", "batch", high=MOST_INT32)
+        settle_dtype(self, data.SUMS)
 
     @property
     def kernel(self) -> Any:
@@ -57,12 +58,11 @@ class Matmul(Problem):
     def is_correct(self, arguments: tuple[Any, ...]) -> bool:
         a, b = (operand.astype(np.float64) for operand in arguments[:2])
         exact = (a.swapaxes(1, 2) if self.transpose_a else a) @ (b.swapaxes(1, 2) if self.transpose_b else b)
-        return data.is_sum_of_products(arguments[2], exact, self.k, self._out_dtype)
+        return data.is_sum_of_products(arguments[2], exact, self.k)
 
     def tilings(self, chip: Chip) -> Iterator[Config]:
-        inputs, outputs = self._tensors
-        require_chip(self.name, chip, data.nbytes_of(*inputs, *outputs))
-        found = list(space.tilings(self._shape, data.size_of(self.dtype), self._most_parts, chip))
+        require_chip(self, chip)
+        found = list(space.tilings(self._shape, data.item_bytes(self.dtype), self._most_parts, chip))
         if not found:
             raise InputError(f"no tiling of a matmul fits the buffers of {chip.name}")
         return ({**vars(tiling), "blocks": blocks} for tiling, blocks in found)
@@ -73,7 +73,7 @@ class Matmul(Problem):
         return min(plain, key=lambda config: self.rough_time_us(config, chip))
 
     def rough_time_us(self, config: Config, chip: Chip) -> float:
-        size, out_size = data.size_of(self.dtype), data.size_of(self._out_dtype)
+        size, out_size = data.item_bytes(self.dtype), data.item_bytes(self._out_dtype)
         tiling = Tiling.of(config)
         tiling.check(self._shape, LINE_BYTES // size, config["blocks"])
         return cost.rough_time_us(self._shape, size, out_size, tiling, config["blocks"], chip)
@@ -102,7 +102,7 @@ class Matmul(Problem):
         high, wide = order.rectangle if tiling.grid_m else (1, 1)
         steps_a, steps_b = tiling.l1_ka // tiling.l0_k, tiling.l1_kb // tiling.l0_k
         k, slots = len(tiling.parts_of_k(self.k)[0]), min(tiling.l1_slots, 2)
-        fewer, more = sorted(-(-k // depth) for depth in (tiling.l1_ka, tiling.l1_kb))
+        fewer, more = sorted(ceil_div(k, depth) for depth in (tiling.l1_ka, tiling.l1_kb))
         if more % fewer:  # the library wants one operand's panels to divide the other's
             steps_a = steps_b = min(steps_a, steps_b)
         return {

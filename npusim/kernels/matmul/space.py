@@ -5,9 +5,11 @@ from dataclasses import replace
 from itertools import product
 
 from npusim.chip import Buffer, Chip
-from npusim.kernels.cube.loads import LINE_BYTES, round_up, square_side
+from npusim.isa.draft import round_up
+from npusim.kernels.cube.loads import LINE_BYTES, square_side
 from npusim.kernels.cube.pipeline import MOST_L1_SLOTS, deepest_step
 from npusim.kernels.matmul.tiling import Shape, Tiling
+from npusim.tensors.shapes import ceil_div
 
 _SIDES = (16, 32, 48, 64, 96, 128, 160, 192, 256, 320, 384, 512)
 _DEEPEST_STEP = 512
@@ -52,7 +54,7 @@ def _tiles(shape: Shape, size: int, chip: Chip) -> Iterator[Tiling]:
 def _sides(size: int, unit: int) -> list[int]:
     """Of several sides that need as many tiles, only the shortest and the powers of two."""
     sides = sorted({min(side, round_up(size, unit)) for side in _SIDES if side % unit == 0})
-    shortest = {-(-size // side): side for side in reversed(sides)}
+    shortest = {ceil_div(size, side): side for side in reversed(sides)}
     return [side for side in sides if side in shortest.values() or side.bit_count() == 1]
 
 
@@ -76,7 +78,7 @@ def _buffers(tile: Tiling, shape: Shape, size: int, chip: Chip) -> Iterator[Tili
             replace(tile, l1_ka=ka, l1_kb=kb, l1_slots=slots)
             for ka, kb in pairs
             if slots * size * (tile.tile_m * ka + tile.tile_n * kb) <= chip.capacity(Buffer.L1)
-            and slots <= waves * -(-k // min(ka, kb))
+            and slots <= waves * ceil_div(k, min(ka, kb))
         ]
 
     equal = [(depth, depth) for depth in depths]
@@ -89,7 +91,7 @@ def _orders(tile: Tiling, shape: Shape, chip: Chip) -> Iterator[tuple[dict[str, 
     """Ways to share out the tiles, on the fewest cores that need no more waves, and on all."""
     cores, order = chip.cube_cores, tile.order(shape, chip.cube_cores)
     count, extents = order.layers * order.down * order.across, (order.down, order.across)
-    fewest = -(-count // order.waves)
+    fewest = ceil_div(count, order.waves)
     if fewest < cores:
         yield {}, fewest
     if count < cores:
@@ -102,6 +104,7 @@ def _orders(tile: Tiling, shape: Shape, chip: Chip) -> Iterator[tuple[dict[str, 
     if order.waves >= _MANY_WAVES and order.layers == 1:
         grids = [(rows, cores // rows) for rows in range(1, cores + 1)]
         rows, columns = min(
-            grids, key=lambda grid: (-(-order.down // grid[0]) * -(-order.across // grid[1]), sum(grid))
+            grids,
+            key=lambda grid: (ceil_div(order.down, grid[0]) * ceil_div(order.across, grid[1]), sum(grid)),
         )
         yield {"swizzle_direction": 1, "grid_m": rows}, rows * columns

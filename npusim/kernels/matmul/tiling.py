@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from npusim.errors import InputError
-from npusim.kernels.cube.checks import Keywords, require_multiple, require_within
-from npusim.kernels.cube.loads import LINES, round_up, square_side
+from npusim.isa.draft import round_up
+from npusim.kernels.checks import Keywords, require_multiple, require_within
+from npusim.kernels.cube.loads import LINES, square_side
 from npusim.kernels.cube.pipeline import MOST_L1_SLOTS
 from npusim.kernels.matmul.order import Order
+from npusim.tensors.shapes import ceil_div
 
 
 class Shape(NamedTuple):
@@ -62,10 +64,10 @@ class Tiling(Keywords):
 
     def parts_of_k(self, k: int) -> list[range]:
         """At most `split_k` parts, each of whole steps."""
-        depth = round_up(-(-k // self.split_k), self.l0_k)
+        depth = round_up(ceil_div(k, self.split_k), self.l0_k)
         return [range(start, min(start + depth, k)) for start in range(0, k, depth)]
 
     def order(self, shape: Shape, cores: int) -> Order:
         layers = shape.batch * len(self.parts_of_k(shape.k))
-        down, across = -(-shape.m // self.tile_m), -(-shape.n // self.tile_n)
+        down, across = ceil_div(shape.m, self.tile_m), ceil_div(shape.n, self.tile_n)
         return Order(layers, down, across, self.swizzle, self.swizzle_direction, self.grid_m, cores)

@@ -1,0 +1,14 @@
+"""What kernels of both kinds use: the vector unit's sizes, and a tensor over an argument."""
+
+import npusim.asc as asc
+
+BLOCK_BYTES = 32
+REPEAT_BYTES = 256  # what one repeat of a vector instruction covers
+BLOCK_FLOATS, REPEAT_FLOATS = BLOCK_BYTES // 4, REPEAT_BYTES // 4
+MOST_REPEATS = 255
+
+
+def in_gm(address: asc.GlobalAddress) -> asc.GlobalTensor:
+    tensor = asc.GlobalTensor()
+    tensor.set_global_buffer(address)
+    return tensor
