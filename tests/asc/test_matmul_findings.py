@@ -57,6 +57,15 @@ def test_an_invalid_tiling_is_explained_and_the_run_goes_on(base, fields, option
     assert right
 
 
+@pytest.mark.parametrize(("base_k", "suits_float16"), [(128, True), (144, False)])
+def test_a_tiling_made_for_narrower_inputs_says_so(base_k, suits_float16):
+    a, c = numbers((128, 256), np.float32), np.zeros((128, 128), np.float32)
+    (finding,) = launch(a, a.T.copy(), c, tiling_of(128, 128, 256, (128, 128, base_k))).findings
+    assert finding.rule == "matmul-tiling-capacity"
+    assert ("DT_FLOAT" in finding.message) == suits_float16
+    assert np.array_equal(c, times(a, a.T))
+
+
 @pytest.mark.parametrize(
     ("tiling", "options", "words"),
     [

@@ -5,6 +5,7 @@ presence of `repeat_params` tells which.
 """
 
 from collections.abc import Callable
+from types import NoneType
 from typing import Any
 
 from msgspec.structs import astuple
@@ -37,19 +38,18 @@ Call = Callable[..., None]
 
 _INT32, _FLOAT16 = DataType.INT32, DataType.FP16
 _DENSE = UnaryRepeatParams()
+_NO_REPEATS = (NoneType, bool)  # a count form may have is_set_mask in the place of repeat_times
 
 
 def _mask_form(
     core: Core,
     where: Location,
     operation: Operation,
-    mask: Any,
-    repeats: Any,
-    params: Any,
-    is_set_mask: bool,
+    form: tuple[Any, Any, Any, bool],
     scalar: Scalar | None,
     *operands: Operand,
 ) -> None:
+    mask, repeats, params, is_set_mask = form
     expected = BinaryRepeatParams if len(operands) == 3 else UnaryRepeatParams
     if mask is None or repeats is None or type(params) is not expected:
         raise no_form(operation.name, "..., count", f"..., mask, repeat_times, {expected.__name__}")
@@ -74,27 +74,11 @@ def _binary(operation: Operation) -> Call:
     ) -> None:
         core, where = here()
         scale = deq_scale(core, where) if scaled else None
-        if (
-            repeat_params is None
-            and count is not None
-            and (repeat_times is None or type(repeat_times) is bool)
-        ):
+        if repeat_params is None and count is not None and type(repeat_times) in _NO_REPEATS:
             counted(core, where, operation, count, scale, dst, src0, src1)
         else:
-            lanes = count if mask is None else mask
-            _mask_form(
-                core,
-                where,
-                operation,
-                lanes,
-                repeat_times,
-                repeat_params,
-                is_set_mask,
-                scale,
-                dst,
-                src0,
-                src1,
-            )
+            form = (count if mask is None else mask, repeat_times, repeat_params, is_set_mask)
+            _mask_form(core, where, operation, form, scale, dst, src0, src1)
 
     return named(call, operation.name, f"Elementwise `{operation.name}` of two tensors.")
 
@@ -114,10 +98,8 @@ def _unary(operation: Operation) -> Call:
         if repeat_params is None and repeat_times is None and count is not None:
             counted(core, where, operation, count, None, dst, src)
         else:
-            lanes = count if mask is None else mask
-            _mask_form(
-                core, where, operation, lanes, repeat_times, repeat_params, is_set_mask, None, dst, src
-            )
+            form = (count if mask is None else mask, repeat_times, repeat_params, is_set_mask)
+            _mask_form(core, where, operation, form, None, dst, src)
 
     return named(call, operation.name, f"Elementwise `{operation.name}` of a tensor.")
 
@@ -136,18 +118,14 @@ def _with_scalar(operation: Operation) -> Call:
     ) -> None:
         core, where = here()
         key = scalar or scalar_key(scalar)
-        if (
-            repeat_params is None
-            and count is not None
-            and (repeat_times is None or type(repeat_times) is bool)
-        ):
+        if repeat_params is None and count is not None and type(repeat_times) in _NO_REPEATS:
             if is_set_mask and repeat_times is not False:
                 counted(core, where, operation, count, key, dst, src)
             else:  # the mask register stands in for the count
-                _mask_form(core, where, operation, count, 1, _DENSE, False, key, dst, src)
+                _mask_form(core, where, operation, (count, 1, _DENSE, False), key, dst, src)
         else:
-            lanes = count if mask is None else mask
-            _mask_form(core, where, operation, lanes, repeat_times, repeat_params, is_set_mask, key, dst, src)
+            form = (count if mask is None else mask, repeat_times, repeat_params, is_set_mask)
+            _mask_form(core, where, operation, form, key, dst, src)
 
     summary = f"Elementwise `{operation.name}` with a scalar, which is first converted to the source's dtype."
     return named(call, operation.name, summary)
@@ -174,8 +152,8 @@ def cast(
     if repeat_params is None and repeat_times is None and count is not None:
         counted(core, where, operation, count, scale, dst, src)
     else:
-        lanes = count if mask is None else mask
-        _mask_form(core, where, operation, lanes, repeat_times, repeat_params, is_set_mask, scale, dst, src)
+        form = (count if mask is None else mask, repeat_times, repeat_params, is_set_mask)
+        _mask_form(core, where, operation, form, scale, dst, src)
 
 
 def duplicate(
@@ -192,11 +170,7 @@ def duplicate(
     """Fill lanes with a scalar, converted to dst's dtype."""
     core, where = here()
     lanes = count if mask is None else mask
-    if (
-        dst_block_stride is None
-        and count is not None
-        and (repeat_times is None or type(repeat_times) is bool)
-    ):
+    if dst_block_stride is None and count is not None and type(repeat_times) in _NO_REPEATS:
         counted(core, where, DUPLICATE, count, scalar_key(scalar), dst)
     elif lanes is None or repeat_times is None or dst_block_stride is None or dst_repeat_stride is None:
         raise no_form(

@@ -11,7 +11,6 @@ from npusim.program.work import VectorPass, VectorStream, VectorUnit, VectorWork
 from npusim.tensors import DataType
 
 REPEAT = 256  # bytes
-MAX_REPEATS = 255
 DOCUMENTED_ARCH = 2201  # the one whose element types are known
 
 UNLISTED_DTYPE = rule(

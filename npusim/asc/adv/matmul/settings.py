@@ -7,6 +7,7 @@ from npusim.asc.adv.matmul.sides import LINE, Side
 from npusim.asc.adv.matmul.tiling import TCubeTiling
 from npusim.asc.adv.matmul.types import MatmulConfig, MatmulType
 from npusim.asc.adv.matmul.validity import (
+    TILING_CAPACITY,
     TILING_FIELD,
     Input,
     Usage,
@@ -60,8 +61,13 @@ class Settings:
         usage = Usage(a, b, self.dtypes["bias"].bits // 8, config.do_multi_data_load, config.en_unit_flag)
         if self.types["C"].format == CubeFormat.NZ and self.dtypes["C"].bits == 8:
             usage = usage._replace(nz_bytes_out=True)
-        found = faults(tiling, usage, self._core.machine.chip)
+        chip = self._core.machine.chip
+        found = faults(tiling, usage, chip)
         self._tiling_is_valid = not found
+        if TILING_CAPACITY in found and a.element_bytes == b.element_bytes == 4:
+            narrow = usage._replace(a=a._replace(element_bytes=2), b=b._replace(element_bytes=2))
+            if not faults(tiling, narrow, chip):
+                found[TILING_CAPACITY] += ". It would fit in float16; was the host tiler told DT_FLOAT?"
         for broken, message in found.items():
             self._core.report(broken, where, f"invalid TCubeTiling: {message}")
 
