@@ -8,7 +8,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-from npusim.asc import torch_device
+from npusim.asc.torch_device import install as install_npu_device
 
 # pyasc's inner modules, which scripts import names from. Each shows all the names of `asc` or `asc.adv`.
 _INNER_MODULES = {
@@ -50,7 +50,8 @@ class _InnerModule(ModuleType):
 
     def __setattr__(self, name: str, value: object) -> None:
         # As in pyasc, the function `data_copy` wins over the submodule of that name.
-        if not (isinstance(value, ModuleType) and callable(getattr(import_module(self._home), name, None))):
+        is_leaf = isinstance(value, ModuleType) and value.__name__ not in _INNER_MODULES
+        if not (is_leaf and callable(getattr(import_module(self._home), name, None))):
             super().__setattr__(name, value)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -92,4 +93,4 @@ def install() -> None:
         sys.meta_path.insert(0, _FINDER)
     for name in ("basic", "core", "fwk"):
         setattr(import_module("asc"), name, import_module(f"asc.language.{name}"))
-    torch_device.install()
+    install_npu_device()

@@ -2,6 +2,8 @@
 
 from enum import IntEnum
 
+SCALAR_CACHE_LINE = 64  # bytes; the scalar pipe reaches GM through a cache of its own
+
 
 class Buffer(IntEnum):
     """A physical memory. BT is the bias table and FB the Fixpipe buffer."""

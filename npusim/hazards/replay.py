@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from npusim.chip import Buffer, Pipe
+from npusim.chip.hardware import SCALAR_CACHE_LINE
 from npusim.hazards.aliases import merge_aliases, moved
 from npusim.hazards.clocks import NEVER, Clock, CoreClocks, Events
 from npusim.hazards.disputes import Disputes
@@ -19,9 +20,7 @@ from npusim.program.footprint import Footprint
 from npusim.program.operands import GM_SHIFT
 from npusim.program.records import Op, OpKind, Program, Segment, Trace
 
-CACHE_LINE = 64
-
-_LINE = Footprint.bursts(0, 0, CACHE_LINE)
+_LINE = Footprint.bursts(0, 0, SCALAR_CACHE_LINE)
 _GM, _SCALAR = Buffer.GM, Pipe.S
 _WORK, _SIGNAL, _AWAIT, _BARRIER = OpKind.WORK, OpKind.SIGNAL, OpKind.AWAIT, OpKind.BARRIER
 
@@ -53,7 +52,7 @@ class _Core:
 
     def flush(self, address: int | None, tick: int) -> None:
         """Let other cores see the scalar writes to the line at an address, or to every line."""
-        for line in list(self.unflushed) if address is None else [address // CACHE_LINE]:
+        for line in list(self.unflushed) if address is None else [address // SCALAR_CACHE_LINE]:
             for access in self.unflushed.pop(line, ()):
                 access.visible = tick
 
@@ -169,8 +168,10 @@ class _Replay:
         claims = [write]
         if write.op.pipe is _SCALAR:
             write.visible, claims = NEVER, []
-            for line in range(write.span.low // CACHE_LINE, (write.span.high - 1) // CACHE_LINE + 1):
-                span = self._spans[_GM].span(_LINE, line * CACHE_LINE)
+            for line in range(
+                write.span.low // SCALAR_CACHE_LINE, (write.span.high - 1) // SCALAR_CACHE_LINE + 1
+            ):
+                span = self._spans[_GM].span(_LINE, line * SCALAR_CACHE_LINE)
                 claims.append(Access(write.trace, write.op, write.tick, span, Mode.WRITE, NEVER, write.knew))
                 core.unflushed.setdefault(line, []).extend((write, claims[-1]))
         for claim in claims:

@@ -10,6 +10,7 @@ from npusim.program.findings import Rule, rule
 from npusim.program.plan import Plan, Port, Problem, Target, VendorCheck
 from npusim.program.steps import Step
 from npusim.program.work import Work
+from npusim.tensors.shapes import ceil_div as ceil_div
 
 BLOCK = 32
 FRACTAL = 512
@@ -37,10 +38,6 @@ _ALIGNMENT = {
     Buffer.BT: 64,
     Buffer.FB: 128,
 }
-
-
-def ceil_div(value: int, unit: int) -> int:
-    return -(-value // unit)
 
 
 def round_up(value: int, unit: int) -> int:

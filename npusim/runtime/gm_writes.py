@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from npusim.chip import Buffer, Pipe
+from npusim.chip.hardware import SCALAR_CACHE_LINE
 from npusim.program.findings import rule
 from npusim.program.operands import GM_SHIFT
 from npusim.program.records import Link, Op, OpKind, Segment, Trace
@@ -23,7 +24,6 @@ UNFLUSHED = rule(
     "A core polls for a scalar write that the writer never flushes from its cache.",
 )
 
-_CACHE_LINE = 64
 _PAGE = 512  # writes within this many bytes are indexed by page, larger ones by allocation
 
 
@@ -64,7 +64,9 @@ class GmWrites:
                         placed = (footprint, args[footprint.operand])
                         self._add(GmWrite(segment.trace, op, placed, number, position, op.pipe is Pipe.S))
                 if op.pipe is Pipe.S and op.plan.steps and isinstance(step := op.plan.steps[0], Flush):
-                    self._flush(segment.trace, position, None if step.whole_cache else args[0] // _CACHE_LINE)
+                    self._flush(
+                        segment.trace, position, None if step.whole_cache else args[0] // SCALAR_CACHE_LINE
+                    )
         self._segments_read = len(program.order)
 
     def event_of(self, write: GmWrite) -> int:
@@ -111,7 +113,7 @@ class GmWrites:
         for key in _pages(write.placed) if small else [("allocation", address >> GM_SHIFT)]:
             self._lists[key].append(write)
         if write.cached:
-            self._cached[write.trace].setdefault(address // _CACHE_LINE, []).append(write)
+            self._cached[write.trace].setdefault(address // SCALAR_CACHE_LINE, []).append(write)
 
     def _flush(self, trace: int, position: int, line: int | None) -> None:
         cached = self._cached[trace]

@@ -1,5 +1,6 @@
 """What a core's data cache may still hold of the GM values that it has read."""
 
+from npusim.chip.hardware import SCALAR_CACHE_LINE
 from npusim.program.findings import Location, rule
 from npusim.runtime.core import Core
 
@@ -10,7 +11,6 @@ STALE_READ = rule(
     "A scalar read of GM is repeated after the value has changed, and may get the old one from the cache.",
 )
 
-_LINE = 64
 _MOST_LINES = 256  # assumed; a line that was loaded longer ago counts as evicted
 
 
@@ -22,11 +22,11 @@ class ScalarCache:
         self._lines: dict[int, dict[int, tuple[bytes, Location]]] = {}
 
     def read(self, where: Location, address: int, value: bytes) -> None:
-        cells = self._lines.get(address // _LINE)
+        cells = self._lines.get(address // SCALAR_CACHE_LINE)
         if cells is None:
             if len(self._lines) == _MOST_LINES:
                 del self._lines[next(iter(self._lines))]
-            cells = self._lines[address // _LINE] = {}
+            cells = self._lines[address // SCALAR_CACHE_LINE] = {}
         cached, loaded = cells.setdefault(address, (value, where))
         if cached != value:
             message = (
@@ -36,11 +36,11 @@ class ScalarCache:
             self._core.report(STALE_READ, where, message, loaded)
 
     def write(self, address: int) -> None:
-        self._lines.get(address // _LINE, {}).pop(address, None)
+        self._lines.get(address // SCALAR_CACHE_LINE, {}).pop(address, None)
 
     def invalidate(self, address: int | None) -> None:
         """Drop the line that holds `address`, or with None every line."""
         if address is None:
             self._lines.clear()
         else:
-            self._lines.pop(address // _LINE, None)
+            self._lines.pop(address // SCALAR_CACHE_LINE, None)

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
+from inspect import isfunction
 from typing import Any
 
 import numpy as np
@@ -40,11 +41,11 @@ _HELD_BACK = (
     "has not run: its pipe waits for a unit flag. An mmad with unit_flag=3 hands its part of L0C to fixpipe, "
     "and a fixpipe with unit_flag=3 hands it back; make the missing call to let it go on"
 )
+_FAMILIES = tuple(f"npusim.asc.{family}" for family in ("copies", "cube", "loads", "vector"))
 _INSTRUCTIONS = {
     name
-    for module in (asc.copies, asc.cube, asc.loads, asc.vector)
-    for name in module.__all__
-    if name.islower() and not isinstance(getattr(module, name), type)
+    for name in dir(asc)
+    if isfunction(call := getattr(asc, name)) and call.__module__.startswith(_FAMILIES)
 }
 
 

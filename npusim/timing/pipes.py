@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from simpy import Environment, Event
 
 from npusim.chip import Pipe
+from npusim.chip.hardware import SCALAR_CACHE_LINE
 from npusim.program.records import Op, Trace
 from npusim.program.work import ScalarWork
 from npusim.timing.banks import conflict_cycles
@@ -32,7 +33,6 @@ from npusim.timing.steps import (
 )
 
 Process = Generator[Event, None, None]
-_SCALAR_LINE = 64
 
 
 @dataclass(frozen=True)
@@ -234,7 +234,7 @@ class Core:
 
     def _scalar_miss(self, op: Op, address: int) -> float:
         """The scalar pipe reaches GM through a cache of its own, and waits for each line that it lacks."""
-        work, rates, line = op.plan and op.plan.work, self._shared.rates, address // _SCALAR_LINE
+        work, rates, line = op.plan and op.plan.work, self._shared.rates, address // SCALAR_CACHE_LINE
         if isinstance(work, ScalarWork) and work.access == "flush":
             self._cached_lines.clear()
             return rates.store_latency

@@ -18,7 +18,6 @@ class Profile:
         size, table, times = len(engine.program.ops), op_table(engine), trace_times(engine)
         self.critical = critical_cycles(engine, times)
         self.counts = engine.program.counts()
-        self.issuing = self.counts * table.issue_cycles
         self.busy = np.zeros(size)  # where its work overlaps earlier work of the pipe, that has the time
         self.blocked = np.zeros(size)  # its pipe stood at it with nothing in flight
         self.queue_full = np.zeros(size)  # the scalar pipe could not issue it

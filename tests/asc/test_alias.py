@@ -70,3 +70,15 @@ def test_the_npu_device_is_the_cpu(python, start):
         print(*[tensor.device for tensor in made], torch.ones(1, device="meta").device, made[-1].dtype)
     """)
     assert printed == ["cpu"] * 7 + ["meta", "torch.float32"]
+
+
+def test_a_small_kernel_loads_no_family_that_it_does_not_use():
+    script = """
+import sys, npusim
+npusim.install()
+import asc
+asc.add, asc.TPipe
+print([name for name in ("adv", "loads", "vector.sorting") if f"npusim.asc.{name}" in sys.modules])
+print("sort32" in dir(asc), hasattr(asc, "no_such_call"))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\nTrue False\n"
