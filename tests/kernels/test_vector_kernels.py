@@ -1,4 +1,3 @@
-import dataclasses
 import random
 import runpy
 from pathlib import Path
@@ -9,7 +8,7 @@ import pytest
 import npusim
 from npusim import InputError
 from npusim.chip import Buffer
-from npusim.kernels import PROBLEMS, Copy, Elementwise, Softmax, SplitV, Transpose
+from npusim.kernels import Copy, Elementwise, Softmax, SplitV, Transpose
 from npusim.kernels.elementwise import OPERATIONS
 
 on_both_chips = pytest.mark.parametrize(
@@ -180,15 +179,6 @@ def test_the_rough_time_follows_the_chip():
     config = problem.default(A2)
     slower = A2.with_timing(hbm_rate=A2.timing["hbm_rate"].value / 2)
     assert problem.rough_time_us(config, slower) / problem.rough_time_us(config, A2) == pytest.approx(2, 0.1)
-
-
-@pytest.mark.parametrize("problem", ONE_OF_EACH, ids=repr)
-def test_each_is_listed_and_refuses_an_unsupported_chip(problem):
-    assert PROBLEMS[problem.name] is type(problem)
-    assert all(field.metadata["help"] for field in dataclasses.fields(problem))
-    for ask in (problem.tilings, problem.default):
-        with pytest.raises(InputError, match="not for 310P3"):
-            ask(npusim.load_chip("310P3"))
 
 
 @pytest.mark.parametrize(

@@ -79,7 +79,7 @@ class Conv2d(Problem):
         if not fitting:
             raise InputError(
                 f"no tiling fits {chip.name}: {LINES} filters of {self.filter_size} x {self.filter_size}, with the "
-                f"pixels that they span, take more than its {chip.capacity(Buffer.L1):,} B of L1"
+                f"pixels under {LINES} outputs, take more than its {chip.capacity(Buffer.L1):,} B of L1"
             )
         # A tile far smaller than both the largest and a core's share of y only adds traffic.
         share = self.batch * prod(self._shape.outputs) * self.filters // chip.cube_cores

@@ -7,17 +7,16 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from npusim.chip import Buffer, Chip
+from npusim.chip import Chip
 from npusim.errors import InputError
 from npusim.kernels import data
 from npusim.kernels.checks import MOST_INT32, require_chip, settle_dtype, settle_sizes
 from npusim.kernels.cube.loads import LINE_BYTES
-from npusim.kernels.cube.pipeline import L0_SLOTS, result_slots
 from npusim.kernels.matmul import cost, space
+from npusim.kernels.matmul.equivalents import describe
 from npusim.kernels.matmul.kernel import matmul, matmul_split_k
 from npusim.kernels.matmul.tiling import Shape, Tiling
 from npusim.kernels.problem import Config, Problem
-from npusim.tensors.shapes import ceil_div
 
 _SPLITS_FROM_K = 1024
 _SPLITS_UP_TO_OUTPUTS = 1 << 19  # a larger C has enough large tiles for all the cores
@@ -79,55 +78,7 @@ class Matmul(Problem):
         return cost.rough_time_us(self._shape, size, out_size, tiling, config["blocks"], chip)
 
     def equivalents(self, config: Config, chip: Chip) -> dict[str, str]:
-        tiling = Tiling.of(config)
-        fields = self._cube_tiling(tiling, config["blocks"], chip)
-        tile, (ka, kb) = f"{tiling.tile_m}, {tiling.tile_n}", (tiling.l1_ka, tiling.l1_kb)
-        shapes = [
-            f"L1TileShape = GemmShape<{tile}, {min(ka, kb)}>",
-            f"L0TileShape = GemmShape<{tile}, {tiling.l0_k}>",
-            f"GemmIdentityBlockSwizzle<{tiling.swizzle}, {tiling.swizzle_direction}>",
-        ]
-        if ka != kb:
-            shapes[0] += f" (here A's panels are {ka} deep and B's {kb})"
-        if tiling.grid_m:
-            shapes[2] += f" (here within each rectangle of a grid of {tiling.grid_m} rows of cores)"
-        return {
-            "TCubeTiling": ", ".join(f"{name}={value}" for name, value in fields.items()),
-            "Tile shapes": "; ".join(shapes),
-        }
-
-    def _cube_tiling(self, tiling: Tiling, blocks: int, chip: Chip) -> dict[str, int]:
-        """The nearest that the Matmul library allows. Where cores take tiles in turn, a call computes one tile."""
-        order = tiling.order(self._shape, blocks)
-        high, wide = order.rectangle if tiling.grid_m else (1, 1)
-        steps_a, steps_b = tiling.l1_ka // tiling.l0_k, tiling.l1_kb // tiling.l0_k
-        k, slots = len(tiling.parts_of_k(self.k)[0]), min(tiling.l1_slots, 2)
-        fewer, more = sorted(ceil_div(k, depth) for depth in (tiling.l1_ka, tiling.l1_kb))
-        if more % fewer:  # the library wants one operand's panels to divide the other's
-            steps_a = steps_b = min(steps_a, steps_b)
-        return {
-            "used_core_num": blocks,
-            "m": self.m,
-            "n": self.n,
-            "k_a": self.k,
-            "k_b": self.k,
-            "single_core_m": min(high * tiling.tile_m, self.m),
-            "single_core_n": min(wide * tiling.tile_n, self.n),
-            "single_core_k": k,
-            "base_m": tiling.tile_m,
-            "base_n": tiling.tile_n,
-            "base_k": tiling.l0_k,
-            "depth_a1": steps_a * slots,
-            "depth_b1": steps_b * slots,
-            "step_m": 1,
-            "step_n": 1,
-            "step_k_a": steps_a,
-            "step_k_b": steps_b,
-            "db_l0a": L0_SLOTS,
-            "db_l0b": L0_SLOTS,
-            "db_l0c": result_slots(tiling.tile_m, tiling.tile_n, chip.capacity(Buffer.L0C)),
-            "iterate_order": 1 - tiling.swizzle_direction,
-        }
+        return describe(self._shape, data.item_bytes(self.dtype), Tiling.of(config), config["blocks"], chip)
 
     @cached_property
     def _shape(self) -> Shape:
