@@ -3,7 +3,9 @@
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from typing import Annotated
 
+import npusim
 from npusim.errors import InputError
 
 COMMANDS = ("run", "tune", "cost", "compare", "calibrate", "chips", "tensor")
@@ -21,7 +23,14 @@ def main(argv: Sequence[str] | None = None) -> None:
         add_completion=False,
         pretty_exceptions_enable=False,
     )
-    app.callback()(lambda: None)
+
+    @app.callback()
+    def options(
+        version: Annotated[
+            bool, typer.Option("--version", help="Show the version.", callback=_version)
+        ] = False,
+    ) -> None: ...
+
     # Loading only the command that was asked for keeps start-up short.
     for name in arguments[:1] if arguments and arguments[0] in COMMANDS else COMMANDS:
         command = import_module(f"npusim.cli.{name}").app
@@ -35,3 +44,9 @@ def main(argv: Sequence[str] | None = None) -> None:
     except (InputError, OSError) as error:
         print(f"npusim: {error}", file=sys.stderr)
         sys.exit(BAD_INPUT)
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(f"npusim {npusim.__version__}")
+        sys.exit(0)

@@ -1,37 +1,11 @@
-"""Progress bars. They appear only on a terminal, and only once the work has taken a while."""
+"""The progress of a script's launches and of a fit, shown only on a terminal."""
 
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import count
-from time import monotonic
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from rich.progress import Progress
-
-PATIENCE = 0.5  # seconds
-
-
-class Bar:
-    """One line on standard error that leaves no trace."""
-
-    def __init__(self) -> None:
-        self._since: float | None = None
-        self._shown: Progress | None = None
-
-    def update(self, text: str, done: int = 0, total: int | None = None) -> None:
-        if self._since is None:
-            self._since = monotonic()
-        if self._shown is None and monotonic() - self._since >= PATIENCE:
-            self._shown = _start()
-        if self._shown is not None:
-            self._shown.update(self._shown.task_ids[0], description=text, completed=done, total=total)
-
-    def clear(self) -> None:
-        if self._shown is not None:
-            self._shown.stop()
-        self._since = self._shown = None
+from npusim.report.progress import Bar
 
 
 class LaunchBar(Bar):
@@ -75,21 +49,3 @@ def trial_progress() -> Iterator[Callable[[], None]]:
         yield on_trial
     finally:
         bar.clear()
-
-
-def _start() -> "Progress":
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TimeElapsedColumn
-
-    progress = Progress(
-        BarColumn(),
-        TimeElapsedColumn(),
-        "{task.description}",
-        console=Console(stderr=True),
-        transient=True,
-        refresh_per_second=4,
-        redirect_stdout=sys.stdout.isatty(),  # a kernel's prints must still reach a pipe
-    )
-    progress.add_task("", total=None)
-    progress.start()
-    return progress

@@ -24,6 +24,8 @@ ChipName = Annotated[str | None, typer.Option(help="A chip's name or file; overr
 WarmL2 = Annotated[bool, typer.Option("--warm-l2", help="Start with the arguments in L2.")]
 
 _PACKAGE = str(Path(__file__).parents[1]) + os.sep
+# The library code that stands between the command, the script and the simulator.
+_PLUMBING = {function.__code__.co_filename for function in (runpy.run_path, contextmanager)}
 
 
 class Console:
@@ -114,7 +116,7 @@ def run_script(script: Path, arguments: Sequence[str]) -> bool:
 def _traceback(error: Exception) -> TracebackException:
     """Without the simulator's frames, unless the fault may lie in them."""
     report = TracebackException.from_exception(error)
-    frames = [frame for frame in report.stack[1:] if "runpy" not in Path(frame.filename).stem]
+    frames = [frame for frame in report.stack[1:] if frame.filename not in _PLUMBING]
     if isinstance(error, InputError | Unsupported) or not (
         frames and frames[-1].filename.startswith(_PACKAGE)
     ):

@@ -9,29 +9,31 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from npusim.cli.scripts import run_script
+from npusim.cli.scripts import SCRIPT_FAILED, Console, run_script
 from npusim.cli.tilings import read_tiling
 from npusim.cli.tune_options import Command, Effort, Output, option, with_groups
 from npusim.errors import InputError, did_you_mean
 from npusim.kernels import PROBLEMS, Problem
 from npusim.report.search_text import model_text, search_text
-from npusim.report.terminal import printable
 from npusim.runtime.host import current_host, hosting
 from npusim.tuning import Search, load_searches, tune
+from npusim.tuning.csv_table import column_key
 from npusim.tuning.launches import LaunchTuner
 from npusim.tuning.settings import searching
 from npusim.tuning.shapes import ShapeField, read_layers, shape_fields, tune_layers, whole_numbers
 
-SCRIPT_FAILED = 1
 NOTHING_LEGAL = 3
 
 
 class _ScriptByDefault(TyperGroup):
-    """Reads `tune SCRIPT` as `tune script SCRIPT`."""
+    """Reads `tune SCRIPT` as `tune script SCRIPT`, and `tune SplitV` as `tune split_v`."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         if args and args[0] not in (*self.commands, "--help"):
-            if not (Path(args[0]).is_file() or any(argument.endswith(".py") for argument in args)):
+            is_file, spelt = Path(args[0]).is_file(), {column_key(name): name for name in PROBLEMS}
+            if not is_file and column_key(args[0]) in spelt:
+                return super().parse_args(ctx, [spelt[column_key(args[0])], *args[1:]])
+            if not (is_file or any(argument.endswith(".py") for argument in args)):
                 raise InputError(
                     f"{args[0]!r} is neither a script nor a ready-made kernel.{did_you_mean(args[0], self.commands)} "
                     f"The kernels are {', '.join(PROBLEMS)}"
@@ -69,10 +71,11 @@ def tune_script(
     space, named = effort.tilings()
     tuner = LaunchTuner(space, named, check_outputs)
     searches: list[Search] = []
+    console = Console()
 
     def report(search: Search) -> None:
         searches.append(search)
-        typer.echo(search_text(search, output.top) + "\n")
+        console.show(search_text(search, output.top) + "\n")
 
     def tune_launch(*launch: Any) -> None:
         try:
@@ -113,9 +116,9 @@ def show(
     output.check(file)
     searches = load_searches(file)
     if searches and all(search.label for search in searches):
-        typer.echo(model_text(searches))
+        Console().show(model_text(searches))
     else:
-        typer.echo("\n\n".join(search_text(search, output.top) for search in searches))
+        Console().show("\n\n".join(search_text(search, output.top) for search in searches))
     output.write(searches)
 
 
@@ -151,16 +154,14 @@ def _problem_command(problem: type[Problem]) -> Command:
                 if shapes is None:
                     _require_shape(problem, fields, values)
                     searches.append(search_of(problem(**values)))
-                    typer.echo(search_text(searches[0], output.top))
+                    Console().show(search_text(searches[0], output.top))
                 else:
                     layers = read_layers(shapes, problem, values, current_host().chip)
                     for search in tune_layers(layers, search_of):
                         searches.append(search)
                         if sys.stderr.isatty():
-                            typer.echo(
-                                printable(f"{len(searches):,} of {len(layers):,}: {search.title}"), err=True
-                            )
-                    typer.echo(model_text(searches))
+                            Console().remark(f"{len(searches):,} of {len(layers):,}: {search.title}")
+                    Console().show(model_text(searches))
             finally:
                 output.write(searches)
         _exit(searches)

@@ -13,7 +13,7 @@ from npusim.report.csv_files import as_text, write_csv
 from npusim.report.transfers import COLUMNS as TRANSFER_COLUMNS
 from npusim.report.transfers import sub_block_id, transfer_rows
 from npusim.runtime.kernel_type import block_cores
-from npusim.runtime.run import Run
+from npusim.runtime.run import Run, program_of
 from npusim.tuning.counters import TASK_TIME, core_times, core_traffic, path_kilobytes, pipe_columns, side_of
 
 _BASIC_INFO = (
@@ -77,7 +77,7 @@ def csv_writer(folder: Path) -> Iterator[Callable[[Run], None]]:
 def _write_launch(folder: Path, run: Run) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     write_csv(folder / _TRANSFERS, TRANSFER_COLUMNS, transfer_rows(run))
-    traces = zip(run._program.traces, core_times(run), strict=True)
+    traces = zip(program_of(run).traces, core_times(run), strict=True)
     cores = [_core_cells(run, trace, times) for trace, times in traces]
     for name, columns in _TABLES.items():
         rows = [_task_cells(run)] if columns is _BASIC_INFO else cores
@@ -121,7 +121,7 @@ def _task_cells(run: Run) -> Cells:
 
 
 def _core_cells(run: Run, trace: Trace, times: dict[str, float]) -> Cells:
-    program, side, pipes = run._program, side_of(trace.kind), pipe_columns(run, trace.kind)
+    program, side, pipes = program_of(run), side_of(trace.kind), pipe_columns(run, trace.kind)
     moved = core_traffic(program, trace)
     issued: Counter[Pipe] = Counter()
     for index, count in Counter(trace.ops).items():

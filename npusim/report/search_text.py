@@ -1,11 +1,10 @@
 """A search as text. The colours are ANSI codes, which `typer.echo` drops when the output is piped."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from typer import style
 
-from npusim.report.terminal import columns, finding_text, printable, short_path
+from npusim.report.terminal import columns, finding_text, plain, printable, short_path
 from npusim.report.units import counted, microseconds, size
 from npusim.tuning.results import Search, Trial, launch_keywords, value_text
 from npusim.tuning.space import same_value
@@ -36,7 +35,7 @@ def search_text(search: Search, top: int = TOP) -> str:
 
 
 def plain_search_text(search: Search) -> str:
-    return re.sub(r"\x1b\[[\d;]*m", "", search_text(search))
+    return plain(search_text(search))
 
 
 def model_text(searches: Sequence[Search]) -> str:

@@ -15,9 +15,9 @@ from npusim.program.footprint import Footprint, Offsets
 from npusim.program.records import Link, Op, OpKind, Trace
 from npusim.program.work import TransferWork
 from npusim.runtime.kernel_type import resident_blocks
-from npusim.runtime.run import Run
+from npusim.runtime.run import Run, program_of, timeline_of
 from npusim.tensors.atomic import atomic_write
-from npusim.timing import PIPE_KEYS, Timeline, timeline
+from npusim.timing import PIPE_KEYS, Timeline
 from npusim.timing.timeline import Times
 
 FORMAT = 1
@@ -59,11 +59,11 @@ class _Stream:
         yield _event(ph="i", s="g", name=run.kernel, pid=_CHIP, tid=0, ts=self._clock_ns / 1000, args=about)
         if run.time_us is None:
             return
-        times = timeline(run._program, run.chip, warm_l2=run._warm_l2)
+        times = timeline_of(run)
         numbers = _core_numbers(run, times)
         shown = [
             trace
-            for trace in run._program.traces
+            for trace in program_of(run).traces
             if self._cores is None or numbers[trace.block] in self._cores
         ]
         launch = _Launch(run, times, shown, self._clock_ns, self._arrows)
@@ -84,7 +84,7 @@ class _Launch:
     def __init__(
         self, run: Run, times: Timeline, shown: list[Trace], start_ns: int, first_arrow: int
     ) -> None:
-        self._program, self._times, self._start_ns = run._program, times, start_ns
+        self._program, self._times, self._start_ns = program_of(run), times, start_ns
         self._ns_per_cycle = 1000 / run.chip.clock_mhz
         self._fields = [_slice_fields(op) for op in self._program.ops]
         self._arity = np.array([op.arity for op in self._program.ops], np.int64)
@@ -165,7 +165,7 @@ class _Launch:
 def _core_numbers(run: Run, times: Timeline) -> list[int]:
     """The core that runs each block: its own in the first wave, then whichever falls free first."""
     ends = [0.0] * run.blocks
-    for trace, core in zip(run._program.traces, times.timing.cores, strict=True):
+    for trace, core in zip(program_of(run).traces, times.timing.cores, strict=True):
         ends[trace.block] = max(ends[trace.block], core.end)
     free = [(-1.0, number) for number in range(min(resident_blocks(run.kernel_type, run.chip), run.blocks))]
     return [heapq.heapreplace(free, (end, free[0][1]))[1] for end in ends]

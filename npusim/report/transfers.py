@@ -10,8 +10,8 @@ from npusim.program.plan import Plan
 from npusim.program.records import Op, OpKind, Program, Trace
 from npusim.program.work import TransferWork, VectorWork
 from npusim.report.csv_files import as_text
-from npusim.runtime.run import Run
-from npusim.timing import PIPE_KEYS, timeline
+from npusim.runtime.run import Run, program_of, timeline_of
+from npusim.timing import PIPE_KEYS
 
 FORMAT = 1
 COLUMNS = (
@@ -41,9 +41,9 @@ def sub_block_id(trace: Trace) -> str:
 
 def transfer_rows(run: Run) -> Iterator[Sequence[object]]:
     """Core by core, in the order of issue. The bytes add up to `run.traffic`."""
-    program, clock = run._program, run.chip.clock_mhz
+    program, clock = program_of(run), run.chip.clock_mhz
     transfers = [_transfer(op) for op in program.ops]
-    times = None if run.time_us is None else timeline(program, run.chip, warm_l2=run._warm_l2).traces
+    times = None if run.time_us is None else timeline_of(run).traces
     for trace in program.traces:
         core, timed, position = (trace.block, sub_block_id(trace)), times and times[trace.index], 0
         for record, index in enumerate(trace.ops):

@@ -19,7 +19,7 @@ from npusim.program.records import Op, Program
 from npusim.program.work import TransferWork, VectorWork
 from npusim.runtime.kernel_type import KernelType
 from npusim.tensors.program_data import ProgramComparison, ProgramData
-from npusim.timing import Explanation, Timing, explain, schedule
+from npusim.timing import Explanation, Timeline, Timing, explain, schedule, timeline
 
 PathLike = str | os.PathLike[str]
 
@@ -233,3 +233,20 @@ class Run:
     def _issued(self) -> list[tuple[Op, int]]:
         counts = self._program.counts().tolist()
         return [(op, count) for op, count in zip(self._program.ops, counts, strict=True) if count]
+
+
+# For the package's reports and searches. These are functions so that they stay off a Run's public surface.
+
+
+def program_of(run: Run) -> Program:
+    return run._program
+
+
+def timing_of(run: Run) -> Timing | None:
+    """None if the run did not come to its end."""
+    return run._timing
+
+
+def timeline_of(run: Run) -> Timeline:
+    """When each instruction of a run that ended ran. It is large, so it is worked out anew and not kept."""
+    return timeline(run._program, run.chip, warm_l2=run._warm_l2)

@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import Literal, NamedTuple
 
 from npusim.runtime.kernel_type import resident_blocks
-from npusim.runtime.run import Run
+from npusim.runtime.run import Run, program_of
 from npusim.tuning.counters import PATH_COLUMNS, TASK_TIME, core_times, core_traffic, path_kilobytes
 from npusim.tuning.pairing import Pair
 from npusim.tuning.profiles import FIGURES, Measurement
@@ -43,7 +43,7 @@ def time_figures(run: Run, measured: Measurement) -> list[Figure]:
 
 
 def traffic_figures(run: Run, measured: Measurement) -> list[Figure]:
-    program = run._program
+    program = program_of(run)
     cores = (path_kilobytes(trace.kind, core_traffic(program, trace)) for trace in program.traces)
     return _beside(measured, _means(cores))
 

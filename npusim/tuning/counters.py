@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from npusim.chip import CoreKind, Pipe
 from npusim.program.records import Program, Trace
 from npusim.program.work import TransferWork
-from npusim.runtime.run import Run
+from npusim.runtime.run import Run, program_of, timing_of
 from npusim.timing import PIPE_KEYS
 from npusim.timing.rates import rates_of
 
@@ -44,11 +44,12 @@ def core_times(run: Run) -> Iterator[dict[str, float]]:
     """For each core of each block, its own time and its pipes' busy times; nothing after a deadlock."""
     clock, block_start = run.chip.clock_mhz, rates_of(run.chip).block_start
     pipes = {kind: pipe_columns(run, kind) for kind in CoreKind}
-    for trace in run._program.traces:
-        if run._timing is None:
+    timing = timing_of(run)
+    for trace in program_of(run).traces:
+        if timing is None:
             yield {}
             continue
-        core = run._timing.cores[trace.index]
+        core = timing.cores[trace.index]
         # The profiler's clock for a core already runs while the core takes the block.
         times = {f"{side_of(trace.kind)}_time(us)": (core.end - core.start + block_start) / clock}
         yield times | {

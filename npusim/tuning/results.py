@@ -78,7 +78,8 @@ class Search(Struct, frozen=True, kw_only=True):
 
     @property
     def title(self) -> str:
-        shape = f"({launch_keywords(self.shape)})" if self.shape else ""
+        stated = {key: value for key, value in self.shape.items() if value is not False}
+        shape = f"({launch_keywords(stated)})" if stated else ""
         return f"{f'{self.label}: ' if self.label else ''}{self.kernel}{shape} on {self.chip}"
 
     @property

@@ -1,8 +1,7 @@
 """From tilings to trials: from the cache where it has them, else from the workers."""
 
-import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections import Counter
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
@@ -18,10 +17,41 @@ from npusim.tuning.workers import Workers
 _SCALARS = (bool, int, float, str, type(None))
 
 
+class _Progress:
+    """One bar for all the rounds of a search."""
+
+    def __init__(self, kernel: str, wanted: bool | None) -> None:
+        from npusim.report.progress import Bar, is_watched
+
+        self._kernel = kernel
+        shown = is_watched() if wanted is None else wanted
+        self._bar = Bar(at_once=bool(wanted), counts_down=True) if shown else None
+        self._done: Counter[Checks] = Counter()
+        self._total: Counter[Checks] = Counter()
+
+    def expect(self, more: int, checks: Checks = "rules") -> None:
+        """At least so many trials are still to come."""
+        self._total[checks] = max(self._total[checks], self._done[checks] + more)
+
+    def advance(self, checks: Checks, trials: int = 1) -> None:
+        self._done[checks] += trials
+        if self._bar is not None:
+            counts = (
+                f"{self._done[it]:,}/{total:,} {'tried' if it == 'rules' else 'checked'}"
+                for it, total in self._total.items()
+            )
+            text = f"Tilings of {self._kernel}: {', '.join(counts)}"
+            self._bar.update(text, self._done.total(), self._total.total())
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.clear()
+
+
 class Runner:
     def __init__(self, task: Task, settings: Settings, workers: Workers) -> None:
         self.task, self._workers = task, workers
-        self._shows_progress = _is_watched() if settings.progress is None else settings.progress
+        self.progress = _Progress(task.kernel.__name__, settings.progress)
         self._cache, self._code_digest = None, None
         folder = cache_folder(True if settings.cache is None else settings.cache)
         if folder is not None and (digest := task.digest()) is not None:
@@ -34,16 +64,15 @@ class Runner:
             at: kept for at, key in enumerate(keys) if key and self._cache and (kept := self._cache.get(key))
         }
         missing = [at for at in range(len(configs)) if at not in trials]
+        self.progress.expect(len(configs), checks)
+        self.progress.advance(checks, len(trials))
         if missing:
             batch = Batch(self.task, [configs[at] for at in missing], checks, self._code_digest)
-            verb = "Trying" if checks == "rules" else "Checking"
-            title = f"{verb} tilings of {self.task.kernel.__name__}"
-            with _progress(self._shows_progress, title, len(trials), len(configs)) as advance:
-                for number, trial, repeatable in self._workers(batch):
-                    trials[missing[number]] = trial
-                    if repeatable and self._cache and (key := keys[missing[number]]):
-                        self._cache.put(key, trial)
-                    advance()
+            for number, trial, repeatable in self._workers(batch):
+                trials[missing[number]] = trial
+                if repeatable and self._cache and (key := keys[missing[number]]):
+                    self._cache.put(key, trial)
+                self.progress.advance(checks)
         return [replace(trials[at], config=dict(config)) for at, config in enumerate(configs)]
 
     def _key(self, config: Config, checks: Checks) -> str | None:
@@ -53,28 +82,3 @@ class Runner:
             return fingerprint(checks, *sorted(config.items()))
         # An object may be shared with the kernel, or be a module whose attributes only the kernel names.
         return fingerprint(checks, self.task.kernel, self.task.objects, *sorted(config.items()))
-
-
-def _is_watched() -> bool:
-    return (sys.stderr is not None and sys.stderr.isatty()) or "ipykernel" in sys.modules
-
-
-@contextmanager
-def _progress(shown: bool, title: str, done: int, total: int) -> Iterator[Callable[[], None]]:
-    if not shown:
-        yield lambda: None
-        return
-    from rich import progress
-    from rich.console import Console
-
-    columns = (
-        progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(),
-        progress.MofNCompleteColumn(),
-        progress.TimeRemainingColumn(),
-    )
-    console = Console(stderr=True)
-    transient = console.is_terminal or console.is_jupyter
-    with progress.Progress(*columns, console=console, transient=transient, redirect_stdout=False) as bar:
-        line = bar.add_task(title, total=total, completed=done)
-        yield lambda: bar.advance(line)

@@ -1,6 +1,7 @@
 """`npusim.tune`."""
 
 from collections.abc import Callable, Mapping
+from contextlib import closing
 from dataclasses import fields, is_dataclass, replace
 from functools import partial
 from typing import Any
@@ -137,8 +138,9 @@ def tune_call(
 
     with workers(settings.jobs, settings.scheduler) as pool:
         runner = Runner(task, settings, pool)
-        tried = strategy(runner)
-        tried = tried._replace(trials=mark_ties(confirm_winner(tried.trials, runner)))
+        with closing(runner.progress):
+            tried = strategy(runner)
+            tried = tried._replace(trials=mark_ties(confirm_winner(tried.trials, runner)))
     search = _search(task, problem, tried)
     if settings.observer is not None:
         settings.observer(search)

@@ -85,7 +85,9 @@ def try_screened(
         rest = [at for at in range(screened) if at not in known]
         trials.update(zip(rest, runner.run([configs[at] for at in rest]), strict=True))
     else:
-        trials |= screen(configs[:screened], rough_us, known, max(budget - len(known), 0), runner.run)
+        left = max(budget - len(known), 0)
+        runner.progress.expect(left)
+        trials |= screen(configs[:screened], rough_us, known, left, runner.run)
     ordered = [replace(trials[at], name=names.get(at)) for at in sorted(trials)]
     return Tried(ordered, "exhaustive" if len(trials) == len(configs) else "screened", points, excluded)
 

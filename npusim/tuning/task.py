@@ -3,7 +3,6 @@
 import traceback
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from npusim.chip import Chip
@@ -14,16 +13,16 @@ from npusim.runtime.host import hosting
 from npusim.runtime.kernel_type import KernelType
 from npusim.runtime.launch import Depth, launch
 from npusim.runtime.options import Options
-from npusim.runtime.run import Run
+from npusim.runtime.run import Run, timing_of
 from npusim.tuning.fingerprint import fingerprint, simulator_version
 from npusim.tuning.goldens import Arguments, NumpyGoldens, UserGoldens
+from npusim.tuning.purity import is_users, package
 from npusim.tuning.results import Checks, Trial
 
 # What rejects a tiling, besides the rules of findings.
 EXCEPTION, WRONG_OUTPUT, WORKER_DIED = "exception", "wrong-output", "worker-died"
 
 _DEPTHS = {"rules": Depth.SCREEN, "hazards": Depth.VERIFY, "outputs": Depth.SIMULATE}
-_PACKAGE = str(Path(__file__).parents[1])
 _PROBES = 20
 
 
@@ -106,13 +105,14 @@ def rejection(rule: str, message: str, checks: Checks, **fields: Any) -> Trial:
 
 
 def _figures(run: Run, checks: Checks) -> Trial:
-    assert run._timing is not None  # only an error stops a run
+    timing = timing_of(run)
+    assert timing is not None  # only an error stops a run
     return Trial(
         config={},
-        time_us=float(run._timing.time_us),
+        time_us=float(timing.time_us),
         findings=run.findings,
         checked=checks,
-        relative_error=run._timing.relative_error,
+        relative_error=timing.relative_error,
         bottleneck=run.bottleneck,
         instructions=run.instructions,
         pipe_us={pipe: float(busy) for pipe, busy in run.pipe_us.items()},
@@ -125,6 +125,9 @@ def _figures(run: Run, checks: Checks) -> Trial:
 
 def _described(error: BaseException) -> str:
     """The exception, at the last line of the user's that it passed."""
-    frames = [it for it in traceback.extract_tb(error.__traceback__) if not it.filename.startswith(_PACKAGE)]
-    where = f" ({frames[-1].filename}:{frames[-1].lineno})" if frames else ""
+    where = ""
+    for frame, line in traceback.walk_tb(error.__traceback__):
+        module = frame.f_globals.get("__name__", "")
+        if is_users(module) and package(module) != "npusim":
+            where = f" ({frame.f_code.co_filename}:{line})"
     return f"{type(error).__name__}: {error}{where}"

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from npusim.cli import progress
+import npusim
+from npusim.report import progress
 from tests.report import samples
 from tests.report.samples import line_of, read_csv, run_double, write_script
 
@@ -231,3 +232,7 @@ def test_a_closed_pipe_loses_neither_the_files_nor_the_status(script, tmp_path):
     done = subprocess.run(command, cwd=ROOT, stdout=writer, stderr=subprocess.PIPE)
     os.close(writer)
     assert (done.returncode, done.stderr, len(runs())) == (3, b"", 2)
+
+
+def test_the_version_is_shown(cli):
+    assert cli("--version") == (0, f"npusim {npusim.__version__}\n", "")

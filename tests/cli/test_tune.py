@@ -1,5 +1,7 @@
 import csv
+import io
 import runpy
+import sys
 from pathlib import Path
 
 import pytest
@@ -183,3 +185,24 @@ def test_the_example_finds_a_tiling_that_equals_numpy(capsys):
     with searching(jobs=1):
         runpy.run_path(str(EXAMPLES / "tune_matmul.py"))["main"](70, 90, 50)
     assert "its outputs match the goldens" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("name", ["SplitV", "split-v"])
+def test_a_kernels_name_may_be_spelt_as_the_vendor_does(cli, name):
+    assert cli("tune", name, *SHAPES["split_v"], *QUICK) == cli("tune", "split_v", *SHAPES["split_v"], *QUICK)
+
+
+def test_a_layers_name_reaches_a_pipe_that_cannot_encode_it(cli, monkeypatch):
+    Path("layers.csv").write_text("name,rows,cols\n\u5934,4,64\n", encoding="utf-8")
+    piped = io.TextIOWrapper(io.BytesIO(), "cp1252")  # as on Windows
+    monkeypatch.setattr(sys, "stdout", piped)
+    assert cli("tune", "softmax", "--shapes", "layers.csv", *QUICK)[0] == 0
+    assert rb"\u5934" in piped.buffer.getvalue()
+
+
+def test_no_color_is_heeded_on_a_terminal(cli, monkeypatch):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.delenv("NO_COLOR", raising=False)
+    assert "\x1b" in cli("tune", "softmax", 4, 64, *QUICK)[1]
+    monkeypatch.setenv("NO_COLOR", "1")
+    assert "\x1b" not in cli("tune", "softmax", 4, 64, *QUICK)[1]

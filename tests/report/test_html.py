@@ -258,3 +258,10 @@ def test_without_the_extra_a_page_is_refused_and_a_notebook_gets_text(monkeypatc
     search = search_of([Trial(config={"tile": 1}, time_us=1)], kernel=MARKUP)
     for fallback in (Page(html.run_fragment(run)), Page(html.search_fragment(search))):
         assert [tag for tag, _ in fallback.tags] == ["pre"] and MARKUP in fallback.text
+
+
+def test_a_screened_search_counts_its_legal_tilings_and_names_its_values():
+    trials = [Trial(config={"rounding": it}, time_us=1.0) for it in (min, max)]
+    search = Search(kernel="add", chip="910B1", method="screened", points=200, excluded=7, trials=trials)
+    fragment = html.search_fragment(search)
+    assert "of 193 legal tilings screened" in fragment and "built-in" not in fragment

@@ -1,8 +1,13 @@
+import json
+import sys
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 import npusim
 from npusim import InputError, ProgramData, tune
+from npusim.report import progress
 from npusim.runtime.host import hosting
 from tests.tuning.doubling import LENGTH, double, tensors
 
@@ -163,8 +168,40 @@ def test_the_progress_bar_goes_to_standard_error_only_when_asked(capsys):
     search_of(cache=False, progress=True)
     out, err = capsys.readouterr()
     assert out == ""
-    assert "Trying tilings of double" in err
-    assert "3/3" in err
+    assert err.count("Tilings of double: 3/3 tried, 1/1 checked") == err.count("Tilings") == 1
+
+
+def test_a_notebook_gets_one_bar_that_needs_no_widgets_and_none_for_a_quick_search(monkeypatch, capsys):
+    outputs = []
+
+    def display(first, raw, display_id):
+        outputs.append(versions := [first])
+        return SimpleNamespace(update=lambda data, raw: versions.append(data))
+
+    monkeypatch.setitem(
+        sys.modules, "IPython", SimpleNamespace(get_ipython=lambda: SimpleNamespace(kernel=1))
+    )
+    monkeypatch.setitem(sys.modules, "IPython.display", SimpleNamespace(display=display))
+    monkeypatch.setattr(progress, "PATIENCE", 3600)
+    search_of(cache=False)
+    assert outputs == []
+    monkeypatch.setattr(progress, "PATIENCE", 0)
+    search_of(cache=False)
+    [versions] = outputs
+    assert versions[1]["text/html"] == '<progress value="0" max="3"></progress> Tilings of double: 0/3 tried'
+    assert versions[-1] == {"text/plain": ""}
+    assert capsys.readouterr() == ("", "")
+
+
+def test_an_exception_is_placed_in_the_users_code_or_nowhere():
+    @npusim.asc.jit
+    def parses(text):
+        json.loads(text)
+
+    [trial] = tune(parses, space={"text": [npusim.asc.ConstExpr("{")]}).trials
+    assert trial.reason.endswith(f"({__file__}:{parses.fn.__code__.co_firstlineno + 2})")
+    search = tune(npusim.kernels.Matmul(16, 16, 16), baseline={"tile_m": 0}, budget=1)
+    assert search.baseline.reason.endswith("must be a positive multiple of 16")
 
 
 @pytest.mark.parametrize(

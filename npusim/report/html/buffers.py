@@ -9,7 +9,7 @@ from npusim.program.findings import Location
 from npusim.program.footprint import Offsets
 from npusim.program.records import Declaration, Program
 from npusim.program.work import TransferWork
-from npusim.runtime.run import Run
+from npusim.runtime.run import Run, program_of
 
 _ROWS = 6  # of tensors that overlap; any more share the last
 
@@ -47,7 +47,7 @@ class BufferMap:
 
 def buffer_maps(run: Run, limit: int) -> list[BufferMap]:
     """A map for each buffer in use, with its `limit` largest tensors."""
-    program, used, maps = run._program, run.peak_bytes, []
+    program, used, maps = program_of(run), run.peak_bytes, []
     arrivals = _arrivals(program)
     for buffer in Buffer:
         declared = [

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from npusim.chip import Buffer
 from npusim.report.html.rendering import metric, percent
 from npusim.report.units import size
-from npusim.runtime.run import Run
+from npusim.runtime.run import Run, timing_of
 from npusim.timing import Explanation
 
 Point = tuple[int, int]
@@ -100,7 +100,7 @@ def diagram(run: Run, explanation: Explanation | None) -> Diagram | None:
     heights += [y for box in boxes for y in (box.place[1], box.place[1] + box.place[3])]
     top, bottom = min(heights) - _MARGIN + 2, max(heights) + _MARGIN - 2
     boxes += _shared_memories(explanation, top, bottom - top)
-    if timing := run._timing:
+    if timing := timing_of(run):
         middle, left = (top + bottom) // 2, _HBM_LEFT + _MEMORY_WIDTH
         for path, y, ends, nbytes in (
             ("HBM->L2", middle - 22, (left, _L2_LEFT), timing.hbm_read_bytes),

@@ -15,8 +15,8 @@ from npusim.program.work import CubeWork, TransferWork, VectorWork
 from npusim.report.html.rendering import pack, pack_json
 from npusim.report.terminal import short_path
 from npusim.report.units import counted, size
-from npusim.runtime.run import Run
-from npusim.timing import PIPE_KEYS, Timeline, timeline
+from npusim.runtime.run import Run, program_of, timeline_of
+from npusim.timing import PIPE_KEYS, Timeline
 
 MOST_CORES = 128
 _BYTES_PER_SLICE = 4  # the least that one is charged, which bounds the browser's work too
@@ -59,8 +59,8 @@ def packed_timeline(run: Run, room: int) -> PackedTimeline:
 
 class _Packer:
     def __init__(self, run: Run) -> None:
-        self._program, self._clock_mhz = run._program, run.chip.clock_mhz
-        self._timeline = timeline(self._program, run.chip, warm_l2=run._warm_l2)
+        self._program, self._clock_mhz = program_of(run), run.chip.clock_mhz
+        self._timeline = timeline_of(run)
         self._tick = max(self._timeline.timing.cycles / _LONGEST, 1)  # cycles
         self._end = max(round(self._timeline.timing.cycles / self._tick), 1)
         self._works = np.array([op.kind is OpKind.WORK for op in self._program.ops], bool)

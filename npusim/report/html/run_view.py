@@ -9,7 +9,7 @@ from npusim.report.html.hierarchy import Diagram, diagram
 from npusim.report.html.lanes import PackedTimeline, packed_timeline
 from npusim.report.html.roofline_plot import RooflinePlot, roofline_plot
 from npusim.report.html.source import Listing, listing
-from npusim.runtime.run import Run
+from npusim.runtime.run import Run, program_of, timing_of
 from npusim.timing import Explanation
 
 # What a page has room for; the runs on it get equal parts.
@@ -29,7 +29,8 @@ class RunView:
 
     @property
     def relative_error(self) -> float | None:
-        return self.run._timing and self.run._timing.relative_error
+        timing = timing_of(self.run)
+        return timing and timing.relative_error
 
     @property
     def findings(self) -> list[Finding]:
@@ -50,7 +51,7 @@ class RunView:
 
     @cached_property
     def listing(self) -> Listing:
-        return listing(self.run._program, self.run.findings, self.explanation, _SOURCE_ROWS // self.parts)
+        return listing(program_of(self.run), self.run.findings, self.explanation, _SOURCE_ROWS // self.parts)
 
     @cached_property
     def roofline(self) -> RooflinePlot | None:

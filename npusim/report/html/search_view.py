@@ -7,7 +7,7 @@ from numbers import Real
 from typing import Any
 
 from npusim.report.html.rendering import pack_json, render
-from npusim.tuning.results import Search, Trial, launch_keywords
+from npusim.tuning.results import Search, Trial, launch_keywords, value_text
 
 _MOST_DETAILED = 200  # searches
 _ROWS, _PAGE_ROWS = 500, 3000  # of one ranked table, and of all
@@ -47,7 +47,8 @@ class SearchView:
 
     @staticmethod
     def setting(trial: Trial, key: str) -> str:
-        return str(trial.config.get(key, _UNSET))
+        value = trial.config.get(key, _UNSET)
+        return value if isinstance(value, str) else value_text(value)
 
     keywords = staticmethod(launch_keywords)
 
