@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from types import FunctionType
-from typing import Any
+from typing import Any, overload
 
 from npusim.asc.binding import Binding
 from npusim.asc.constexpr import ConstExpr
@@ -92,6 +92,10 @@ class JITFunction(DeviceFunction):
         return rewrite(self, portability)
 
 
+@overload
+def jit(fn: Callable[..., Any], **options: Any) -> JITFunction: ...
+@overload
+def jit(**options: Any) -> Callable[[Callable[..., Any]], JITFunction]: ...
 def jit(fn: Callable[..., Any] | None = None, **options: Any) -> Any:
     """Mark a kernel or a device function, as `@asc.jit` or `@asc.jit(option=value, ...)`."""
     read_options(options)

@@ -33,7 +33,11 @@ def number(value: Any, dtype: DataType) -> int | float:
 
 def integer(value: Any) -> int:
     """A size, count or offset. pyasc truncates a float here, such as `/` gives for two constants."""
-    return int(value) if isinstance(value, float) else index(value)
+    if not isinstance(value, float):
+        return index(value)
+    if not math.isfinite(value):
+        raise InputError(f"a size, count or offset cannot be {value}")
+    return int(value)
 
 
 def ceildiv(x: Any, y: Any) -> Any:

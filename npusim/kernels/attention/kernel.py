@@ -22,7 +22,7 @@ SCORES, PROBABILITIES, PRODUCTS = range(3)  # cross-core flags
 WITHIN_BLOCK = 2  # their mode: between a cube core and both its vector cores
 
 
-@asc.jit(kernel_type=asc.KernelType.MIX_AIC_1_2)  # type: ignore[untyped-decorator]
+@asc.jit(kernel_type=asc.KernelType.MIX_AIC_1_2)
 def attention(
     q: asc.GlobalAddress,
     k: asc.GlobalAddress,

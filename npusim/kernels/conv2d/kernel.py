@@ -27,7 +27,7 @@ class Tile(NamedTuple):
     columns: int
 
 
-@asc.jit(kernel_type=asc.KernelType.AIC_ONLY)  # type: ignore[untyped-decorator]
+@asc.jit(kernel_type=asc.KernelType.AIC_ONLY)
 def conv2d(
     x: asc.GlobalAddress,
     w: asc.GlobalAddress,

@@ -15,7 +15,7 @@ from npusim.tensors.shapes import ceil_div
 SUM_CHUNK = 4096  # elements that a vector core adds up at a time
 
 
-@asc.jit(kernel_type=asc.KernelType.AIC_ONLY)  # type: ignore[untyped-decorator]
+@asc.jit(kernel_type=asc.KernelType.AIC_ONLY)
 def matmul(
     a: asc.GlobalAddress,
     b: asc.GlobalAddress,
@@ -35,7 +35,7 @@ def matmul(
     multiply(in_gm(a), in_gm(b), in_gm(c), Shape(m, n, k, batch, transpose_a, transpose_b), tiling)
 
 
-@asc.jit(kernel_type=asc.KernelType.MIX_AIC_1_2)  # type: ignore[untyped-decorator]
+@asc.jit(kernel_type=asc.KernelType.MIX_AIC_1_2)
 def matmul_split_k(
     a: asc.GlobalAddress,
     b: asc.GlobalAddress,

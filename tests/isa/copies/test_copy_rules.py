@@ -244,6 +244,7 @@ def test_defects_of_pyasc_are_reported_on_request(rule, path, arguments, arch):
     ("call", "cause"),
     [
         (lambda dst, src: asc.data_copy(dst, src, "16"), "str"),
+        (lambda dst, src: asc.data_copy(dst, src, float("nan")), "cannot be nan"),
         (lambda dst, src: asc.data_copy(dst, src, asc.DataCopyExtParams()), "DataCopyExtParams"),
         (lambda dst, src: asc.data_copy(dst, src, cal_count=16), "cal_count"),
         (lambda dst, src: asc.data_copy_pad(dst, src, 16), "int"),
