@@ -20,15 +20,16 @@ from examples.add import add
 INSTRUCTIONS, BLOCKS = 1_000_000, 48
 MOST_BYTES, MOST_SLOWDOWN = 10_000_000, 3
 
-# Reading a pixel back makes the browser finish the frame.
+# The best of three frames at each level of zoom. Reading a pixel back makes the browser finish the frame.
 FRAMES_MS = """{
   const timeline = document.querySelector(".timeline").timeline, frames = [];
-  for (let level = 0; level < 14; level++, timeline.zoom(0.5)) {
+  const frame = () => {
     const start = performance.now();
     timeline.draw();
     timeline.pen.getImageData(0, 0, 1, 1);
-    frames.push(performance.now() - start);
-  }
+    return performance.now() - start;
+  };
+  for (let level = 0; level < 14; level++, timeline.zoom(0.5)) frames.push(Math.min(frame(), frame(), frame()));
   return frames;
 }"""
 

@@ -56,7 +56,8 @@ class LaunchTuner:
         self._tuned.add(identity)
         given = {name: parameter.default for name, parameter in signature.parameters.items()}
         given |= {**arguments.keywords, "blocks": blocks}
-        baseline = {key: ConstExpr.unwrap(given[key]) for key in self._keys}
+        given = {name: ConstExpr.unwrap(value) for name, value in given.items()}
+        baseline = {key: given.pop(key) for key in self._keys}
         tune_call(
             kernel,
             arguments,
@@ -67,6 +68,7 @@ class LaunchTuner:
             compare=self._named and {name: {**baseline, **config} for name, config in self._named.items()},
             baseline=baseline,
             goldens=_outputs(kernel, arguments, chip, blocks, kernel_type) if self._same_outputs else None,
+            shape={name: value for name, value in given.items() if type(value) in (bool, int, float, str)},
         )
 
     def require_a_match(self) -> None:

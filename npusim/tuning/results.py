@@ -45,7 +45,7 @@ class Search(Struct, frozen=True, kw_only=True):
     """The result of `npusim.tune`. It prints as a report, and displays itself in a notebook."""
 
     kernel: str
-    shape: dict[str, Any] = {}  # of a ready-made kernel
+    shape: dict[str, Any] = {}  # of a ready-made kernel, or the fixed scalars of a script's launch
     label: str | None = None  # the name of its row in a list of shapes
     count: int = 1  # how often the model has that row's layer
     chip: str

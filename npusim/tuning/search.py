@@ -95,8 +95,12 @@ def tune_call(
     compare: Mapping[str, Config] | None,
     goldens: object,
     tolerances: Mapping[str, float] | None = None,
+    shape: dict[str, Any] | None = None,
 ) -> Search:
-    """`tune` under the present settings, for a kernel whose keywords may be named like those of `tune`."""
+    """`tune` under the present settings, for a kernel whose keywords may be named like those of `tune`.
+
+    `shape` tells this search from others of the same kernel.
+    """
     settings = current_settings()
     problem = kernel if isinstance(kernel, Problem) else None
     task = _task(kernel, arguments, chip, blocks, kernel_type)
@@ -141,7 +145,7 @@ def tune_call(
         with closing(runner.progress):
             tried = strategy(runner)
             tried = tried._replace(trials=mark_ties(confirm_winner(tried.trials, runner)))
-    search = _search(task, problem, tried)
+    search = _search(task, problem, tried, shape or {})
     if settings.observer is not None:
         settings.observer(search)
     return search
@@ -176,11 +180,13 @@ def _task(
     )
 
 
-def _search(task: Task, problem: Problem | None, tried: Tried) -> Search:
+def _search(task: Task, problem: Problem | None, tried: Tried, shape: dict[str, Any]) -> Search:
+    if is_dataclass(problem):
+        shape = {field.name: getattr(problem, field.name) for field in fields(problem)}
     best = next(iter(ranked(tried.trials)), None)
     return Search(
         kernel=task.kernel.__name__ if problem is None else problem.name,
-        shape={it.name: getattr(problem, it.name) for it in fields(problem)} if is_dataclass(problem) else {},
+        shape=shape,
         chip=task.chip.name,
         capacities={buffer.name: task.chip.capacity(buffer) for buffer in Buffer if buffer is not Buffer.GM},
         method=tried.method,

@@ -29,6 +29,7 @@ _TRUTHS = {
 }
 _GROUPED = re.compile(r"[1-9]\d{0,2}([,.\s'_\N{RIGHT SINGLE QUOTATION MARK}])\d{3}(\1\d{3})*([.,]0{1,2})?")
 _THREE_ZEROS = re.compile(r"[1-9]\d{0,2}[.,]000")
+_SCIENTIFIC = re.compile(r"([1-9])[.,](\d{1,30})[eE]\+?(\d\d?)")
 _WHOLE = re.compile(r"([-+]?\d{1,18})([.,]0*)?")
 
 
@@ -152,6 +153,9 @@ def _value(field: ShapeField, cell: str, marks: Collection[str]) -> object:
 
 def _whole(name: str, cell: str, thousands_marks: Collection[str]) -> int:
     text = cell.lstrip("'")
+    # With fewer decimals than its exponent, a number may have been rounded: 12288 shows as 1.23E+04.
+    if (parts := _SCIENTIFIC.fullmatch(text)) and len(parts[2]) >= (places := int(parts[3])):
+        text = text if parts[2][places:].strip("0") else parts[1] + parts[2][:places]
     if _THREE_ZEROS.fullmatch(text) and text[-4] not in thousands_marks:
         raise InputError(
             f"{name} is {cell!r}, which may mean {text[:-4]} or {text[:-4]}000; write only the digits"

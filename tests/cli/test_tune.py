@@ -206,3 +206,13 @@ def test_no_color_is_heeded_on_a_terminal(cli, monkeypatch):
     assert "\x1b" in cli("tune", "softmax", 4, 64, *QUICK)[1]
     monkeypatch.setenv("NO_COLOR", "1")
     assert "\x1b" not in cli("tune", "softmax", 4, 64, *QUICK)[1]
+
+
+def test_the_searches_of_one_kernels_launches_can_be_told_apart(cli):
+    Path("two.py").write_text(SCRIPT + "for length in (1024, 2048):\n    double[2](x, y, length, 512)")
+    status, out, _ = cli("tune", "two.py", "--space", "tile=256", "--csv", "trials.csv", "--jobs", 1)
+    rows = csv.DictReader(Path("trials.csv").read_text().splitlines())
+    assert [(row["shape.length"], row["shape.blocks"]) for row in rows] == 2 * [("1024", "2")] + 2 * [
+        ("2048", "2")
+    ]
+    assert status == 0 and "double(length=1024, " in out and "double(length=2048, " in out

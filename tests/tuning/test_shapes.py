@@ -40,6 +40,7 @@ def read(tmp_path):
         CLEAN.replace("4096", '"4,096"').replace("32000", '"32,000"').replace("128", "128.0"),
         CLEAN.replace(",", ";").replace("4096", "4.096").replace("32000", "32 000"),
         CLEAN.replace("\n", ",remark\n"),
+        CLEAN.replace("4096", "4.096E+03").replace("32000", f"{32000:.18e}"),
     ],
 )
 def test_a_list_reads_the_same_however_it_was_saved(text, read):
@@ -62,6 +63,8 @@ def test_tuples_and_rows_with_no_name(read):
         ("m,n,k\n1,2,3\n1,,3\n", "line 3: n is empty"),
         ("m,n,k\n1,2.5,3\n", "line 2: n must be a whole number, not '2.5'"),
         ("m,n,k\n1,32.000,3\n", "line 2: n is '32.000', which may mean 32 or 32000"),
+        ("m,n,k\n1,1.23E+04,3\n", "line 2: n must be a whole number, not '1.23E"),
+        ("m,n,k\n1,1.25e1,3\n", "line 2: n must be a whole number, not '1.25e1'"),
         ("m,n,k\n0,2,3\n", "line 2: m "),
         ("m,n,k,count\n1,2,3,0\n", "line 2: count must be at least 1"),
         ("m,n,k,transpose_a\n1,2,3,maybe\n", "line 2: transpose_a must be true or false"),

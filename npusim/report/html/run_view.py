@@ -30,7 +30,7 @@ class RunView:
     @property
     def relative_error(self) -> float | None:
         timing = timing_of(self.run)
-        return timing and timing.relative_error
+        return None if timing is None else timing.relative_error
 
     @property
     def findings(self) -> list[Finding]:
@@ -55,4 +55,4 @@ class RunView:
 
     @cached_property
     def roofline(self) -> RooflinePlot | None:
-        return self.explanation and roofline_plot(self.explanation)
+        return None if self.explanation is None else roofline_plot(self.explanation)
