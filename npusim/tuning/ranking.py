@@ -22,8 +22,8 @@ def confirm_winner(trials: list[Trial], runner: Runner) -> list[Trial]:
         chosen, waiting = waiting[:size], waiting[size:]
         for at, checked in zip(chosen, runner.run([trials[at].config for at in chosen], checks), strict=True):
             trials[at] = replace(checked, name=trials[at].name)
-            if checked.time_us is not None:
-                return trials
+        if any(trials[at].time_us is not None for at in chosen):
+            break
         size = min(2 * size, _LARGEST_ROUND)  # one failure makes more likely, and workers can share a round
     return trials
 
@@ -61,6 +61,8 @@ def why_it_wins(trials: list[Trial]) -> list[str]:
             f"{ties:,} more {'is' if ties == 1 else 'are'} within the model's error of {best.relative_error:.0%}, "
             "so the chip may rank them otherwise."
         )
+    if any(trial.tie and trial.checked == "rules" for trial in others):
+        sentences.append("Ties were not checked for races: simulate one before you use it.")
     if len(others) > 3 and loser:
         sentences.append(
             f"The median tiling tried takes {median(map(_time, others)) / _time(best):.2f} times as long."

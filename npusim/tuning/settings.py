@@ -32,7 +32,7 @@ class Settings:
             raise InputError(f"jobs must be 1 to {MAX_JOBS}, or -1 for every processor, not {self.jobs!r}")
         if self.budget is not None and not _is_count(self.budget, MAX_TRIALS):
             raise InputError(f"the budget must be 1 to {MAX_TRIALS:,} trials, not {self.budget!r}")
-        if not isinstance(self.seed, int) or self.seed < 0:
+        if not isinstance(self.seed, Integral) or self.seed < 0:
             raise InputError(f"the seed must be a whole number, 0 or more, not {self.seed!r}")
 
 

@@ -138,7 +138,7 @@ def _plain(value: Any) -> Any:
 
 def _shuffled(size: int, seed: int) -> Iterator[int]:
     """A Fisher-Yates shuffle of range(size) that stores only what it has moved."""
-    generator = random.Random(seed)
+    generator = random.Random(int(seed))
     moved: dict[int, int] = {}
     for place in range(size):
         other = generator.randrange(place, size)

@@ -232,3 +232,23 @@ def test_goldens_need_real_data():
     x, y = tensors()
     with pytest.raises(InputError, match=r"x was made by npusim\.empty"):
         tune(double, npusim.empty(LENGTH, "float32"), y, LENGTH, space={"tile": TILES}, goldens={"y": 2 * x})
+
+
+def test_a_race_found_beside_the_winners_check_still_rejects_its_tiling():
+    space = [{"tile": 8192, "flaw": "races"}, {"tile": 4096}, {"tile": 256, "flaw": "races"}]
+    search = search_of(space=space)
+    assert [(it.checked, bool(it.time_us)) for it in search.trials] == [
+        ("hazards", False),
+        ("hazards", True),
+        ("hazards", False),
+    ]
+
+
+def test_ties_that_were_not_checked_for_races_say_so():
+    remark = "Ties were not checked for races"
+    assert remark in str(search_of(space={"tile": [512], "flaw": [None, "none"]}))
+    assert remark not in str(search_of(space=None, compare={"one": {"tile": 512}, "other": {"tile": 512}}))
+
+
+def test_numpy_integers_serve_as_budget_and_seed():
+    assert search_of(budget=np.int64(2), seed=np.int64(1)).trials == search_of(budget=2, seed=1).trials

@@ -230,6 +230,7 @@ class Timeline {
   // Each column is as high as the pipe is busy in it; over summed slices, in its step.
   drawShares(lane, y, colour) {
     const { step } = this.header;
+    this.pen.fillStyle = colour;
     for (let x = this.left; x < this.width; x++) {
       let from = this.time(x), to = this.time(x + 1);
       if (!lane.op(Math.min(lane.find(from), lane.count - 1))) {
@@ -237,8 +238,8 @@ class Timeline {
         to = Math.ceil(to / step) * step;
       }
       const share = (lane.busyUntil(to) - lane.busyUntil(from)) / (to - from);
-      const height = share > 0 ? Math.max(share * (ROW - 4), 1) : 0;
-      this.fill(colour, x, y + ROW - 2 - height, 1, height);
+      const height = Math.max(share * (ROW - 4), 1);
+      if (share > 0) this.pen.fillRect(x, y + ROW - 2 - height, 1, height);
     }
   }
 
