@@ -9,7 +9,17 @@ from npusim.tuning.results import Search, Trial, value_text
 
 FORMAT = 1
 
-_FIGURES = ("time_us", "tie", "checked", "rule", "reason", "bottleneck", "instructions", "l2_miss_bytes")
+_FIGURES = (
+    "time_us",
+    "tie",
+    "checked",
+    "rule",
+    "reason",
+    "bottleneck",
+    "instructions",
+    "l2_miss_bytes",
+    "hbm_read_bytes",
+)
 _TABLES = ("pipe_us", "traffic", "peak_bytes")
 
 

@@ -132,7 +132,7 @@ def _side_by_side(search: Search) -> Iterator[str]:
         rows.append(row("instructions", lambda it: f"{it.instructions or 0:,}"))
         rows += table("pipe_us", "{} busy", lambda _, busy: microseconds(busy))
         rows += table("traffic", "{}", lambda _, nbytes: size(nbytes))
-        rows.append(row("L2 misses", lambda it: size(it.l2_miss_bytes or 0)))
+        rows.append(row("read from HBM", lambda it: size(it.hbm_read_bytes or 0)))
         rows += table("peak_bytes", "{} used", filled)
     return columns(rows, right=range(1, len(trials) + 1))
 

@@ -96,7 +96,7 @@ def _causes(other: Trial, best: Trial) -> Iterator[str]:
         (f"moves {{}} the bytes on {path}", nbytes, best.traffic.get(path))
         for path, nbytes in other.traffic.items()
     ]
-    volumes.append(("misses L2 for {} the bytes", other.l2_miss_bytes or 0, best.l2_miss_bytes))
+    volumes.append(("reads {} the bytes from HBM", other.hbm_read_bytes or 0, best.hbm_read_bytes))
     yield from _largest_excess(volumes)
     if other.instructions and best.instructions and other.instructions >= 1.5 * best.instructions:
         yield f"it issues {other.instructions / best.instructions:.1f} times the instructions"

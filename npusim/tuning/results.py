@@ -28,6 +28,7 @@ class Trial(Struct, frozen=True, kw_only=True):
     checked: Checks = "rules"  # how far it was checked; each level includes those before it
     tie: bool = False  # not the winner, but within the model's error of it
     relative_error: float | None = None  # to be expected of `time_us`
+    hbm_read_bytes: int | None = None  # the whole lines that L2's misses fetch
     bottleneck: str | None = None
     instructions: int | None = None
     pipe_us: dict[str, float] = {}  # these and the rest are as in `Run`

@@ -113,6 +113,7 @@ def _figures(run: Run, checks: Checks) -> Trial:
         findings=run.findings,
         checked=checks,
         relative_error=timing.relative_error,
+        hbm_read_bytes=int(timing.hbm_read_bytes),
         bottleneck=run.bottleneck,
         instructions=run.instructions,
         pipe_us={pipe: float(busy) for pipe, busy in run.pipe_us.items()},

@@ -252,3 +252,9 @@ def test_ties_that_were_not_checked_for_races_say_so():
 
 def test_numpy_integers_serve_as_budget_and_seed():
     assert search_of(budget=np.int64(2), seed=np.int64(1)).trials == search_of(budget=2, seed=1).trials
+
+
+def test_tilings_are_compared_by_what_hbm_delivers_however_narrow_their_reads():
+    search = search_of(space=None, compare={"narrow": {"tile": 32}, "wide": {"tile": 4096}})
+    assert [trial.hbm_read_bytes for trial in search.trials] == 2 * [4 * LENGTH]
+    assert "read from HBM 32 KiB 32 KiB" in " ".join(str(search).split())
