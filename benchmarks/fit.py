@@ -1,7 +1,7 @@
 """Fits the constants whose origin is "fitted" in configs/timing/ to the published times, and cross-validates.
 
-The search starts from the chip files, and stays there if no step is a clear gain: so it reproduces them.
-It runs cut-down workloads, and takes a few minutes.
+The search starts from the priors below, not from the chip files. It runs cut-down workloads, and takes about
+seven minutes of processor time.
 """
 
 import argparse
@@ -63,7 +63,7 @@ PIPE_WEIGHTS = {"task": 1, "mte1": 0.3, "mte2": 0.3, "mac": 0.3, "vec": 0.3, "mt
 NOISE = 0.03  # errors beyond this count in proportion, not squared
 NUDGE = 0.08  # of a constant, to find its slopes; smaller changes drown in how cores happen to interleave
 LONGEST_STEP = 1.0  # in the logarithm of a constant
-CLEAR_GAIN = 0.1  # of the cost; less is not worth a change of the chip files
+CLEAR_GAIN = 0.1  # of the cost; a smaller gain ends the search
 NEARLY_ALL = 0.8
 
 
@@ -172,7 +172,7 @@ def held_out(problem, optimum, group_of):
     return predicted
 
 
-def fit(arch, priors, afresh, jobs):
+def fit(arch, priors, jobs):
     """The architecture's constants, and the times that the fit and each kind of cross-validation give."""
     timing = load_chip(PARTS[arch]).timing
     keys = [key for key, constant in timing.items() if constant.origin == "fitted"]
@@ -186,9 +186,7 @@ def fit(arch, priors, afresh, jobs):
         if stage_keys:
             print(f"{arch}: {len(stage_keys)} constants, {len(chosen)} rows", flush=True)
             problem = Problem({key: priors[key] for key in stage_keys}, Samples(chosen, jobs), dict(found))
-            optimum = descend(
-                problem, np.log([priors[key] if afresh else timing[key].value for key in stage_keys])
-            )
+            optimum = descend(problem, problem.prior)
             found |= problem.constants(optimum[0])
     for key, value in found.items():
         was = "" if value == timing[key].value else f"  (the file has {timing[key].value:g})"
@@ -252,9 +250,6 @@ def main(arguments=None):
     parser.add_argument("--arch", type=int, choices=PARTS, help="fit this architecture only")
     parser.add_argument("--write", action="store_true", help="put the result into the chip files")
     parser.add_argument(
-        "--afresh", action="store_true", help="start from the priors, not from the chip files"
-    )
-    parser.add_argument(
         "--rescale",
         action="store_true",
         help=f"only derive {SCALES.name} from an up-to-date {PREDICTED.name}",
@@ -268,7 +263,7 @@ def main(arguments=None):
         {},
     )
     for arch in [options.arch] if options.arch else PARTS:
-        found, times = fit(arch, PRIORS if arch == 2201 else fitted_2201, options.afresh, options.jobs)
+        found, times = fit(arch, PRIORS if arch == 2201 else fitted_2201, options.jobs)
         if arch == 2201:
             fitted_2201 |= found
         if options.write:
