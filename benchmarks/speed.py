@@ -2,7 +2,7 @@
 
 Each figure is the median of a few runs, each set against an F taken just before and after it. Also the peak
 memory of a large estimate, and the start-up of `npusim run`. Exits with status 1 if a target is missed.
-`python -m benchmarks.speed WORD...` runs only the rows that have one of the words in their names.
+`python benchmarks/speed.py WORD...` runs only the rows that have one of the words in their names.
 """
 
 import gc
@@ -19,10 +19,13 @@ from statistics import median
 import numpy as np
 import simpy
 
+sys.path.insert(0, str(Path(__file__).parents[1]))  # so that it also runs as a plain script
+
 import npusim
 import npusim.asc as asc
+from benchmarks.workloads.matmul import Tiling, matmul_kernel
 
-REPEATS = 3
+REPEATS = 5
 ROOT = Path(__file__).parents[1]
 ADD = runpy.run_path(str(ROOT / "examples" / "add.py"))["add"]
 MATMUL = runpy.run_path(str(ROOT / "examples" / "matmul.py"))["matmul"]
@@ -67,6 +70,13 @@ def matmul(launch, tensor, size) -> Job:
     return partial(launch, MATMUL, *matrices, size, size, size, 128, 256, 64, blocks=24)
 
 
+def vendor_matmul() -> Job:
+    """The instruction sequence of the published `a2_mm`, whose panels in L1 take fewer, larger transfers."""
+    matrices = [npusim.empty((4096, 4096), "float16") for _ in range(3)]
+    tiling = Tiling(block=(1024, 768))
+    return partial(npusim.estimate, matmul_kernel, *matrices, 4096, 4096, 4096, tiling, False, blocks=24)
+
+
 def add(kernel) -> Job:
     vectors = [npusim.empty((8192, 8192), "float16") for _ in range(3)]
     return partial(npusim.estimate, kernel, *vectors, 8192 * 8192, 4096, 2, blocks=48)
@@ -74,6 +84,7 @@ def add(kernel) -> Job:
 
 RATES: dict[str, tuple[Callable[[], Job], float]] = {
     "estimate, 4096-cubed matmul": (lambda: matmul(npusim.estimate, npusim.empty, 4096), 0.35),
+    "estimate, 4096-cubed matmul as the vendor writes it": (vendor_matmul, 0.35),
     "estimate, 8192 x 8192 add with flags": (lambda: add(ADD), 0.15),
     "estimate, 8192 x 8192 add with queues": (lambda: add(queued_add), 0.15),
     "simulate with no data, 4096-cubed matmul": (lambda: matmul(npusim.simulate, npusim.empty, 4096), 0.10),
@@ -138,7 +149,7 @@ def main(words: list[str]) -> int:
             show(name, f"{ratio:.3f} F (F = {f:,.0f})", f"at least {target:.2f} F", ratio >= target)
     if chosen(START_UP):
         command = ("-m", "npusim", "run", "examples/first_kernel.py")
-        ratio = median(child(*command)[0] / child("-c", "import numpy")[0] for _ in range(3 * REPEATS))
+        ratio = median(child(*command)[0] / child("-c", "import numpy")[0] for _ in range(2 * REPEATS))
         show(START_UP, f"{ratio:.1f} times", f"at most {START_UP_LIMIT} times", ratio <= START_UP_LIMIT)
     return int(any(missed))
 

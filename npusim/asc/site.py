@@ -25,7 +25,7 @@ def here() -> tuple[Core, Location]:
         core = current_core()
     frame = _getframe(2)
     # f_lineno decodes a table at each use. A code object holds its bytecode, so this sum is unique and at hand.
-    where = core.machine.front_end.get(id(frame.f_code) + frame.f_lasti)
+    where = core.lines.get(id(frame.f_code) + frame.f_lasti)
     return core, where or _locate(core, frame)
 
 
@@ -34,7 +34,7 @@ def in_kernel() -> bool:
 
 
 def _locate(core: Core, frame: FrameType) -> Location:
-    lines = core.machine.front_end
+    lines = core.lines
     code: CodeType = frame.f_code
     while code.co_filename.startswith(_LIBRARY) and frame.f_back is not None:
         if core.pinned is not None:

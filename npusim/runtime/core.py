@@ -4,7 +4,6 @@ from collections import deque
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -31,7 +30,6 @@ WRONG_CORE = rule(
 )
 Part = TypeVar("Part")
 _WORK, _SIGNAL, _AWAIT = OpKind.WORK, OpKind.SIGNAL, OpKind.AWAIT
-_port_of = attrgetter("port")
 _CHECKPOINT = 1 << 15  # records between looks at the instruction limit and the progress bar
 
 
@@ -77,6 +75,7 @@ class Core:
         self.machine = machine
         self.trace = trace
         self.kind = trace.kind
+        self.lines = machine.lines
         self.target = Target(machine.chip.arch, trace.kind)
         self.registers: dict[str, Any] = {}
         self.flags = Flags(self)
@@ -114,7 +113,8 @@ class Core:
         if len(operands) == 2:
             # The fast path: a known, faultless call that has nothing to do but be recorded.
             dst, src = operands
-            pair = self._pairs.get((where, planner, values, dst.port, src.port))
+            key: tuple[Any, ...] = (where, planner, values, dst.port, src.port)
+            pair = self._pairs.get(key)
             if pair is not None:
                 index, dst_need, dst_mask, src_need, src_mask, stores = pair
                 to, origin = dst.address, src.address
@@ -130,7 +130,10 @@ class Core:
                     if stores:
                         self.machine.contents.stored.add(to >> GM_SHIFT)
                     return
-        key = (where, planner, values, *map(_port_of, operands))
+        elif len(operands) == 3:  # spelt out, which is faster than the general form
+            key = (where, planner, values, operands[0].port, operands[1].port, operands[2].port)
+        else:
+            key = (where, planner, values, *[operand.port for operand in operands])
         op, plan, gates, faulty, runs_here, gm_stores = self._sites.get(key) or self._new_site(key)
         addresses = []
         for operand, (need, mask) in zip(operands, gates):  # noqa: B905 - strict= doubles the cost
@@ -150,7 +153,12 @@ class Core:
             self.part(Dependencies).before_any(where, plan, addresses)
         if plan.unit_flag:
             self._unit_flags.record_between_flags(op, plan, addresses)
-        elif len(self._ops) < self.attention:
+        else:
+            self.record_work(op, addresses)
+
+    def record_work(self, op: Op, addresses: list[int]) -> None:
+        """`record`, with a short cut for when there is nothing else to do."""
+        if len(self._ops) < self.attention:
             self._ops.append(op.index)
             self._args.fromlist(addresses)
         else:

@@ -64,7 +64,7 @@ class Machine:
         self.pending: dict[int, Pending] = {}
         self.sites: dict[CoreKind, dict[Hashable, Site]] = {kind: {} for kind in CoreKind}
         self.plain_pairs: dict[CoreKind, dict[Hashable, tuple[int, ...]]] = {kind: {} for kind in CoreKind}
-        self.front_end: dict[Hashable, Any] = {}  # a front end's own state for this run
+        self.lines: dict[Hashable, Any] = {}  # a front end's cache of source locations
         self._sync_ops: dict[Hashable, Op] = {}
         self._released: deque[tuple[Core, Pipe]] = deque()
         self._releasing = False

@@ -1,6 +1,5 @@
 """L0C's unit flags: Mmad and Fixpipe hand each unit to and fro. A set of units is a bit mask."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -32,17 +31,17 @@ class UnitFlags:
         self._cube, self._fixpipe = _Side(Pipe.M, held=-1), _Side(Pipe.FIX, held=0)
         self._units: dict[tuple[Plan, int], int] = {}
 
-    def record_between_flags(self, op: Op, plan: Plan, addresses: Sequence[int]) -> None:
+    def record_between_flags(self, op: Op, plan: Plan, addresses: list[int]) -> None:
         """Record the instruction after the awaits for its units and, if it flips them, before the signals."""
-        writes = plan.pipe is Pipe.M
+        writes = plan.pipe is self._cube.pipe
         mine, other = (self._cube, self._fixpipe) if writes else (self._fixpipe, self._cube)
         operand = 0 if writes else 1
         units = self._units.get((plan, addresses[operand]))
         if units is None:
             units = self._units[plan, addresses[operand]] = self._touched(plan, operand, addresses[operand])
-        if units & ~mine.held:
+        if units & mine.held != units:
             self._take(op, mine, other, units & ~mine.held)
-        self._core.record(op, addresses)
+        self._core.record_work(op, addresses)
         if plan.unit_flag == _FLIP:
             mine.held &= ~units
             self._give(op, mine, other, units)
