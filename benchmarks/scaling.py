@@ -1,6 +1,7 @@
 """How time and memory grow with ten times the work. Each ratio should be at most 12.
 
-Time is the least processor time of a few runs. Memory is the peak of Python's and numpy's allocations in a
+Time is the least processor time of a few tries. The small job runs ten times in each, so that a brief fast spell
+of the machine favours neither. Memory is the peak of Python's and numpy's allocations in a
 further run, arguments excluded. Exits with status 1 if a ratio is over the limit.
 """
 
@@ -83,8 +84,8 @@ MODES: dict[str, tuple[Launch, Callable[..., Any]]] = {
 }
 
 
-def measure(job: Job) -> tuple[float, int]:
-    """Seconds, and peak bytes."""
+def measure(job: Job, runs: int) -> tuple[float, int]:
+    """Seconds for one of so many runs in a row, and peak bytes."""
     findings = job().findings
     if findings:
         raise SystemExit(f"the workload is faulty: {findings[0]}")
@@ -92,8 +93,9 @@ def measure(job: Job) -> tuple[float, int]:
     for _ in range(REPEATS):
         gc.collect()
         start = time.thread_time()  # the idle threads of numpy's BLAS spin, and must not count
-        job()
-        seconds.append(time.thread_time() - start)
+        for _ in range(runs):
+            job()
+        seconds.append((time.thread_time() - start) / runs)
     tracemalloc.start()
     job()
     peak = tracemalloc.get_traced_memory()[1]
@@ -107,7 +109,7 @@ def main() -> int:
     worst = 0.0
     for name, workload in WORKLOADS.items():
         for mode, how in MODES.items():
-            small, large = (measure(workload(*how, times=times)) for times in (1, 10))
+            small, large = (measure(workload(*how, times=times), 10 // times) for times in (1, 10))
             slower, larger = large[0] / small[0], large[1] / small[1]
             worst = max(worst, slower, larger)
             print(f"{name:34}{mode:20}{slower:7.1f}x{larger:7.1f}x", flush=True)

@@ -23,7 +23,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))  # so that it also runs as a 
 
 import npusim
 import npusim.asc as asc
-from benchmarks.workloads.matmul import Tiling, matmul_kernel
+from benchmarks.workloads.matmul import a2_mm
 
 REPEATS = 5
 ROOT = Path(__file__).parents[1]
@@ -70,13 +70,6 @@ def matmul(launch, tensor, size) -> Job:
     return partial(launch, MATMUL, *matrices, size, size, size, 128, 256, 64, blocks=24)
 
 
-def vendor_matmul() -> Job:
-    """The instruction sequence of the published `a2_mm`, whose panels in L1 take fewer, larger transfers."""
-    matrices = [npusim.empty((4096, 4096), "float16") for _ in range(3)]
-    tiling = Tiling(block=(1024, 768))
-    return partial(npusim.estimate, matmul_kernel, *matrices, 4096, 4096, 4096, tiling, False, blocks=24)
-
-
 def add(kernel) -> Job:
     vectors = [npusim.empty((8192, 8192), "float16") for _ in range(3)]
     return partial(npusim.estimate, kernel, *vectors, 8192 * 8192, 4096, 2, blocks=48)
@@ -84,7 +77,7 @@ def add(kernel) -> Job:
 
 RATES: dict[str, tuple[Callable[[], Job], float]] = {
     "estimate, 4096-cubed matmul": (lambda: matmul(npusim.estimate, npusim.empty, 4096), 0.35),
-    "estimate, 4096-cubed matmul as the vendor writes it": (vendor_matmul, 0.35),
+    "estimate, 4096-cubed matmul as the vendor writes it": (lambda: partial(a2_mm, 4096, 4096, 4096), 0.35),
     "estimate, 8192 x 8192 add with flags": (lambda: add(ADD), 0.15),
     "estimate, 8192 x 8192 add with queues": (lambda: add(queued_add), 0.15),
     "simulate with no data, 4096-cubed matmul": (lambda: matmul(npusim.simulate, npusim.empty, 4096), 0.10),
