@@ -11,9 +11,9 @@ from npusim.timing.transfer import GmTransfer
 
 # Errors against published timings.
 _LIKE_A_MEASURED_KERNEL = 0.047  # the median for a kernel that was left out of the fit
-_UNLIKE_ANY = 0.067  # the median for a kernel whose whole family was left out
+_UNLIKE_ANY = 0.068  # the median for a kernel whose whole family was left out
 _OTHER_PART = 0.148  # the median for larger library operators, which ran on other parts than the fit's
-_OTHER_ARCHITECTURE = 0.246  # the mean for one architecture under another's constants
+_OTHER_ARCHITECTURE = 0.245  # the mean for one architecture under another's constants
 _LAUNCH = 0.146  # the median for near-empty operators
 
 _MEASURED_PARTS = {2201: "910B1", 3510: "950PR_9589"}
