@@ -3,19 +3,17 @@
 from heapq import heappop, heappush
 from math import inf
 
+from msgspec import Struct
 from simpy import Environment, Event, Timeout
 
 _ROUNDING = 1e-4  # cycles
 
 
-class Job:
+class Job(Struct, eq=False):
     """A transfer's claim on a channel. `end` is infinite until the channel has served it."""
 
-    __slots__ = ("end", "served")
-
-    def __init__(self) -> None:
-        self.end = inf
-        self.served: Event | None = None
+    end: float = inf
+    served: Event | None = None
 
 
 class Channel:

@@ -4,6 +4,7 @@ from array import array
 from collections.abc import Generator
 from math import inf
 
+from msgspec import Struct
 from simpy import Environment, Event, Timeout
 
 from npusim.chip import Chip
@@ -17,13 +18,12 @@ _CORE, _HBM, _L2, _SAME_ADDRESS = map(int, Limit)
 LOGGED = ("op", "start", "end", "limit", "own", "hbm_bytes", "l2_bytes", "missing", "misaligned")
 
 
-class _Read:
+class _Read(Struct):
     """A read in flight. Cores that start in the same line meanwhile join it, and wait for its misses."""
 
-    __slots__ = ("fetch", "missing", "sharers")
-
-    def __init__(self, fetch: Job | None, missing: float) -> None:
-        self.fetch, self.missing, self.sharers = fetch, missing, 1
+    fetch: Job | None
+    missing: float
+    sharers: int = 1
 
 
 class Memory:
