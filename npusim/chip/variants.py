@@ -1,6 +1,7 @@
 """Builds a user's chip as a variant of a built-in part."""
 
 from collections.abc import Mapping
+from unicodedata import category
 
 from npusim.chip.constants import Constant, Constants, override_timing
 from npusim.chip.description import Chip
@@ -14,7 +15,7 @@ def make_variant(
     base: Chip, name: object, figures: Mapping[str, Constant], timing: Mapping[str, object]
 ) -> Chip:
     """`base` under another name, with these figures and these overrides of its timing constants."""
-    if not (isinstance(name, str) and name.strip() and name.isprintable() and len(name) <= MAX_NAME_LENGTH):
+    if not (isinstance(name, str) and name.strip() and len(name) <= MAX_NAME_LENGTH and _is_one_line(name)):
         raise InputError(f"the name must be one line of text, of 1 to {MAX_NAME_LENGTH} characters")
     check_figures(figures)
     constants = override_timing(inherited_timing(base, figures), timing)
@@ -37,3 +38,8 @@ def scaled(base: Chip, key: str, factor: float, cause: str) -> dict[str, Constan
     constant = base.timing[key]
     note = f"That of the {base.part}, scaled with {cause}."
     return {key: Constant(constant.value * factor, constant.unit, "assumed", note)}
+
+
+def _is_one_line(text: str) -> bool:
+    # `isprintable` would also refuse a no-break or ideographic space.
+    return all(category(char) not in ("Cc", "Cs", "Zl", "Zp") for char in text)

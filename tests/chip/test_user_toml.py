@@ -30,6 +30,11 @@ def test_a_file_extends_a_built_in(load):
     assert dict(chip.timing) == {**base.timing, "hbm_rate": Constant(123, "B/ns", "user")}
 
 
+@pytest.mark.parametrize("name", ["my\u00a0card", "lab\u3000card", "card \U0001f469\u200d\U0001f527"])
+def test_a_name_may_hold_any_space_or_joiner(load, name):
+    assert load(f'{EXTENDS}name = "{name}"').name == name
+
+
 @pytest.mark.parametrize("name", chip_names())
 def test_a_copy_of_a_built_in_file_is_that_chip(load, name):
     chip, base = load((CONFIGS / f"{name}.toml").read_text()), load_chip(name)
