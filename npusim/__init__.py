@@ -8,11 +8,11 @@ __version__ = "0.1.0"
 # Names load on first use, so that a command pays only for what it needs.
 _HOMES = {
     "npusim.asc.alias": ("install",),
-    "npusim.asc.backdoor": ("peek", "poke"),
+    "npusim.api.peek_poke": ("peek", "poke"),
     "npusim.chip": ("Chip", "load_chip"),
     "npusim.errors": ("InputError", "Unsupported"),
     "npusim.program.findings": ("Finding",),
-    "npusim.runtime.arguments": ("empty",),
+    "npusim.runtime.memory.arguments": ("empty",),
     "npusim.runtime.launch": ("KernelError", "estimate", "simulate"),
     "npusim.runtime.options": ("Options",),
     "npusim.runtime.run": ("Run",),
@@ -28,18 +28,18 @@ if TYPE_CHECKING:
     from npusim import asc as asc
     from npusim import kernels as kernels
     from npusim import layouts as layouts
+    from npusim.api.peek_poke import peek as peek
+    from npusim.api.peek_poke import poke as poke
     from npusim.asc.alias import install as install
-    from npusim.asc.backdoor import peek as peek
-    from npusim.asc.backdoor import poke as poke
     from npusim.chip import Chip as Chip
     from npusim.chip import load_chip as load_chip
     from npusim.errors import InputError as InputError
     from npusim.errors import Unsupported as Unsupported
     from npusim.program.findings import Finding as Finding
-    from npusim.runtime.arguments import empty as empty
     from npusim.runtime.launch import KernelError as KernelError
     from npusim.runtime.launch import estimate as estimate
     from npusim.runtime.launch import simulate as simulate
+    from npusim.runtime.memory.arguments import empty as empty
     from npusim.runtime.options import Options as Options
     from npusim.runtime.run import Run as Run
     from npusim.session import Session as Session

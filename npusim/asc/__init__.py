@@ -3,33 +3,33 @@
 import typing as _typing
 from importlib import import_module as _import_module
 
+from npusim.api.copies import *
+from npusim.api.debug import *
+from npusim.api.dtypes import *
+from npusim.api.shapes import *
+from npusim.api.sync import *
+from npusim.api.system import *
+from npusim.api.tensor import *
 from npusim.asc import runtime as runtime
-from npusim.asc.compiler import *
-from npusim.asc.copies import *
-from npusim.asc.debug import *
-from npusim.asc.dtypes import *
+from npusim.asc.frontend.compiler import *
 from npusim.asc.language import *
 from npusim.asc.missing import complete as _complete
-from npusim.asc.shapes import *
-from npusim.asc.sync import *
-from npusim.asc.system import *
-from npusim.asc.tensor import *
 
 if _typing.TYPE_CHECKING:
+    from npusim.api.cross_core import *
+    from npusim.api.cube import *
+    from npusim.api.loads import *
+    from npusim.api.matmul.enums import *
+    from npusim.api.queues import *
+    from npusim.api.reset import *
+    from npusim.api.scalar import *
+    from npusim.api.scalar_unit import *
+    from npusim.api.tiles import *
     from npusim.asc import adv as adv
-    from npusim.asc.cross_core import *
-    from npusim.asc.cube import *
-    from npusim.asc.loads import *
-    from npusim.asc.matmul_enums import *
-    from npusim.asc.queues import *
-    from npusim.asc.reset import *
-    from npusim.asc.scalar import *
-    from npusim.asc.scalar_unit import *
-    from npusim.asc.tiles import *
 
 # These are half the package, so a small kernel loads them only as far as it needs, commonest first.
 _ON_DEMAND = (
-    "vector.arithmetic", "vector.params", "queues", "matmul_enums", "scalar", "scalar_unit", "cross_core", "cube",
+    "vector.arithmetic", "vector.params", "queues", "matmul.enums", "scalar", "scalar_unit", "cross_core", "cube",
     "loads", "tiles", "vector.registers", "vector.reductions", "vector.movement", "vector.selection",
     "vector.dequantisation", "vector.sorting", "reset",
 )  # fmt: skip
@@ -41,7 +41,7 @@ def __getattr__(name: str) -> _typing.Any:
         return _import_module(f"{__name__}.adv")
     if name == "__all__" or not name.startswith("_"):
         for family in _ON_DEMAND:
-            module = _import_module(f"{__name__}.{family}")
+            module = _import_module(f"npusim.api.{family}")
             known.update({each: getattr(module, each) for each in module.__all__ if each not in known})
             if name in known:
                 return known[name]

@@ -2,10 +2,10 @@
 
 import re
 
-from npusim.asc.constexpr import ConstExpr
-from npusim.asc.loops import range, static_range
-from npusim.asc.numeric import ceildiv, number
-from npusim.asc.structs import Field, Struct, StructField
+from npusim.api.numeric import ceildiv, number
+from npusim.api.structs import Field, Struct, StructField
+from npusim.asc.frontend.constexpr import ConstExpr
+from npusim.asc.frontend.loops import range, static_range
 from npusim.errors import Unsupported
 
 __all__ = [

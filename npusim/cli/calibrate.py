@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from npusim.calibration import refit
 from npusim.chip import load_chip
 from npusim.cli import measured
 from npusim.cli.progress import trial_progress
@@ -13,7 +14,6 @@ from npusim.errors import InputError
 from npusim.report.comparison import calibration_text
 from npusim.runtime.host import DEFAULT_CHIP
 from npusim.tensors.atomic import atomic_write
-from npusim.tuning import calibration
 
 app = typer.Typer()
 
@@ -42,7 +42,7 @@ def calibrate(
     warm_l2: WarmL2 = False,
 ) -> None:
     """Refit a chip's timing constants to what msprof measured, and write them to a chip file."""
-    calibration.require_scipy()
+    refit.require_scipy()
     check_outputs([out], inputs=[script, *profiles])
     if out.suffix.casefold() != ".toml":
         raise InputError(f"a chip file's name ends in .toml, and {out} does not")
@@ -50,7 +50,7 @@ def calibrate(
         raise InputError(f"{out} exists; choose another name with --out, or replace it with --force")
     start = None if chip is None else load_chip(chip)
     names = [name for joined in fit or () for name in joined.replace(",", " ").split()]
-    calibration.constants_to_fit(start or load_chip(DEFAULT_CHIP), names)
+    refit.constants_to_fit(start or load_chip(DEFAULT_CHIP), names)
     pairs = measured.measured_launches(
         script,
         context.meta[measured.SCRIPT_ARGUMENTS],
@@ -65,7 +65,7 @@ def calibrate(
         console.remark("a kernel has errors, so its time means little; nothing was fitted")
         raise typer.Exit(KERNEL_ERRORS)
     with trial_progress() as on_trial:
-        result = calibration.calibrate(pairs, names, out.stem, on_trial)
+        result = refit.calibrate(pairs, names, out.stem, on_trial)
     console.show(calibration_text(result))
     if not result.fitted:
         raise InputError("the measurements determine none of these constants, so no file was written")

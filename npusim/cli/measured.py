@@ -7,6 +7,8 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
+from npusim.calibration.pairing import Launch, Pair, pair_up
+from npusim.calibration.profiles import Measurement, read_profiles
 from npusim.chip import Chip
 from npusim.cli.progress import launch_progress
 from npusim.cli.scripts import SCRIPT_FAILED, Console, run_script
@@ -15,8 +17,6 @@ from npusim.report.terminal import finding_text
 from npusim.runtime.host import hosting_process
 from npusim.runtime.options import Options
 from npusim.runtime.run import Run
-from npusim.tuning.pairing import Launch, Pair, pair_up
-from npusim.tuning.profiles import Measurement, read_profiles
 
 Profiles = Annotated[list[Path], typer.Argument(help="msprof's CSV files, or folders that hold them.")]
 Ops = Annotated[

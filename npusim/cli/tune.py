@@ -12,12 +12,12 @@ from typer.core import TyperGroup
 from npusim.cli.scripts import SCRIPT_FAILED, Console, run_script
 from npusim.cli.tilings import read_tiling
 from npusim.cli.tune_options import Command, Effort, Output, option, with_groups
+from npusim.csv_table import column_key
 from npusim.errors import InputError, did_you_mean
 from npusim.kernels import PROBLEMS, Problem
 from npusim.report.search_text import model_text, search_text
 from npusim.runtime.host import current_host, hosting
 from npusim.tuning import Search, load_searches, tune
-from npusim.tuning.csv_table import column_key
 from npusim.tuning.launches import LaunchTuner
 from npusim.tuning.settings import searching
 from npusim.tuning.shapes import ShapeField, read_layers, shape_fields, tune_layers, whole_numbers

@@ -9,9 +9,9 @@ import numpy as np
 from npusim.chip import Buffer
 from npusim.errors import InputError
 from npusim.hazards.places import argument_at, byte_addresses, limits
-from npusim.hazards.ranges import Ranges
 from npusim.program.findings import Location
 from npusim.program.footprint import Array, Footprint
+from npusim.program.ranges import Ranges
 from npusim.program.records import Argument, Op, OpKind, Program, Trace
 from npusim.program.steps import Compute, Move, Step
 

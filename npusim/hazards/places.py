@@ -3,10 +3,10 @@
 import numpy as np
 
 from npusim.chip import Buffer
-from npusim.hazards.ranges import Ranges
 from npusim.program.findings import Location
 from npusim.program.footprint import Array, Footprint
 from npusim.program.operands import GM_SHIFT
+from npusim.program.ranges import Ranges
 from npusim.program.records import Argument, Program
 
 

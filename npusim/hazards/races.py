@@ -7,11 +7,11 @@ from msgspec import Struct
 
 from npusim.chip import Buffer, CoreKind, Pipe
 from npusim.hazards.clocks import Clock
-from npusim.hazards.disputes import Disputes
 from npusim.hazards.history import Access, Mode
 from npusim.hazards.places import limits, name_bytes, name_line
-from npusim.hazards.ranges import Ranges
+from npusim.hazards.unordered_writes import Disputes
 from npusim.program.findings import FindingLog, Location, Rule, rule
+from npusim.program.ranges import Ranges
 from npusim.program.records import Program
 
 READ_AFTER_WRITE = rule(

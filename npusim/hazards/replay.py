@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 from npusim.chip import Buffer, Pipe
 from npusim.chip.hardware import SCALAR_CACHE_LINE
+from npusim.hazards.accesses import Recipe
 from npusim.hazards.aliases import merge_aliases, moved
 from npusim.hazards.clocks import NEVER, Clock, CoreClocks, Events
-from npusim.hazards.disputes import Disputes
 from npusim.hazards.history import Access, BufferHistory, GlobalHistory, Mode
+from npusim.hazards.prepass import survey
 from npusim.hazards.races import Conflict, Judge
-from npusim.hazards.recipes import Recipe
 from npusim.hazards.spans import SpanTable
-from npusim.hazards.survey import survey
 from npusim.hazards.undefined import Shadow, Tracker
+from npusim.hazards.unordered_writes import Disputes
 from npusim.program.findings import FindingLog
 from npusim.program.footprint import Footprint
 from npusim.program.operands import GM_SHIFT

@@ -6,8 +6,8 @@ from itertools import chain, islice
 from typing import TypeVar
 
 from npusim.chip import Buffer
-from npusim.hazards.ranges import Ranges
 from npusim.program.footprint import Footprint
+from npusim.program.ranges import Ranges
 
 SHORT_SCAN = 12  # up to this many spans, trying each is quicker than asking an index
 _MOST_NEIGHBOURS = 32

@@ -11,10 +11,10 @@ import numpy as np
 
 from npusim.chip import Buffer
 from npusim.hazards.places import byte_addresses, limits, name_bytes, name_line
-from npusim.hazards.ranges import Ranges
 from npusim.hazards.spans import Span, SpanTable
 from npusim.program.findings import FindingLog, rule
 from npusim.program.footprint import Array
+from npusim.program.ranges import Ranges
 from npusim.program.records import Op, Program
 from npusim.program.steps import Compute, Fill, Move, Read, Step
 

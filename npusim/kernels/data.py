@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from ml_dtypes import finfo
 
-from npusim.runtime.arguments import empty
+from npusim.runtime.memory.arguments import empty
 from npusim.tensors import DataType
 from npusim.tensors.dtypes import Array
 

@@ -8,13 +8,13 @@ from typing import Any
 import msgspec
 from typer import style
 
+from npusim.calibration.comparison import Figure, doubts, time_figures, traffic_figures
+from npusim.calibration.counters import PATH_COLUMNS, TASK_TIME
+from npusim.calibration.pairing import Pair
+from npusim.calibration.refit import MAX_FACTOR, Calibration, mean_errors
 from npusim.report.terminal import columns, printable
 from npusim.report.units import counted, microseconds, size
 from npusim.tensors.atomic import atomic_write
-from npusim.tuning.calibration import MAX_FACTOR, Calibration, mean_errors
-from npusim.tuning.comparison import Figure, doubts, time_figures, traffic_figures
-from npusim.tuning.counters import PATH_COLUMNS, TASK_TIME
-from npusim.tuning.pairing import Pair
 
 FORMAT = 1
 _PATHS = {column: path for path, column in PATH_COLUMNS.items()}

@@ -6,6 +6,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from npusim.calibration.counters import (
+    TASK_TIME,
+    core_times,
+    core_traffic,
+    path_kilobytes,
+    pipe_columns,
+    side_of,
+)
 from npusim.chip import Buffer, CoreKind, Pipe
 from npusim.errors import InputError
 from npusim.program.records import Trace
@@ -14,7 +22,6 @@ from npusim.report.transfers import COLUMNS as TRANSFER_COLUMNS
 from npusim.report.transfers import sub_block_id, transfer_rows
 from npusim.runtime.kernel_type import block_cores
 from npusim.runtime.run import Run, program_of
-from npusim.tuning.counters import TASK_TIME, core_times, core_traffic, path_kilobytes, pipe_columns, side_of
 
 _BASIC_INFO = (
     f"Op Name,Op Type,{TASK_TIME},Block Dim,Mix Block Dim,Device Id,Pid,Current Freq,Rated Freq".split(",")

@@ -7,8 +7,8 @@ from npusim.program.findings import FindingLog, Location, Rule, rule
 from npusim.program.operands import ALWAYS_CHECK, GM_OFFSET_MASK, Operand
 from npusim.program.plan import Plan, VendorCheck
 from npusim.program.records import Program
-from npusim.runtime.arguments import GlobalMemory
-from npusim.runtime.regions import BUFFER_OVERFLOW
+from npusim.runtime.memory.arguments import GlobalMemory
+from npusim.runtime.memory.regions import BUFFER_OVERFLOW
 
 OUT_OF_BOUNDS = rule("out-of-bounds", "bounds", "error", "An access leaves its on-chip tensor.")
 GM_OUT_OF_BOUNDS = rule(

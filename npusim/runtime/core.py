@@ -14,10 +14,11 @@ from npusim.program.findings import Location, Rule, rule
 from npusim.program.operands import GM_SHIFT, Operand, Region
 from npusim.program.plan import Plan, Port, Target
 from npusim.program.records import Link, Op, OpKind, Segment, Trace
-from npusim.runtime import checks, regions
-from npusim.runtime.auto_sync import Dependencies
-from npusim.runtime.flags import Flags
-from npusim.runtime.unit_flags import UnitFlags
+from npusim.runtime import checks
+from npusim.runtime.memory import regions
+from npusim.runtime.sync.auto_sync import Dependencies
+from npusim.runtime.sync.flags import Flags
+from npusim.runtime.sync.unit_flags import UnitFlags
 
 if TYPE_CHECKING:
     from npusim.runtime.machine import Machine

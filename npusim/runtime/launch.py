@@ -11,12 +11,12 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 from npusim import hazards, timing
 from npusim.chip import Chip, CoreKind, load_chip
 from npusim.errors import InputError, did_you_mean
-from npusim.runtime.arguments import GlobalMemory
 from npusim.runtime.host import current_host, hosting
-from npusim.runtime.interpreter import one_blas_thread, quiet_collector
 from npusim.runtime.kernel_type import KernelType
 from npusim.runtime.machine import Machine
+from npusim.runtime.memory.arguments import GlobalMemory
 from npusim.runtime.options import Options
+from npusim.runtime.process_settings import one_blas_thread, quiet_collector
 from npusim.runtime.run import Run
 
 ChipLike = str | os.PathLike[str] | Chip

@@ -15,12 +15,12 @@ from npusim.isa.copies.forwarding import report_unforwarded
 from npusim.program.findings import Finding, FindingLog, Location
 from npusim.program.plan import Plan
 from npusim.program.records import Link, Op, OpKind, Program, Trace
-from npusim.runtime.arguments import GlobalMemory
-from npusim.runtime.contents import Contents
 from npusim.runtime.core import Core, Part, Site
-from npusim.runtime.deadlock import report_deadlock, report_runaway
 from npusim.runtime.kernel_type import KernelType, block_cores, resident_blocks
+from npusim.runtime.memory.arguments import GlobalMemory
+from npusim.runtime.memory.contents import Contents
 from npusim.runtime.options import Options
+from npusim.runtime.sync.deadlock import report_deadlock, report_runaway
 
 _SELF_ORDERING_VECTOR_PIPE = frozenset({3510, 5102})
 

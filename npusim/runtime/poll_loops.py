@@ -80,7 +80,7 @@ class PollFinder:
 
 def _user_frames(frame: FrameType | None) -> Iterator[FrameType]:
     while frame is not None:
-        if not frame.f_globals.get("__name__", "").startswith(("npusim.asc", "npusim.runtime")):
+        if not frame.f_globals.get("__name__", "").startswith(("npusim.api", "npusim.asc", "npusim.runtime")):
             yield frame
         frame = frame.f_back
 

@@ -18,14 +18,14 @@ from npusim.program.findings import Finding, FindingLog, Location
 from npusim.program.plan import Plan, port
 from npusim.program.records import OpKind
 from npusim.program.work import TransferWork
-from npusim.runtime.arguments import GlobalMemory, empty, is_tensor
-from npusim.runtime.backdoor import write_bytes
-from npusim.runtime.deadlock import DEADLOCK
 from npusim.runtime.host import current_host
 from npusim.runtime.kernel_type import KernelType
 from npusim.runtime.launch import ChipLike
 from npusim.runtime.machine import Machine
-from npusim.runtime.positions import position_buffers
+from npusim.runtime.memory.arguments import GlobalMemory, empty, is_tensor
+from npusim.runtime.memory.peek_poke import write_bytes
+from npusim.runtime.memory.positions import position_buffers
+from npusim.runtime.sync.deadlock import DEADLOCK
 from npusim.session.layout import Layout
 from npusim.session.moves import calls_for, spare_bytes
 from npusim.session.routes import moved_layout
@@ -41,7 +41,7 @@ _HELD_BACK = (
     "has not run: its pipe waits for a unit flag. An mmad with unit_flag=3 hands its part of L0C to fixpipe, "
     "and a fixpipe with unit_flag=3 hands it back; make the missing call to let it go on"
 )
-_FAMILIES = tuple(f"npusim.asc.{family}" for family in ("copies", "cube", "loads", "vector"))
+_FAMILIES = tuple(f"npusim.api.{family}" for family in ("copies", "cube", "loads", "vector"))
 _INSTRUCTIONS = {
     name
     for name in dir(asc)

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from npusim.asc.tensor import BaseTensor
+from npusim.api.tensor import BaseTensor
 from npusim.program.footprint import Array
-from npusim.runtime.backdoor import read_bytes
 from npusim.runtime.core import Core
+from npusim.runtime.memory.peek_poke import read_bytes
 from npusim.session.layout import Layout
 from npusim.tensors import DataType, RawTensorData
 

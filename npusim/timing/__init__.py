@@ -1,6 +1,6 @@
 """How long a Program takes on a chip, and why. docs/timing.md describes the model."""
 
-from npusim.timing.explain import explain
+from npusim.timing.analysis import explain
 from npusim.timing.explanation import Explanation
 from npusim.timing.isolated import InstructionCost, instruction_cost
 from npusim.timing.summary import PIPE_KEYS, CoreTiming, Timing, schedule

@@ -21,7 +21,7 @@ import msgspec
 import numpy as np
 
 import npusim
-from npusim.asc.rewriting.function import DeviceFunction
+from npusim.asc.frontend.rewriting.function import DeviceFunction
 from npusim.chip import Chip
 from npusim.tensors import RawTensorData
 from npusim.tensors.raw import is_torch_tensor

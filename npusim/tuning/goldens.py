@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from npusim.errors import InputError, did_you_mean
 from npusim.kernels.problem import Problem
-from npusim.runtime.arguments import EmptyTensor, is_tensor
+from npusim.runtime.memory.arguments import EmptyTensor, is_tensor
 from npusim.tensors import ProgramData, compare
 from npusim.tensors.raw import is_torch_tensor
 

@@ -4,14 +4,14 @@ import inspect
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from npusim.asc.constexpr import ConstExpr
+from npusim.asc.frontend.constexpr import ConstExpr
 from npusim.chip import Chip
 from npusim.errors import InputError, did_you_mean
 from npusim.kernels.problem import Config
-from npusim.runtime.arguments import EmptyTensor, is_tensor
 from npusim.runtime.host import hosting
 from npusim.runtime.kernel_type import KernelType
 from npusim.runtime.launch import Depth, launch
+from npusim.runtime.memory.arguments import EmptyTensor, is_tensor
 from npusim.tensors import compare
 from npusim.tuning.goldens import Arguments
 from npusim.tuning.search import tune_call

@@ -6,8 +6,8 @@ from statistics import median
 from msgspec.structs import replace
 
 from npusim.tuning.results import BASELINE, Trial, launch_keywords, ranked
-from npusim.tuning.runner import Runner
 from npusim.tuning.space import same_value
+from npusim.tuning.trials.runner import Runner
 
 _LARGEST_ROUND = 16
 _NOTABLE = 0.03  # of a path's bytes

@@ -14,16 +14,16 @@ from npusim.runtime.kernel_type import KernelType
 from npusim.runtime.launch import ChipLike, Kernel, block_count, kernel_type_named
 from npusim.runtime.options import Options
 from npusim.tensors import ProgramData
-from npusim.tuning.cache import CacheLike
 from npusim.tuning.goldens import Arguments, NumpyGoldens, read_goldens
 from npusim.tuning.ranking import confirm_winner, mark_ties, why_it_wins
 from npusim.tuning.results import BASELINE, Search, ranked
-from npusim.tuning.runner import Runner
 from npusim.tuning.settings import current_settings, searching
 from npusim.tuning.space import Constraint, Space, as_config, select
 from npusim.tuning.strategies import Tried, completed, try_named, try_screened, try_selection
-from npusim.tuning.task import Task
-from npusim.tuning.workers import workers
+from npusim.tuning.trials.cache import CacheLike
+from npusim.tuning.trials.runner import Runner
+from npusim.tuning.trials.task import Task
+from npusim.tuning.trials.workers import workers
 
 
 def tune(

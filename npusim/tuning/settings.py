@@ -8,9 +8,9 @@ from numbers import Integral
 from typing import Any
 
 from npusim.errors import InputError
-from npusim.tuning.cache import CacheLike
 from npusim.tuning.results import Search
 from npusim.tuning.space import MAX_TRIALS
+from npusim.tuning.trials.cache import CacheLike
 
 MAX_JOBS = 256
 

@@ -12,9 +12,9 @@ from msgspec.structs import replace
 
 from npusim.chip import Chip
 from npusim.chip.files import blaming
+from npusim.csv_table import Row, column_key, read_rows
 from npusim.errors import InputError
 from npusim.kernels.problem import Problem
-from npusim.tuning.csv_table import Row, column_key, read_rows
 from npusim.tuning.results import Search
 
 MAX_SHAPES = 1000

@@ -9,9 +9,9 @@ from npusim.chip import Chip
 from npusim.errors import InputError, did_you_mean
 from npusim.kernels.problem import Config, Problem
 from npusim.tuning.results import BASELINE, Method, Trial
-from npusim.tuning.runner import Runner
 from npusim.tuning.screening import screen, trial_budget
 from npusim.tuning.space import Constraint, Selection, Space, admission, same_config, value_lists
+from npusim.tuning.trials.runner import Runner
 
 DEFAULT = "default"
 

@@ -78,7 +78,7 @@ import sys, npusim
 npusim.install()
 import asc
 asc.add, asc.TPipe
-print([name for name in ("adv", "loads", "vector.sorting") if f"npusim.asc.{name}" in sys.modules])
+print([name for name in ("adv", "loads", "vector.sorting") if f"npusim.api.{name}" in sys.modules])
 print("sort32" in dir(asc), hasattr(asc, "no_such_call"))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\nTrue False\n"

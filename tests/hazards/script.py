@@ -11,9 +11,9 @@ from npusim.program.operands import GM_SHIFT
 from npusim.program.plan import Plan, port
 from npusim.program.records import Link, OpKind
 from npusim.program.steps import Flush, Move, Read, Write
-from npusim.runtime.arguments import GlobalMemory
 from npusim.runtime.kernel_type import KernelType
 from npusim.runtime.machine import Machine, current_core
+from npusim.runtime.memory.arguments import GlobalMemory
 from npusim.runtime.options import Options
 from npusim.tensors import DataType
 

@@ -11,8 +11,8 @@ import pytest
 import npusim
 from npusim.chip import Pipe
 from npusim.runtime.core import Core
-from npusim.runtime.flags import Flags
-from npusim.runtime.unit_flags import UnitFlags
+from npusim.runtime.sync.flags import Flags
+from npusim.runtime.sync.unit_flags import UnitFlags
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 FLAG_CALL = re.compile(r"(?:set|wait)_flag\(HardEvent\.(\w+)")

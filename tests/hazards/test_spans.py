@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from npusim.chip import Buffer
-from npusim.hazards.ranges import Ranges
 from npusim.hazards.spans import Span, SpanIndex
 from npusim.program.footprint import Footprint
+from npusim.program.ranges import Ranges
 
 byte_sets = st.sets(st.integers(0, 40))
 

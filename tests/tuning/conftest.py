@@ -1,6 +1,6 @@
 import pytest
 
-from npusim.tuning.task import Task
+from npusim.tuning.trials.task import Task
 
 
 @pytest.fixture(autouse=True)

@@ -4,8 +4,9 @@ import pytest
 import npusim
 import npusim.asc as asc
 from npusim import tune
-from npusim.tuning import cache, fingerprint
-from npusim.tuning.task import Task
+from npusim.tuning import fingerprint
+from npusim.tuning.trials import cache
+from npusim.tuning.trials.task import Task
 from tests.tuning import doubling
 from tests.tuning.doubling import LENGTH, double, tensors
 

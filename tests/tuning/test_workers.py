@@ -5,7 +5,7 @@ import pytest
 
 import npusim.asc as asc
 from npusim import InputError, tune
-from npusim.tuning import workers
+from npusim.tuning.trials import workers
 from tests.tuning import doubling
 from tests.tuning.doubling import LENGTH, deadly, double, tensors
 

@@ -2,10 +2,10 @@
 
 # ruff: noqa: F403
 
-from npusim.asc.adv import maths, normalisation, sorting
-from npusim.asc.adv.maths import *
-from npusim.asc.adv.normalisation import *
-from npusim.asc.adv.sorting import *
+from npusim.api.adv import maths, normalisation, sorting
+from npusim.api.adv.maths import *
+from npusim.api.adv.normalisation import *
+from npusim.api.adv.sorting import *
 
 __all__: list[str] = []
 __all__ += maths.__all__

@@ -1,5 +1,5 @@
 """Where pyasc keeps `jit`."""
 
-from npusim.asc.compiler import JITFunction, jit
+from npusim.asc.frontend.compiler import JITFunction, jit
 
 __all__ = ["JITFunction", "jit"]

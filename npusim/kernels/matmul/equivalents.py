@@ -1,7 +1,7 @@
 """A matmul tiling in the terms of the Matmul library and of CATLASS."""
 
-from npusim.asc.adv.matmul.tiling import TCubeTiling
-from npusim.asc.adv.matmul.validity import Input, Usage, faults
+from npusim.api.matmul.tiling import TCubeTiling
+from npusim.api.matmul.validity import Input, Usage, faults
 from npusim.chip import Buffer, Chip
 from npusim.kernels.cube.pipeline import L0_SLOTS, result_slots
 from npusim.kernels.matmul.tiling import Shape, Tiling

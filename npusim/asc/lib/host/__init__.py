@@ -1,6 +1,6 @@
 """pyasc's host library: classes that choose a Matmul tiling. docs/matmul-library.md has their contract."""
 
-from npusim.asc.lib.host.enums import (
+from npusim.api.matmul.tiler.enums import (
     CubeFormat,
     DataType,
     DequantType,
@@ -9,8 +9,8 @@ from npusim.asc.lib.host.enums import (
     ScheduleType,
     TPosition,
 )
-from npusim.asc.lib.host.platforms import PlatformAscendC, PlatformAscendCManager, get_ascendc_platform
-from npusim.asc.lib.host.tilers import (
+from npusim.api.matmul.tiler.platforms import PlatformAscendC, PlatformAscendCManager, get_ascendc_platform
+from npusim.api.matmul.tiler.tilers import (
     BatchMatmulTiling,
     MatmulApiTiling,
     MatmulConfigParams,

@@ -1,0 +1,164 @@
+"""`data_copy` and `data_copy_pad`, with the registers that they read."""
+
+from collections.abc import Callable
+from typing import Any
+
+from npusim.api.dtypes import DataType, element_of
+from npusim.api.numeric import integer
+from npusim.api.site import here
+from npusim.api.tensor import BaseTensor
+from npusim.errors import InputError
+from npusim.isa.copies import atomics, pad_register
+from npusim.isa.copies.blocks import DataCopyParams, copy_blocks, copy_count
+from npusim.isa.copies.enhanced import BlockMode, DataCopyEnhancedParams, DeqScale, copy_enhanced, pad_t
+from npusim.isa.copies.fractals import Nd2NzParams, Nz2NdParamsFull, copy_nd2nz, copy_nz2nd
+from npusim.isa.copies.padded import (
+    DataCopyExtParams,
+    DataCopyPadExtParams,
+    DataCopyPadParams,
+    copy_pad_in,
+    copy_pad_nd2nz,
+    copy_pad_out,
+)
+from npusim.isa.copies.slices import Shape, SliceInfo, copy_slice
+from npusim.isa.cube.fixpipe import DataCopyCO12DstParams, copy_from_l0c
+from npusim.runtime.memory.positions import TPosition
+
+__all__ = [
+    "BlockMode",
+    "DataCopyCO12DstParams",
+    "DataCopyEnhancedParams",
+    "DataCopyExtParams",
+    "DataCopyPadExtParams",
+    "DataCopyPadParams",
+    "DataCopyParams",
+    "DeqScale",
+    "Nd2NzParams",
+    "Nz2NdParamsFull",
+    "SliceInfo",
+    "data_copy",
+    "data_copy_pad",
+    "pad_t",
+    "set_atomic_add",
+    "set_atomic_max",
+    "set_atomic_min",
+    "set_atomic_none",
+    "set_atomic_type",
+    "set_pad_value",
+]
+
+_FORMS: dict[type, Callable[..., None]] = {
+    int: copy_count,
+    DataCopyParams: copy_blocks,
+    Nd2NzParams: copy_nd2nz,
+    Nz2NdParamsFull: copy_nz2nd,
+    DataCopyCO12DstParams: copy_from_l0c,
+}
+_BURSTS = (DataCopyExtParams, DataCopyParams)
+_PADDINGS = (DataCopyPadExtParams, DataCopyPadParams)
+_KEYWORDS = ("repeat_params", "intri_params", "enhanced_params", "slice_list1", "slice_list2", "dim_value")
+
+
+def data_copy(dst: BaseTensor, src: BaseTensor, count: Any = None, *more: Any, **named: Any) -> None:
+    """Copy whole 32 B blocks. What follows the tensors picks the form:
+
+    - `count`, in elements;
+    - `repeat_params`: a DataCopyParams;
+    - `intri_params`: an Nd2NzParams, Nz2NdParamsFull or DataCopyCO12DstParams;
+    - `intri_params, enhanced_params`: a DataCopyParams and a DataCopyEnhancedParams;
+    - `slice_list1, slice_list2, dim_value`: a SliceInfo per dimension for dst, and for src.
+    """
+    core, where = here()
+    form = _FORMS.get(type(count))
+    if form is not None and not (more or named):
+        form(core, where, dst, src, count)
+        return
+    arguments = [*(() if count is None else (count,)), *more]
+    arguments += [named.pop(keyword) for keyword in _KEYWORDS if keyword in named]
+    if named:
+        raise InputError(
+            f"data_copy has no parameter {next(iter(named))!r}; it has count, {', '.join(_KEYWORDS)}"
+        )
+    match arguments:
+        case [params] if type(params) in _FORMS:
+            _FORMS[type(params)](core, where, dst, src, params)
+        case [number] if hasattr(number, "__index__") or isinstance(number, float):
+            copy_count(core, where, dst, src, integer(number))
+        case [DataCopyParams() as params, DataCopyEnhancedParams() as enhanced]:
+            copy_enhanced(core, where, dst, src, params, enhanced)
+        case [[*dst_slices], [*src_slices], dim_value]:
+            copy_slice(core, where, dst, src, dst_slices, src_slices, dim_value, (_shape(dst), _shape(src)))
+        case _:
+            raise InputError(
+                f"data_copy has no form that takes ({_type_names(*arguments)}) after its tensors; pass a whole "
+                "count, a DataCopyParams, Nd2NzParams, Nz2NdParamsFull or DataCopyCO12DstParams, or slices"
+            )
+
+
+def data_copy_pad(
+    dst: BaseTensor,
+    src: BaseTensor,
+    data_copy_params: DataCopyExtParams | DataCopyParams,
+    pad_params: Any = None,
+    *,
+    nd2nz_params: Nd2NzParams | None = None,
+    compact: bool = False,
+) -> None:
+    """Copy bursts of any length in bytes: from GM with `pad_params`, to GM without, to L1 with `nd2nz_params`.
+
+    `compact` is the C++ API's compact mode, in which the bursts lie end to end in UB.
+    """
+    core, where = here()
+    extra: Any = pad_params if nd2nz_params is None else nd2nz_params
+    if type(data_copy_params) in _BURSTS:
+        if extra is None:
+            return copy_pad_out(core, where, dst, src, data_copy_params, compact)
+        if type(extra) in _PADDINGS:
+            return copy_pad_in(core, where, dst, src, data_copy_params, extra, compact)
+        if type(extra) is Nd2NzParams:
+            return copy_pad_nd2nz(core, where, dst, src, data_copy_params, extra)
+    raise InputError(
+        f"data_copy_pad has no form that takes ({_type_names(data_copy_params, extra)}) after its tensors; pass a "
+        "DataCopyExtParams or DataCopyParams and, from GM, a DataCopyPadExtParams or DataCopyPadParams"
+    )
+
+
+def set_pad_value(padding_value: float, pos: TPosition | None = TPosition.MAX) -> None:
+    """Set what `data_copy_pad` pads with when `is_pad` is off. VECOUT names the way out, which pads nothing."""
+    core, where = here()
+    if pos != TPosition.VECOUT:
+        pad_register.set_pad_value(core, where, padding_value)
+
+
+def set_atomic_add(dtype: DataType) -> None:
+    """Make this core's later transfers to GM add to what is there, until `set_atomic_none`."""
+    atomics.set_atomic(*here(), "add", element_of(dtype))
+
+
+def set_atomic_max(dtype: DataType) -> None:
+    """Make this core's later transfers to GM keep the larger value, until `set_atomic_none`."""
+    atomics.set_atomic(*here(), "max", element_of(dtype))
+
+
+def set_atomic_min(dtype: DataType) -> None:
+    """Make this core's later transfers to GM keep the smaller value, until `set_atomic_none`."""
+    atomics.set_atomic(*here(), "min", element_of(dtype))
+
+
+def set_atomic_type(dtype: DataType) -> None:
+    """Change the type that atomic mode computes in."""
+    atomics.set_atomic_type(*here(), element_of(dtype))
+
+
+def set_atomic_none() -> None:
+    """Make this core's later transfers to GM overwrite again."""
+    atomics.set_atomic_none(here()[0])
+
+
+def _shape(tensor: BaseTensor) -> Shape:
+    info = getattr(tensor, "shape_info", None)
+    return () if info is None else tuple(info.shape)
+
+
+def _type_names(*arguments: object) -> str:
+    return ", ".join(type(argument).__name__ for argument in arguments if argument is not None)

@@ -1,0 +1,117 @@
+"""`mmad` and `fixpipe`, with the registers that they read."""
+
+from operator import index as as_index
+from typing import Any
+
+from npusim.api.site import here
+from npusim.api.tensor import BaseTensor
+from npusim.chip import Buffer
+from npusim.errors import InputError, Unsupported
+from npusim.isa.cube import fixpipe as drain
+from npusim.isa.cube import mmad as product
+from npusim.isa.cube.conversions import QuantModes
+from npusim.isa.cube.fixpipe import CO2Layout, FixpipeConfig, FixpipeParamsV220
+from npusim.isa.cube.mmad import MmadParams
+from npusim.program.findings import Location, rule
+from npusim.runtime.core import Core
+
+__all__ = [
+    "CO2Layout",
+    "FixpipeConfig",
+    "FixpipeParamsV220",
+    "MmadParams",
+    "QuantModes",
+    "fixpipe",
+    "mmad",
+    "set_fix_pipe_pre_quant_flag",
+    "set_hf32_mode",
+    "set_hf32_trans_mode",
+    "set_mm_layout_transform",
+]
+
+PYASC_MMAD_PARAMS = rule(
+    "pyasc-mmad-params",
+    "portability",
+    "warning",
+    "pyasc drops or narrows these `MmadParams`, so on a chip the call differs from what was written.",
+)
+PYASC_FIXPIPE_TARGET = rule(
+    "pyasc-fixpipe-target",
+    "portability",
+    "warning",
+    "pyasc's `fixpipe` is declared for a GM destination only.",
+)
+
+_ROW_MAJOR = FixpipeConfig.cfg_row_major()
+_IS_ROW_MAJOR = {CO2Layout.ROW_MAJOR: True, CO2Layout.NZ: False}
+
+
+def mmad(dst: BaseTensor, fm: BaseTensor, filter: BaseTensor, bias: Any = None, params: Any = None) -> None:
+    """`dst = init + fm x filter`, as `mmad(dst, fm, filter, [bias,] params)`; see MmadParams for `init`."""
+    core, where = here()
+    if params is None:
+        bias, params = None, bias
+    if type(params) is not MmadParams:
+        raise InputError(f"mmad takes an MmadParams last, not {type(params).__name__}")
+    if core.machine.options.portability:
+        _report_pyasc_defects(core, where, params)
+    product.mmad(core, where, dst, fm, filter, params, bias)
+
+
+def fixpipe(
+    dst: BaseTensor, src: BaseTensor, cbuf_workspace: Any = None, params: Any = None, config: Any = _ROW_MAJOR
+) -> None:
+    """Move a result out of L0C, as `fixpipe(dst, src, [cbuf_workspace,] params, config)`."""
+    core, where = here()
+    if type(cbuf_workspace) is FixpipeParamsV220:
+        cbuf_workspace, params, config = None, cbuf_workspace, params or config
+    if callable(config):  # pyasc's own default is the method, uncalled
+        config = config()
+    if type(params) is not FixpipeParamsV220 or type(config) is not FixpipeConfig:
+        raise InputError("fixpipe takes (dst, src, [cbuf_workspace,] FixpipeParamsV220, [FixpipeConfig])")
+    row_major = _IS_ROW_MAJOR.get(config.layout)
+    if row_major is None:
+        raise Unsupported(f"fixpipe with CO2Layout.{CO2Layout(config.layout).name}")
+    if core.machine.options.portability and dst.port.buffer is not Buffer.GM:
+        message = f"pyasc's fixpipe writes GM only, not {dst.port.buffer.name}; use data_copy with"
+        core.report(PYASC_FIXPIPE_TARGET, where, f"{message} DataCopyCO12DstParams")
+    drain.fixpipe(core, where, dst, src, params, row_major, cbuf_workspace)
+
+
+def set_fix_pipe_pre_quant_flag(config: int) -> None:
+    """Set the 64-bit quantisation parameter for `data_copy` from L0C; its bits are those of `deq_scalar`."""
+    drain.set_pre_quant(here()[0], as_index(config))
+
+
+def set_hf32_mode(hf32_mode: bool) -> None:
+    """Make later float32 products round their inputs to HF32, which is faster."""
+    product.set_hf32(here()[0], on=bool(hf32_mode))
+
+
+def set_hf32_trans_mode(trans_mode: bool) -> None:
+    """Round to HF32 towards zero if True; else to the nearest, ties to even."""
+    product.set_hf32(here()[0], truncates=bool(trans_mode))
+
+
+def set_mm_layout_transform(mm_layout_mode: bool) -> None:
+    """Choose the order in which the cube produces fractals. No result depends on it, and timing ignores it."""
+
+
+def _report_pyasc_defects(core: Core, where: Location, p: MmadParams) -> None:
+    old = [
+        field is not None
+        for field in (p.is_bias, p.fm_offset, p.en_ssparse, p.en_winograd_a, p.en_winograd_b)
+    ]
+    new = [field is not None for field in (p.unit_flag, p.cmatrix_source, p.cmatrix_init_val)]
+    if not ((all(old) and not any(new)) or (all(new) and p.is_bias is None)):
+        message = (
+            "pyasc drops every argument of these MmadParams, so the call would do nothing; give all of unit_flag, "
+            "cmatrix_source and cmatrix_init_val, and no is_bias"
+        )
+    elif p.unit_flag:
+        message = f"pyasc keeps one bit of unit_flag {p.unit_flag}; use 0, with set_flag and wait_flag"
+    elif p.k_direction_align or p.disable_gemv:
+        message = "pyasc has neither k_direction_align nor disable_gemv; pad k or m to 16 instead"
+    else:
+        return
+    core.report(PYASC_MMAD_PARAMS, where, f"mmad: {message}")

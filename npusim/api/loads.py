@@ -1,0 +1,133 @@
+"""Loads into L1, L0A and L0B, and the registers that steer them."""
+
+from collections.abc import Sequence
+from enum import IntEnum
+from typing import Any
+
+from npusim.api.site import here
+from npusim.api.tensor import BaseTensor, GlobalTensor, LocalTensor
+from npusim.errors import InputError
+from npusim.isa import load
+from npusim.isa.load import (
+    AippChannelPaddingParams,
+    AippColorSpaceConvParams,
+    AippDataTypeConvParams,
+    AippInputFormat,
+    AippPaddingParams,
+    AippParams,
+    AippSingleLineParams,
+    AippSwapParams,
+    InitConstValueParams,
+    LoadData2DParams,
+    LoadData2DParamsV2,
+    LoadData2dTransposeParams,
+    LoadData2dTransposeParamsV2,
+    LoadData3DParamsV1,
+    LoadData3DParamsV2,
+    LoadData3DParamsV2Pro,
+    LoadDataRepeatParam,
+    LoadImageToLocalParams,
+)
+
+__all__ = [
+    "AippChannelPaddingParams",
+    "AippColorSpaceConvParams",
+    "AippDataTypeConvParams",
+    "AippInputFormat",
+    "AippPaddingParams",
+    "AippParams",
+    "AippSingleLineParams",
+    "AippSwapParams",
+    "FmatrixMode",
+    "InitConstValueParams",
+    "LoadData2DParams",
+    "LoadData2DParamsV2",
+    "LoadData2dTransposeParams",
+    "LoadData2dTransposeParamsV2",
+    "LoadData3DParamsV1",
+    "LoadData3DParamsV2",
+    "LoadData3DParamsV2Pro",
+    "LoadDataRepeatParam",
+    "LoadImageToLocalParams",
+    "init_const_value",
+    "load_data",
+    "load_data_with_transpose",
+    "load_image_to_local",
+    "set_aipp_functions",
+    "set_fmatrix",
+    "set_load_data_boundary",
+    "set_load_data_padding_value",
+    "set_load_data_repeat",
+]
+
+
+class FmatrixMode(IntEnum):
+    """Which of the two feature map registers `set_fmatrix` sets. Loads read the left one."""
+
+    FMATRIX_LEFT = 0
+    FMATRIX_RIGHT = 1
+
+
+def load_data(dst: LocalTensor, src: BaseTensor, params: load.LoadParams) -> None:
+    """Load fractals (2D, 2Dv2) or an img2col window (3Dv1, 3Dv2, 3Dv2Pro), as the type of `params` says."""
+    core, where = here()
+    load.load_data(core, where, dst, src, params)
+
+
+def load_data_with_transpose(dst: LocalTensor, src: LocalTensor, params: load.TransposeParams) -> None:
+    """Load squares from L1, transposing each: 64 x 64 of 4 bits, 32 x 32 of 8 bits, else 16 x 16."""
+    core, where = here()
+    load.load_data_with_transpose(core, where, dst, src, params)
+
+
+def init_const_value(dst: LocalTensor, init_const_value_params: InitConstValueParams) -> None:
+    """Fill blocks of L1, L0A or L0B with one value."""
+    core, where = here()
+    load.init_const_value(core, where, dst, init_const_value_params)
+
+
+def set_fmatrix(
+    l1_h: int, l1_w: int, pad_list: Sequence[int], fmatrix_mode: FmatrixMode = FmatrixMode.FMATRIX_LEFT
+) -> None:
+    """Set the feature map of later 3Dv2Pro loads. `pad_list` is left, right, top, bottom."""
+    core, where = here()
+    load.set_fmatrix(core, where, l1_h, l1_w, pad_list, fmatrix_mode)
+
+
+def set_load_data_padding_value(pad_value: float) -> None:
+    """Set the padding value of later 3Dv2Pro loads."""
+    core, where = here()
+    load.set_load_data_padding_value(core, where, pad_value)
+
+
+def set_load_data_repeat(param: LoadDataRepeatParam) -> None:
+    """Make later 3Dv2 and 3Dv2Pro loads join several windows."""
+    core, where = here()
+    load.set_load_data_repeat(core, where, param)
+
+
+def set_load_data_boundary(boundary: int) -> None:
+    """Make later 3D loads wrap to L1 address 0 at `boundary`: bytes for 3Dv2, 32 B for 3Dv1; 0 is off."""
+    core, where = here()
+    load.set_load_data_boundary(core, where, boundary)
+
+
+def set_aipp_functions(src0: GlobalTensor, *args: Any, **kwargs: Any) -> None:
+    """`(src0, [src1,] input_format, config)`: name the uint8 image that `load_image_to_local` reads.
+
+    YUV420SP has its Y plane in `src0` and its U, V pairs in `src1`.
+    """
+    core, where = here()
+    names = ("src1", "input_format", "config")[0 if len(args) + len(kwargs) > 2 else 1 :]
+    if len(args) > len(names) or set(kwargs) != set(names[len(args) :]):
+        raise InputError(
+            "set_aipp_functions takes (src0, input_format, config) or (src0, src1, input_format, config)"
+        )
+    given = dict(zip(names, args, strict=False), **kwargs)
+    load.set_aipp_functions(core, where, src0, given.get("src1"), given["input_format"], given["config"])
+
+
+def load_image_to_local(dst: LocalTensor, load_data_params: LoadImageToLocalParams) -> None:
+    """Crop, convert and pad the image of `set_aipp_functions` into L1."""
+    core, where = here()
+    load.load_image_to_local(core, where, dst, load_data_params)

@@ -1,0 +1,1 @@
+"""The Matmul library, lowered onto npusim's own instructions. docs/matmul-library.md describes it."""

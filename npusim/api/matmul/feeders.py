@@ -1,0 +1,183 @@
+"""How L1 is managed for one side: which base tiles it keeps, and when each is fetched."""
+
+from collections.abc import Hashable, Sequence
+from itertools import cycle, product
+from typing import NamedTuple, Protocol
+
+from npusim.api.matmul.jobs import Matrix, view
+from npusim.api.matmul.panels import Panel, fetch
+from npusim.api.matmul.sides import Side
+from npusim.api.matmul.slots import Space, Turn, order
+from npusim.chip import Buffer, Pipe
+from npusim.isa.draft import ceil_div
+from npusim.program.findings import Location
+from npusim.program.operands import Operand
+from npusim.runtime.core import Core
+from npusim.runtime.sync.flags import Flag
+from npusim.tensors.dtypes import DataType
+
+Tiles = dict[tuple[int, int], Panel]  # by index along the outer axis, and along K
+
+
+class Feeder(Protocol):
+    def tile(self, where: Location, matrix: Matrix, outer: int, k: int) -> Panel:
+        """The base tile with these indices, ready for MTE1. The one given before must have been loaded."""
+
+
+class NormFeeder:
+    """One base tile to a copy. The first tiles of a group stay cached; the others stream through."""
+
+    def __init__(self, space: Space, side: Side, dtype: DataType, k_tiles: int, group: int) -> None:
+        """`group` is how many tiles along the outer axis share the cache."""
+        self._core, self._side, self._k_tiles, self._group = space.core, side, k_tiles, group
+        cached, streaming = side.norm_buffers(k_tiles)
+        self._cache = [space.take(Buffer.L1, dtype, side.tile_bytes) for _ in range(cached)]
+        self._cache_turn = space.turn(Pipe.MTE1, Pipe.MTE2)
+        self._cached_group: Hashable = None
+        self._held: dict[int, Panel] = {}
+        self._streams = _ring(space, dtype, streaming, side.tile_bytes)
+        self._streamed: Turn | None = None
+
+    def tile(self, where: Location, matrix: Matrix, outer: int, k: int) -> Panel:
+        if self._streamed is not None:
+            self._streamed.release(where)
+        group, member = divmod(outer, self._group)
+        slot = member * self._k_tiles + k
+        if slot >= len(self._cache):
+            buffer, self._streamed = next(self._streams)
+            self._streamed.claim(where)
+            return self._fetch(where, buffer, matrix, outer, k)
+        if self._cached_group != (matrix, group):
+            self._cached_group, self._held = (matrix, group), {}
+            self._cache_turn.claim(where)
+        if slot not in self._held:
+            self._held[slot] = self._fetch(where, self._cache[slot], matrix, outer, k)
+        return self._held[slot]
+
+    def _fetch(self, where: Location, buffer: Operand, matrix: Matrix, outer: int, k: int) -> Panel:
+        side = self._side
+        first, size = (outer * side.base, k * side.base_k), (side.base, side.base_k)
+        panel = fetch(self._core, where, side, buffer, matrix, first, size)
+        order(self._core, where, Pipe.MTE2, Pipe.MTE1)
+        return panel
+
+
+class _Slab(NamedTuple):
+    key: tuple[Matrix, int, int]
+    tiles: Tiles
+    turn: Turn
+    arrival: Flag
+
+
+class MdlFeeder:
+    """A slab of `step` x `step_k` base tiles to a copy, in one buffer or two."""
+
+    def __init__(self, space: Space, side: Side, dtype: DataType, preloads: bool) -> None:
+        self._core, self._side = space.core, side
+        tiles = side.step * side.step_k
+        buffers = 2 if side.depth >= 2 * tiles else 1
+        self._buffers = _ring(space, dtype, buffers, tiles * side.tile_bytes)
+        self._preloads = preloads and buffers == 2
+        self._current: _Slab | None = None
+        self._ahead: _Slab | None = None
+        space.on_vacate.append(self._take_ahead)
+
+    def tile(self, where: Location, matrix: Matrix, outer: int, k: int) -> Panel:
+        side, slab = self._side, self._current
+        group = outer // side.step
+        key = (matrix, group, k // side.step_k)
+        if slab is None or slab.key != key:
+            if slab is not None:
+                slab.turn.release(where)
+            slab = self._take_ahead(where)
+            if slab is None or slab.key != key:
+                slab = self._fetch(where, key)
+                slab.arrival.collect(where)
+            self._current = slab
+            spans_k = side.step_k * side.base_k >= matrix.k
+            if self._preloads and spans_k and (group + 1) * side.step * side.base < matrix.outer:
+                self._ahead = self._fetch(where, (matrix, group + 1, 0))
+        return slab.tiles[outer, k]
+
+    def _take_ahead(self, where: Location) -> _Slab | None:
+        slab, self._ahead = self._ahead, None
+        if slab is not None:
+            slab.arrival.collect(where)
+        return slab
+
+    def _fetch(self, where: Location, key: tuple[Matrix, int, int]) -> _Slab:
+        side, (matrix, group, k_group) = self._side, key
+        buffer, turn = next(self._buffers)
+        turn.claim(where)
+        outers, ks = _tile_ranges(side, matrix)
+        outers, ks = outers[group * side.step :][: side.step], ks[k_group * side.step_k :][: side.step_k]
+        tiles = _fetch_slab(self._core, where, side, buffer, matrix, outers, ks)
+        return _Slab(key, tiles, turn, self._core.flags.channel((Pipe.MTE2, Pipe.MTE1)).post(where))
+
+
+class BatchFeeder:
+    """Every matrix of a batch, fetched whole before the first product."""
+
+    def __init__(
+        self, space: Space, where: Location, side: Side, dtype: DataType, batch: Sequence[Matrix]
+    ) -> None:
+        space.turn(Pipe.MTE1, Pipe.MTE2).claim(where)
+        self._tiles: dict[Matrix, Tiles] = {}
+        for matrix in batch:
+            buffer = space.take(Buffer.L1, dtype, whole_bytes(side, matrix))
+            self._tiles[matrix] = _fetch_slab(
+                space.core, where, side, buffer, matrix, *_tile_ranges(side, matrix)
+            )
+        order(space.core, where, Pipe.MTE2, Pipe.MTE1)
+
+    def tile(self, where: Location, matrix: Matrix, outer: int, k: int) -> Panel:
+        return self._tiles[matrix][outer, k]
+
+
+def whole_bytes(side: Side, matrix: Matrix) -> int:
+    """What a whole matrix takes of L1."""
+    if _tiles_abut(side):
+        return side.nbytes(matrix.outer, matrix.k)
+    outers, ks = _tile_ranges(side, matrix)
+    return len(outers) * len(ks) * side.tile_bytes
+
+
+def _ring(space: Space, dtype: DataType, count: int, nbytes: int) -> "cycle[tuple[Operand, Turn]]":
+    return cycle(
+        [(space.take(Buffer.L1, dtype, nbytes), space.turn(Pipe.MTE1, Pipe.MTE2)) for _ in range(count)]
+    )
+
+
+def _tile_ranges(side: Side, matrix: Matrix) -> tuple[range, range]:
+    return range(ceil_div(matrix.outer, side.base)), range(ceil_div(matrix.k, side.base_k))
+
+
+def _tiles_abut(side: Side) -> bool:
+    """Whether base tiles need no padding, so that they can be loaded from one NZ matrix."""
+    return side.padded(side.base, side.base_k) == side.stored(side.base, side.base_k)
+
+
+def _fetch_slab(
+    core: Core, where: Location, side: Side, buffer: Operand, matrix: Matrix, outers: range, ks: range
+) -> Tiles:
+    base, base_k = side.base, side.base_k
+    if not _tiles_abut(side):
+        spacing = side.tile_bytes // side.element_bytes
+        return {
+            (outer, k): fetch(
+                core,
+                where,
+                side,
+                view(buffer, slot * spacing),
+                matrix,
+                (outer * base, k * base_k),
+                (base, base_k),
+            )
+            for slot, (outer, k) in enumerate(product(outers, ks))
+        }
+    first, size = (outers[0] * base, ks[0] * base_k), (len(outers) * base, len(ks) * base_k)
+    slab = fetch(core, where, side, buffer, matrix, first, size)
+    return {
+        (outer, k): slab.at(*side.stored(outer * base - first[0], k * base_k - first[1]), side.lanes)
+        for outer, k in product(outers, ks)
+    }

@@ -1,0 +1,1 @@
+"""The host's classes that choose a Matmul tiling."""

@@ -1,0 +1,73 @@
+"""The structs that tell a Matmul object how to cut up its matrices."""
+
+from npusim.api.dtypes import int32
+from npusim.api.structs import Field, Struct
+
+
+class TCubeTiling(Struct):
+    """`m`, `n`, `k_a` and `k_b` are the whole matrices, `single_core_*` one caller's part, and `base_*` one Mmad.
+
+    `depth_*` counts the base tiles that L1 holds, and `step_*` those of one group. Every field starts at 0.
+    """
+
+    used_core_num = Field(int32, 0)
+    m = Field(int32, 0)
+    n = Field(int32, 0)
+    k_a = Field(int32, 0)
+    k_b = Field(int32, 0)
+    single_core_m = Field(int32, 0)
+    single_core_n = Field(int32, 0)
+    single_core_k = Field(int32, 0)
+    base_m = Field(int32, 0)
+    base_n = Field(int32, 0)
+    base_k = Field(int32, 0)
+    depth_a1 = Field(int32, 0)
+    depth_b1 = Field(int32, 0)
+    step_m = Field(int32, 0)
+    step_n = Field(int32, 0)
+    is_bias = Field(int32, 0)
+    trans_length = Field(int32, 0)
+    iterate_order = Field(int32, 0)
+    share_mode = Field(int32, 0)
+    share_l1_size = Field(int32, 0)
+    share_l0c_size = Field(int32, 0)
+    share_ub_size = Field(int32, 0)
+    batch_m = Field(int32, 0)
+    batch_n = Field(int32, 0)
+    single_batch_m = Field(int32, 0)
+    single_batch_n = Field(int32, 0)
+    step_k_a = Field(int32, 0)
+    step_k_b = Field(int32, 0)
+    depth_a_l1_cache_ub = Field(int32, 0)
+    depth_b_l1_cache_ub = Field(int32, 0)
+    db_l0a = Field(int32, 0)
+    db_l0b = Field(int32, 0)
+    db_l0c = Field(int32, 0)
+    a_layout_info_b = Field(int32, 0)
+    a_layout_info_s = Field(int32, 0)
+    a_layout_info_n = Field(int32, 0)
+    a_layout_info_g = Field(int32, 0)
+    a_layout_info_d = Field(int32, 0)
+    b_layout_info_b = Field(int32, 0)
+    b_layout_info_s = Field(int32, 0)
+    b_layout_info_n = Field(int32, 0)
+    b_layout_info_g = Field(int32, 0)
+    b_layout_info_d = Field(int32, 0)
+    c_layout_info_b = Field(int32, 0)
+    c_layout_info_s1 = Field(int32, 0)
+    c_layout_info_n = Field(int32, 0)
+    c_layout_info_g = Field(int32, 0)
+    c_layout_info_s2 = Field(int32, 0)
+    batch_num = Field(int32, 0)
+
+
+_STATIC_FIELDS = [
+    *(name for name in TCubeTiling.struct_fields if not name.endswith(("batch_m", "batch_n"))),
+    "mx_type_para",
+]
+MatmulApiStaticTiling = type(
+    "MatmulApiStaticTiling",
+    (Struct,),
+    {"__doc__": "A tiling fixed at compile time. Every field starts at -1.", "__module__": __name__}
+    | {name: Field(int32, -1) for name in _STATIC_FIELDS},
+)

@@ -1,0 +1,71 @@
+"""The scalar unit's caches."""
+
+from enum import IntEnum
+
+from npusim.api.site import here
+from npusim.api.tensor import GlobalTensor
+from npusim.chip import Buffer
+from npusim.errors import InputError
+from npusim.program.operands import Operand
+from npusim.runtime.memory import scalar
+
+__all__ = [
+    "CacheLine", "DcciDst", "MemDsbT", "data_cache_clean_and_invalid", "data_cache_preload",
+    "data_sync_barrier", "get_icache_preload_status", "icache_preload",
+]  # fmt: skip
+
+
+class CacheLine(IntEnum):
+    SINGLE_CACHE_LINE = 0
+    ENTIRE_DATA_CACHE = 1
+
+
+class DcciDst(IntEnum):
+    CACHELINE_ALL = 0
+    CACHELINE_UB = 1
+    CACHELINE_OUT = 2
+    CACHELINE_ATOMIC = 3
+
+
+class MemDsbT(IntEnum):
+    ALL = 0
+    DDR = 1
+    UB = 2
+    SEQ = 3
+
+
+def data_cache_clean_and_invalid(
+    entire_type: CacheLine, dst: GlobalTensor | DcciDst, dcci_dst: DcciDst | GlobalTensor | None = None
+) -> None:
+    """Write back and drop the 64 B line at `dst`, or every line. `dst` and `dcci_dst` come in either order."""
+    core, where = here()
+    tensor, which = (dcci_dst, dst) if isinstance(dst, int) else (dst, dcci_dst)
+    if not isinstance(tensor, Operand):
+        raise InputError(f"data_cache_clean_and_invalid takes a tensor as dst, not {tensor!r}")
+    if which == DcciDst.CACHELINE_UB or tensor.port.buffer is not Buffer.GM:
+        scalar.scalar_instruction(core, where, "data_cache_clean_and_invalid")
+    else:
+        scalar.flush(core, where, tensor, entire_type == CacheLine.ENTIRE_DATA_CACHE)
+
+
+def data_cache_preload(src: GlobalTensor, cache_offset: int) -> None:
+    """A hint; it takes an issue slot and saves no simulated time."""
+    core, where = here()
+    scalar.scalar_instruction(core, where, "data_cache_preload")
+
+
+def icache_preload(pre_fetch_len: int) -> None:
+    """A hint; it takes an issue slot and saves no simulated time."""
+    core, where = here()
+    scalar.scalar_instruction(core, where, "icache_preload")
+
+
+def get_icache_preload_status() -> int:
+    """Always 0, idle: instruction fetch is not simulated."""
+    return 0
+
+
+def data_sync_barrier(arg0: MemDsbT) -> None:
+    """Finish all earlier memory accesses, whichever memory is named, before anything later is issued."""
+    core, where = here()
+    core.barrier(where, None)

@@ -1,0 +1,205 @@
+"""The elementwise calls, made from the rows of `npusim.isa.vector.operations`.
+
+Each has a count form and a mask form. The argument after the operands is `count` or `mask`, and the
+presence of `repeat_params` tells which.
+"""
+
+from collections.abc import Callable
+from types import NoneType
+from typing import Any
+
+from msgspec.structs import astuple
+
+from npusim.api.site import here
+from npusim.api.vector.forms import named, no_form
+from npusim.errors import InputError
+from npusim.isa.vector import copy as copying
+from npusim.isa.vector.dequantise import deq_scale
+from npusim.isa.vector.elementwise import counted, masked
+from npusim.isa.vector.masks import MaskArgument, choose
+from npusim.isa.vector.operations import (
+    ADD_DEQ_RELU,
+    BINARY,
+    CASTS,
+    DEQUANTISE,
+    DUPLICATE,
+    UNARY,
+    WITH_SCALAR,
+    Operation,
+)
+from npusim.isa.vector.params import BinaryRepeatParams, CopyRepeatParams, RoundMode, UnaryRepeatParams
+from npusim.isa.vector.rounding import Scalar, scalar_key
+from npusim.program.findings import Location
+from npusim.program.operands import Operand
+from npusim.runtime.core import Core
+from npusim.tensors import DataType
+
+Call = Callable[..., None]
+
+_INT32, _FLOAT16 = DataType.INT32, DataType.FP16
+_DENSE = UnaryRepeatParams()
+_NO_REPEATS = (NoneType, bool)  # a count form may have is_set_mask in the place of repeat_times
+
+
+def _mask_form(
+    core: Core,
+    where: Location,
+    operation: Operation,
+    form: tuple[Any, Any, Any, bool],
+    scalar: Scalar | None,
+    *operands: Operand,
+) -> None:
+    mask, repeats, params, is_set_mask = form
+    expected = BinaryRepeatParams if len(operands) == 3 else UnaryRepeatParams
+    if mask is None or repeats is None or type(params) is not expected:
+        raise no_form(operation.name, "..., count", f"..., mask, repeat_times, {expected.__name__}")
+    masked(
+        core, where, operation, choose(core, mask, repeats, is_set_mask), astuple(params), scalar, *operands
+    )
+
+
+def _binary(operation: Operation) -> Call:
+    scaled = operation is ADD_DEQ_RELU
+
+    def call(
+        dst: Operand,
+        src0: Operand,
+        src1: Operand,
+        count: Any = None,
+        repeat_times: int | None = None,
+        repeat_params: BinaryRepeatParams | None = None,
+        is_set_mask: bool = True,
+        *,
+        mask: MaskArgument | None = None,
+    ) -> None:
+        core, where = here()
+        scale = deq_scale(core, where) if scaled else None
+        if repeat_params is None and count is not None and type(repeat_times) in _NO_REPEATS:
+            counted(core, where, operation, count, scale, dst, src0, src1)
+        else:
+            form = (count if mask is None else mask, repeat_times, repeat_params, is_set_mask)
+            _mask_form(core, where, operation, form, scale, dst, src0, src1)
+
+    return named(call, operation.name, f"Elementwise `{operation.name}` of two tensors.")
+
+
+def _unary(operation: Operation) -> Call:
+    def call(
+        dst: Operand,
+        src: Operand,
+        count: Any = None,
+        repeat_times: int | None = None,
+        repeat_params: UnaryRepeatParams | None = None,
+        is_set_mask: bool = True,
+        *,
+        mask: MaskArgument | None = None,
+    ) -> None:
+        core, where = here()
+        if repeat_params is None and repeat_times is None and count is not None:
+            counted(core, where, operation, count, None, dst, src)
+        else:
+            form = (count if mask is None else mask, repeat_times, repeat_params, is_set_mask)
+            _mask_form(core, where, operation, form, None, dst, src)
+
+    return named(call, operation.name, f"Elementwise `{operation.name}` of a tensor.")
+
+
+def _with_scalar(operation: Operation) -> Call:
+    def call(
+        dst: Operand,
+        src: Operand,
+        scalar: float,
+        count: Any = None,
+        repeat_times: int | None = None,
+        repeat_params: UnaryRepeatParams | None = None,
+        is_set_mask: bool = True,
+        *,
+        mask: MaskArgument | None = None,
+    ) -> None:
+        core, where = here()
+        key = scalar or scalar_key(scalar)
+        if repeat_params is None and count is not None and type(repeat_times) in _NO_REPEATS:
+            if is_set_mask and repeat_times is not False:
+                counted(core, where, operation, count, key, dst, src)
+            else:  # the mask register stands in for the count
+                _mask_form(core, where, operation, (count, 1, _DENSE, False), key, dst, src)
+        else:
+            form = (count if mask is None else mask, repeat_times, repeat_params, is_set_mask)
+            _mask_form(core, where, operation, form, key, dst, src)
+
+    summary = f"Elementwise `{operation.name}` with a scalar, which is first converted to the source's dtype."
+    return named(call, operation.name, summary)
+
+
+def cast(
+    dst: Operand,
+    src: Operand,
+    round_mode: RoundMode,
+    count: Any = None,
+    repeat_times: int | None = None,
+    repeat_params: UnaryRepeatParams | None = None,
+    is_set_mask: bool = True,
+    *,
+    mask: MaskArgument | None = None,
+) -> None:
+    """Convert to dst's dtype, saturating. From int32 to float16 it scales by `set_deq_scale` instead."""
+    core, where = here()
+    operation, scale = CASTS.get(round_mode), None
+    if operation is None:
+        raise InputError(f"cast: round_mode is {round_mode!r}; pass an asc.RoundMode")
+    if src.port.dtype is _INT32 and dst.port.dtype is _FLOAT16:
+        operation, scale = DEQUANTISE, deq_scale(core, where)
+    if repeat_params is None and repeat_times is None and count is not None:
+        counted(core, where, operation, count, scale, dst, src)
+    else:
+        form = (count if mask is None else mask, repeat_times, repeat_params, is_set_mask)
+        _mask_form(core, where, operation, form, scale, dst, src)
+
+
+def duplicate(
+    dst: Operand,
+    scalar: float,
+    count: Any = None,
+    repeat_times: int | None = None,
+    dst_block_stride: int | None = None,
+    dst_repeat_stride: int | None = None,
+    is_set_mask: bool = True,
+    *,
+    mask: MaskArgument | None = None,
+) -> None:
+    """Fill lanes with a scalar, converted to dst's dtype."""
+    core, where = here()
+    lanes = count if mask is None else mask
+    if dst_block_stride is None and count is not None and type(repeat_times) in _NO_REPEATS:
+        counted(core, where, DUPLICATE, count, scalar_key(scalar), dst)
+    elif lanes is None or repeat_times is None or dst_block_stride is None or dst_repeat_stride is None:
+        raise no_form(
+            "duplicate", "..., count", "..., mask, repeat_times, dst_block_stride, dst_repeat_stride"
+        )
+    else:
+        choice = choose(core, lanes, repeat_times, is_set_mask)
+        masked(core, where, DUPLICATE, choice, (dst_block_stride, dst_repeat_stride), scalar_key(scalar), dst)
+
+
+def copy(
+    dst: Operand,
+    src: Operand,
+    mask: MaskArgument,
+    repeat_time: int,
+    repeat_params: CopyRepeatParams,
+    is_set_mask: bool = True,
+) -> None:
+    """Copy the selected lanes within UB."""
+    core, where = here()
+    copying.copy(core, where, dst, src, mask, repeat_time, repeat_params, is_set_mask)
+
+
+_CALLS = {
+    **{operation.name: _binary(operation) for operation in (*BINARY.values(), ADD_DEQ_RELU)},
+    **{operation.name: _unary(operation) for operation in UNARY.values()},
+    **{operation.name: _with_scalar(operation) for operation in WITH_SCALAR.values()},
+}
+globals().update(_CALLS)
+
+__all__ = ["cast", "copy", "duplicate"]
+__all__ += list(_CALLS)

@@ -1,0 +1,155 @@
+"""Reductions. The order of their arguments differs from one family to the next, as in pyasc."""
+
+from collections.abc import Callable
+from typing import Any
+
+from npusim.api.site import here
+from npusim.api.vector.forms import bind, named
+from npusim.chip import Pipe
+from npusim.isa.vector.masks import MaskArgument, choose, restore
+from npusim.isa.vector.params import ReduceOrder
+from npusim.isa.vector.reduce import Kind, reduce_all, reduce_groups
+from npusim.program.operands import Operand
+from npusim.runtime.memory.scalar import await_result
+
+__all__ = [
+    "block_reduce_max",
+    "block_reduce_min",
+    "block_reduce_sum",
+    "pair_reduce_sum",
+    "reduce_max",
+    "reduce_min",
+    "reduce_sum",
+    "repeat_reduce_sum",
+    "whole_reduce_max",
+    "whole_reduce_min",
+    "whole_reduce_sum",
+]
+
+
+def _block_reduce(kind: Kind) -> Callable[..., None]:
+    def call(
+        dst: Operand,
+        src: Operand,
+        repeat: int,
+        mask: MaskArgument,
+        dst_rep_stride: int,
+        src_blk_stride: int,
+        src_rep_stride: int,
+        is_set_mask: bool = True,
+    ) -> None:
+        core, where = here()
+        strides = (dst_rep_stride, src_blk_stride, src_rep_stride)
+        reduce_groups(core, where, "block", kind, dst, src, choose(core, mask, repeat, is_set_mask), strides)
+
+    return named(
+        call, f"block_reduce_{kind}", f"The {kind} of each block; dst_rep_stride counts sets of 8 results."
+    )
+
+
+def _whole_extreme(kind: Kind) -> Callable[..., None]:
+    def call(
+        dst: Operand,
+        src: Operand,
+        mask: MaskArgument,
+        repeat_time: int,
+        dst_rep_stride: int,
+        src_blk_stride: int,
+        src_rep_stride: int,
+        order: ReduceOrder | None = ReduceOrder.ORDER_VALUE_INDEX,
+        is_set_mask: bool = True,
+    ) -> None:
+        core, where = here()
+        choice = choose(core, mask, repeat_time, is_set_mask)
+        strides = (dst_rep_stride, src_blk_stride, src_rep_stride)
+        reduce_groups(
+            core, where, "whole", kind, dst, src, choice, strides, order or ReduceOrder.ORDER_VALUE_INDEX
+        )
+
+    return named(
+        call, f"whole_reduce_{kind}", f"The {kind} of each repeat and its lane, laid out as `order` says."
+    )
+
+
+def _reduce(kind: Kind) -> Callable[..., None]:
+    option = "" if kind == "sum" else ", cal_index?"
+    forms = (f"count{option}", f"mask, repeat_time, src_rep_stride{option}")
+
+    def call(dst: Operand, src: Operand, shared_tmp_buffer: Operand, *args: Any, **keywords: Any) -> None:
+        core, where = here()
+        given = bind(f"reduce_{kind}", args, keywords, *forms)
+        with_index = bool(given.get("cal_index"))
+        if "count" in given:
+            restore(core)
+            reduce_all(core, where, kind, dst, src, shared_tmp_buffer, given["count"], with_index=with_index)
+            if kind == "sum" and core.target.arch == 2201:  # the scalar unit finishes the sum
+                await_result(core, where, Pipe.V)
+        else:
+            choice = choose(core, given["mask"], given["repeat_time"])
+            reduce_all(
+                core, where, kind, dst, src, shared_tmp_buffer, choice, given["src_rep_stride"], with_index
+            )
+
+    return named(call, f"reduce_{kind}", f"The {kind} of a tensor. Then come ({forms[0]}) or ({forms[1]}).")
+
+
+block_reduce_sum, block_reduce_max, block_reduce_min = (
+    _block_reduce("sum"),
+    _block_reduce("max"),
+    _block_reduce("min"),
+)
+whole_reduce_max, whole_reduce_min = _whole_extreme("max"), _whole_extreme("min")
+reduce_sum, reduce_max, reduce_min = _reduce("sum"), _reduce("max"), _reduce("min")
+
+
+def whole_reduce_sum(
+    dst: Operand,
+    src: Operand,
+    mask: MaskArgument,
+    repeat_time: int,
+    dst_rep_stride: int,
+    src_blk_stride: int,
+    src_rep_stride: int,
+    is_set_mask: bool = True,
+) -> None:
+    """The sum of each repeat; dst_rep_stride counts elements."""
+    core, where = here()
+    strides = (dst_rep_stride, src_blk_stride, src_rep_stride)
+    reduce_groups(
+        core, where, "whole", "sum", dst, src, choose(core, mask, repeat_time, is_set_mask), strides
+    )
+
+
+def repeat_reduce_sum(
+    dst: Operand,
+    src: Operand,
+    repeat_time: int,
+    mask: int,
+    dst_blk_stride: int,
+    src_blk_stride: int,
+    dst_rep_stride: int,
+    src_rep_stride: int,
+    is_set_mask: bool = True,
+) -> None:
+    """`whole_reduce_sum` under an older signature; dst_blk_stride has no effect."""
+    core, where = here()
+    strides = (dst_rep_stride, src_blk_stride, src_rep_stride)
+    reduce_groups(
+        core, where, "repeat", "sum", dst, src, choose(core, mask, repeat_time, is_set_mask), strides
+    )
+
+
+def pair_reduce_sum(
+    dst: Operand,
+    src: Operand,
+    repeat_time: int,
+    mask: MaskArgument,
+    dst_rep_stride: int,
+    src_blk_stride: int,
+    src_rep_stride: int,
+    is_set_mask: bool = True,
+) -> None:
+    """The sum of each two neighbouring lanes; dst_rep_stride counts units of 128 B."""
+    core, where = here()
+    strides = (dst_rep_stride, src_blk_stride, src_rep_stride)
+    reduce_groups(core, where, "pair", "sum", dst, src, choose(core, mask, repeat_time, is_set_mask), strides)

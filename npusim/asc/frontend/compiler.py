@@ -1,0 +1,110 @@
+"""@asc.jit: turns a function into a kernel that the runtime can launch, or a device function."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from types import FunctionType
+from typing import Any, overload
+
+from npusim.api.system import Trap
+from npusim.asc.frontend.binding import Binding
+from npusim.asc.frontend.constexpr import ConstExpr
+from npusim.asc.frontend.jit_options import (
+    OPTION_NAMES,
+    CodegenOptions,
+    CompileOptions,
+    LaunchOptions,
+    read_options,
+    refuse_clashes,
+)
+from npusim.asc.frontend.rewriting import checked
+from npusim.asc.frontend.rewriting.function import DeviceFunction
+from npusim.asc.frontend.rewriting.reach import mentioned
+from npusim.asc.frontend.rewriting.transform import rewrite
+from npusim.asc.lib.runtime.state import device
+from npusim.errors import InputError
+from npusim.program.findings import Location
+from npusim.runtime.host import current_host
+from npusim.runtime.kernel_type import KernelType
+from npusim.runtime.launch import Depth, KernelError, Prepared, launch
+from npusim.runtime.machine import current_core
+from npusim.runtime.memory.arguments import GlobalMemory
+
+__all__ = ["CodegenOptions", "CompileOptions", "ConstExpr", "KernelType", "LaunchOptions", "jit"]
+
+_MATMUL, _AUTO_TENSOR = "register_matmul", "LocalTensorAuto"
+
+
+class JITFunction(DeviceFunction):
+    """`kernel[n](...)` launches it on n blocks; a plain call runs it as a device function.
+
+    `fn` is the undecorated function, `source` its text (None if there is none), `options` the decorator's.
+    """
+
+    def __init__(self, fn: FunctionType, options: Mapping[str, Any]) -> None:
+        super().__init__(fn)
+        refuse_clashes(fn.__name__, inspect.signature(fn).parameters)
+        self.options = options
+
+    def __getitem__(self, grid: Any) -> Callable[..., None]:
+        grid = grid if isinstance(grid, tuple) else (grid,)
+        if len(grid) not in (1, 2):
+            raise InputError("a launch is kernel[blocks](...) or kernel[blocks, stream](...)")
+        blocks = LaunchOptions(*grid).core_num
+
+        def launcher(*args: Any, **kwargs: Any) -> None:
+            __tracebackhide__ = True
+            run = launch(self, args, kwargs, Depth.SIMULATE, blocks=blocks)
+            device.ticks += round(run.cycles or 0)
+            if not run.ok and current_host().launches_raise:
+                raise KernelError(run)
+
+        return launcher
+
+    def prepare(self, gm: GlobalMemory, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Prepared:
+        """Place the tensor arguments in GM and bind the rest; keywords named like options are options."""
+        options = read_options({**self.options, **{k: v for k, v in kwargs.items() if k in OPTION_NAMES}})
+        kwargs = {name: value for name, value in kwargs.items() if name not in OPTION_NAMES}
+        binding = Binding(self.__name__, self.signature, self.constexprs, gm, args, kwargs)
+        uses = mentioned(self, binding.constants, {_MATMUL, _AUTO_TENSOR})
+        modes = {
+            "insert_sync": _AUTO_TENSOR in uses if options.insert_sync is None else options.insert_sync,
+            "matmul_cube_only": options.matmul_cube_only,
+        }
+        registers = {name: True for name, on in modes.items() if on}
+
+        def body() -> None:
+            core = current_core()
+            core.registers.update(registers)
+            portability = core.machine.options.portability
+            if portability:
+                code = self.fn.__code__
+                checked.arguments(core, Location(code.co_filename, code.co_firstlineno), binding.scalars)
+            with suppress(Trap):
+                binding.call(self.variant(portability))
+
+        kernel_type = KernelType.AIV_ONLY
+        if _MATMUL in uses:
+            kernel_type = KernelType.AIC_ONLY if options.matmul_cube_only else KernelType.MIX_AIC_1_2
+        return Prepared(self.__name__, body, options.kernel_type or kernel_type, bool(options.auto_sync))
+
+    def _rewrite(self, portability: bool) -> Callable[..., Any]:
+        return rewrite(self, portability)
+
+
+@overload
+def jit(fn: Callable[..., Any], **options: Any) -> JITFunction: ...
+@overload
+def jit(**options: Any) -> Callable[[Callable[..., Any]], JITFunction]: ...
+def jit(fn: Callable[..., Any] | None = None, **options: Any) -> Any:
+    """Mark a kernel or a device function, as `@asc.jit` or `@asc.jit(option=value, ...)`."""
+    read_options(options)
+
+    def decorate(fn: Callable[..., Any]) -> JITFunction:
+        if isinstance(fn, JITFunction):
+            return JITFunction(fn.fn, {**fn.options, **options})
+        if not isinstance(fn, FunctionType):
+            raise InputError(f"asc.jit decorates a Python function, not {fn!r}")
+        return JITFunction(fn, options)
+
+    return decorate if fn is None else decorate(fn)

@@ -1,0 +1,1 @@
+"""GM arguments, on-chip space and the bytes in both."""

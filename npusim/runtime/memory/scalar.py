@@ -1,0 +1,135 @@
+"""The scalar unit's own accesses to memory: GetValue, SetValue and its data cache."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from npusim.chip import Buffer, CoreKind, Pipe
+from npusim.errors import InputError
+from npusim.isa.draft import NO_PATH, Draft
+from npusim.program.findings import Location
+from npusim.program.footprint import Array, Footprint
+from npusim.program.operands import ALWAYS_CHECK, GM_SHIFT, Operand, Region
+from npusim.program.plan import Plan, Port, Target
+from npusim.program.steps import Flush, Read, Write
+from npusim.program.work import ScalarWork
+from npusim.runtime.core import Core
+from npusim.runtime.memory.peek_poke import read_bytes, write_bytes
+from npusim.runtime.memory.scalar_cache import ScalarCache
+from npusim.runtime.polling.poller import Poller
+from npusim.runtime.sync.auto_sync import Dependencies, order_pipes
+from npusim.tensors import DataType
+from npusim.tensors.dtypes import pack_nibbles, unpack_nibbles
+
+_REACHABLE = (Buffer.GM, Buffer.UB)
+
+
+def get_value(core: Core, where: Location, operand: Operand, index: int) -> int | float:
+    """Element `index` of a tensor, as a plain number."""
+    element = _element(operand, index)
+    dtype, cell = element.port.dtype, _cell(element.port)
+    issued = _access(core, where, element, writes=False)
+    data = read_bytes(core, element, cell.high)
+    if issued:
+        buffer, raw = element.port.buffer, data.tobytes()
+        polled = core.part(Poller).after_read(where, buffer, (cell, element.address), raw)
+        if buffer is Buffer.GM and not polled:
+            core.part(ScalarCache).read(where, element.address, raw)
+    value = (
+        unpack_nibbles(data, dtype)[int(index) % 2] if element.port.bits < 8 else data.view(dtype.numpy)[0]
+    )
+    return float(value) if dtype.is_float else int(value)
+
+
+def set_value(core: Core, where: Location, operand: Operand, index: int, value: Any) -> None:
+    """Store `value`, converted as C would, in element `index` of a tensor."""
+    element = _element(operand, index)
+    converted = _convert(value, element.port.dtype)
+    if not _access(core, where, element, writes=True):
+        return
+    if element.port.buffer is Buffer.GM:
+        core.part(ScalarCache).write(element.address)
+    if element.port.bits < 8:
+        pair = unpack_nibbles(read_bytes(core, element, 1), element.port.dtype).copy()
+        pair[int(index) % 2] = converted[0]
+        converted = pack_nibbles(pair)
+    write_bytes(core, element, converted.view(np.uint8))
+
+
+def await_result(core: Core, where: Location, pipe: Pipe) -> None:
+    """Hold the scalar pipe until `pipe` has done all its work so far."""
+    if pipe in core.flags.pipes:
+        order_pipes(core, where, pipe, Pipe.S)
+
+
+def flush(core: Core, where: Location, operand: Operand, whole_cache: bool) -> None:
+    """DataCacheCleanAndInvalid, of the line at the operand's address or of every line."""
+    core.issue(where, _plan_flush, (whole_cache,), operand)
+    core.part(ScalarCache).invalidate(None if whole_cache else operand.address)
+
+
+def scalar_instruction(core: Core, where: Location, name: str) -> None:
+    """An instruction that takes an issue slot and changes nothing that is simulated."""
+    core.issue(where, _plan_nothing, (name,))
+
+
+def _element(operand: Operand, index: int) -> Operand:
+    port, region = operand.port, operand.region
+    address = operand.address + (int(index) * port.bits >> 3)
+    if address < region.start:
+        region = Region(region.buffer, region.start, region.end, ALWAYS_CHECK, region.where)
+    return Operand(port, address, region)
+
+
+def _access(core: Core, where: Location, element: Operand, writes: bool) -> bool:
+    """Issue the access; tell whether it takes effect, which on a cube core it does only in GM."""
+    machine, buffer, on_cube = core.machine, element.port.buffer, core.kind is CoreKind.CUBE
+    # The compiler orders every access to UB, but in GM only reads; and nothing on a cube core.
+    ordered = buffer is not Buffer.GM or (
+        not writes and element.address >> GM_SHIFT in machine.contents.stored
+    )
+    if ordered and machine.program.auto_sync and not on_cube:
+        core.part(Dependencies).before_scalar(where, buffer, (_cell(element.port), element.address), writes)
+    core.issue(where, _plan_access, (writes,), element)
+    return buffer is Buffer.GM or (buffer is Buffer.UB and not on_cube)
+
+
+@cache
+def _cell(port: Port) -> Footprint:
+    return Footprint.bursts(0, 0, max(port.bits >> 3, 1))
+
+
+def _convert(value: Any, dtype: DataType) -> Array:
+    try:
+        if dtype.is_float:
+            return np.array([float(value)]).astype(dtype.numpy)
+        return np.array([int(value) % (1 << 64)], np.uint64).view(np.int64).astype(dtype.numpy)
+    except (TypeError, ValueError, OverflowError):
+        if isinstance(value, float | np.floating):  # NaN and infinity have no integer
+            return np.array([value]).astype(dtype.numpy)
+        raise InputError(f"set_value takes a number, not {value!r}") from None
+
+
+def _plan_access(target: Target, ports: tuple[Port, ...], writes: bool) -> Plan:
+    buffer = ports[0].buffer
+    draft = Draft("set_value" if writes else "get_value", target, ports, ("the element",))
+    draft.alignments[0] = 1
+    if buffer not in _REACHABLE:
+        draft.report(
+            NO_PATH, f"the scalar unit reaches only GM and UB, not {buffer.name}; copy the data there"
+        )
+    cell = _cell(ports[0])
+    if writes:
+        return draft.finish(Pipe.S, [Write(cell)], ScalarWork("write", buffer))
+    return draft.finish(Pipe.S, [Read(cell)], ScalarWork("read", buffer))
+
+
+def _plan_flush(target: Target, ports: tuple[Port, ...], whole_cache: bool) -> Plan:
+    draft = Draft("data_cache_clean_and_invalid", target, ports)
+    draft.alignments[0] = 1
+    return draft.finish(Pipe.S, [Flush(whole_cache)], ScalarWork("flush", Buffer.GM), runs_on=None)
+
+
+def _plan_nothing(target: Target, ports: tuple[Port, ...], name: str) -> Plan:
+    return Draft(name, target, ports).finish(Pipe.S, (), ScalarWork("register"))

@@ -1,0 +1,255 @@
+"""Loops that wait for another core by reading GM, directly or through a copy to UB.
+
+Each attempt awaits the writes that it sees. An attempt that sees nothing new lets the other cores run. The
+reads of a polled value are meant to meet its writes, so they are left out of the race check.
+"""
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from npusim.chip import Buffer, Pipe
+from npusim.program.findings import Location
+from npusim.program.footprint import Footprint
+from npusim.program.operands import GM_OFFSET_MASK, GM_SHIFT
+from npusim.program.records import Link, Op, OpKind
+from npusim.program.steps import Move, Step, Write
+from npusim.runtime.core import Blame, Core
+from npusim.runtime.machine import Machine
+from npusim.runtime.overlap import Placed, is_dense, overlap
+from npusim.runtime.poll_loops import Poll, PollFinder
+from npusim.runtime.polling.gm_writes import GmWrite, GmWrites
+
+_LOOK_BACK = 256  # records between a poll's copy and its read
+_HOPELESS = 16  # attempts in a row with the same value and the same variables
+
+
+class _Origin(NamedTuple):
+    """The record that read a polled value from GM, and the bytes that it came from."""
+
+    position: int
+    placed: Placed
+
+
+class _Watch:
+    """Some bytes of GM, and how far one core has followed the other cores' writes to them."""
+
+    def __init__(self, writes: GmWrites, trace: int, placed: Placed) -> None:
+        self.trace = trace
+        self.placed = placed
+        self.attempts: set[int] = set()  # the records that read them
+        self.writes = 0  # how many by other cores have been met
+        self._lists = writes.near(placed)
+        self._cursors = [0] * len(self._lists)
+        self._unseen: list[GmWrite] = []
+
+    def has_news(self) -> bool:
+        for number, writes in enumerate(self._lists):
+            for write in writes[self._cursors[number] :]:
+                if write.trace != self.trace and overlap(write.placed, self.placed):
+                    self._unseen.append(write)
+                    self.writes += 1
+            self._cursors[number] = len(writes)
+        return bool(self._unseen)
+
+    def see(self, segment: int) -> list[GmWrite]:
+        """The writes that are new to a read in that segment, and that its value depends on."""
+        self.has_news()
+        latest: dict[tuple[int, Pipe], GmWrite] = {}
+        for write in sorted(self._unseen, key=lambda write: (write.segment, write.done_at)):
+            if write.segment < segment:
+                if self._replaces_all(write):
+                    latest.clear()
+                latest[write.trace, write.op.pipe] = write
+        self._unseen = [write for write in self._unseen if write.segment >= segment]
+        return list(latest.values())
+
+    def _replaces_all(self, write: GmWrite) -> bool:
+        (written, at), (cell, cell_at) = write.placed, self.placed
+        covers = at + written.low <= cell_at + cell.low and cell_at + cell.high <= at + written.high
+        return covers and is_dense(written) and not (write.op.plan and write.op.plan.atomic)
+
+
+class Polls:
+    """What the polls of one run share."""
+
+    def __init__(self, machine: Machine) -> None:
+        self.finder = PollFinder()
+        self.writes = GmWrites(machine)
+        self._machine = machine
+        self._watches: dict[tuple[int, int, int], _Watch] = {}
+        self._exempt_ops: dict[int, Op] = {}
+        machine.on_end.append(self._finish)
+
+    def watch(self, trace: int, placed: Placed) -> _Watch:
+        footprint, address = placed
+        key = (trace, address + footprint.low, address + footprint.high)
+        if key not in self._watches:
+            self._watches[key] = _Watch(self.writes, trace, placed)
+        return self._watches[key]
+
+    def has_news(self, watch: _Watch) -> bool:
+        if watch.placed[1] >> GM_SHIFT not in self._machine.contents.stored:
+            return False
+        self.writes.update()
+        return watch.has_news()
+
+    def _finish(self) -> None:
+        program = self._machine.program
+        contested = [watch for watch in self._watches.values() if self.has_news(watch) or watch.writes]
+        for trace, position in sorted({(watch.trace, at) for watch in contested for at in watch.attempts}):
+            ops = program.traces[trace].ops
+            ops[position] = self._exempt(program.ops[ops[position]]).index
+        if contested:
+            self.writes.insert_signals()
+
+    def _exempt(self, op: Op) -> Op:
+        """The same instruction at the same cost, but with its values coming from nowhere."""
+        if op.index not in self._exempt_ops and op.plan is not None:
+            plan = replace(op.plan, steps=tuple(Write(written) for written in op.plan.writes))
+            self._exempt_ops[op.index] = self._machine.new_op(
+                op.kind, op.pipe, op.location, op.label, op.arity, plan
+            )
+        return self._exempt_ops[op.index]
+
+
+@dataclass(slots=True)
+class _Attempts:
+    """The run of equal values that one line has read from one address."""
+
+    value: bytes
+    origins: list[_Origin]  # of the latest
+    state: Hashable = None
+    idle: int = 0  # how many in a row had the same state
+    count: int = 0
+
+
+class Poller:
+    """The polls of one core."""
+
+    def __init__(self, core: Core) -> None:
+        self._core = core
+        self._polls = core.machine.part(Polls)
+        self._attempts: dict[tuple[Location, int], _Attempts] = {}
+        self._watched: dict[_Watch, None] = {}
+        self._woken_at: dict[_Watch, int] = {}  # the number of writes that have already ended a wait
+        self._changes = 0
+        self._origins: dict[Placed, tuple[int, list[_Origin]]] = {}  # with the record they were sought from
+
+    def after_read(self, where: Location, buffer: Buffer, cell: Placed, value: bytes) -> bool:
+        """Call with each scalar read as the last record. Tells whether it is a poll; if not, it does nothing."""
+        poll = self._polls.finder.find(where)
+        if poll is None:
+            return False
+        position = len(self._core.trace.ops) - 1
+        origins = [_Origin(position, cell)] if buffer is Buffer.GM else self._trace_back(position, cell)
+        for origin in origins:
+            self._await_writers(where, origin)
+        attempts = self._attempts.get((where, cell[1]))
+        if attempts is None or attempts.value != value:
+            self._attempts[where, cell[1]] = _Attempts(value, origins)
+            self._changes += 1
+        else:
+            self._stand_by(where, poll, attempts, origins)
+        return True
+
+    def _await_writers(self, where: Location, origin: _Origin) -> None:
+        core, polls = self._core, self._polls
+        watch = polls.watch(core.trace.index, origin.placed)
+        watch.attempts.add(origin.position)
+        self._watched[watch] = None
+        if polls.has_news(watch):
+            for write in watch.see(self._segment_of(origin.position)):
+                core.wait(
+                    where, Pipe.S, polls.writes.event_of(write), "poll of GM", Link.MEMORY, implied=True
+                )
+
+    def _stand_by(self, where: Location, poll: Poll, attempts: _Attempts, origins: list[_Origin]) -> None:
+        """Let the others run. The loop may end by itself, so it goes on, ever longer, when none of them can."""
+        state = (self._changes, poll.state())
+        attempts.idle = attempts.idle + 1 if state == attempts.state else 0
+        attempts.state = state
+        attempts.count += 1
+        refreshed = [origin for origin in origins if origin not in attempts.origins]
+        attempts.origins = origins
+        hopeful = attempts.idle < _HOPELESS
+        if hopeful and (not origins or attempts.count.bit_count() > 1):
+            return
+
+        def news() -> bool:
+            # A write wakes the loop once: one that never reads GM again would see it as new for ever.
+            return any(
+                self._polls.has_news(watch) and watch.writes > self._woken_at.get(watch, 0)
+                for watch in self._watched
+            )
+
+        self._core.park(
+            news,
+            where,
+            "a loop that polls",
+            stuck_on=lambda: Blame(None, self._describe(refreshed)),
+            impatient=hopeful,
+        )
+        if news():
+            self._woken_at.update((watch, watch.writes) for watch in self._watched)
+            self._attempts.clear()
+            self._watched.clear()
+
+    def _describe(self, origins: list[_Origin]) -> str:
+        if not origins:
+            return "nothing in the loop brings it a new value; copy from GM inside the loop"
+        footprint, address = origins[0].placed
+        argument = self._core.machine.gm.argument_at(address)
+        place = (
+            f"byte {(address + footprint.low) & GM_OFFSET_MASK:,} of {argument.name if argument else 'GM'}"
+        )
+        return f"no core that can still run writes the value that it wants to {place}"
+
+    def _segment_of(self, position: int) -> int:
+        self._core.cut()
+        order, me = self._core.machine.program.order, self._core.trace.index
+        for number in reversed(range(len(order))):
+            if order[number].trace == me and order[number].start <= position < order[number].stop:
+                return number
+        return 0  # it is still held in a blocked pipe
+
+    def _trace_back(self, position: int, cell: Placed) -> list[_Origin]:
+        """Follow on-chip bytes back through the latest records, to where they left GM."""
+        sought_from, origins = self._origins.get(cell, (0, []))
+        wanted, found = [cell], []
+        for number, step, buffers, addresses in self._steps_back(max(sought_from, position - _LOOK_BACK)):
+            if step.dst is None or buffers[step.dst.operand] is not Buffer.UB:
+                continue
+            for placed in [one for one in wanted if overlap((step.dst, addresses[step.dst.operand]), one)]:
+                wanted.remove(placed)
+                for source in step.sources:
+                    came_from = _narrowed(step, source, addresses, placed)
+                    if buffers[source.operand] is Buffer.GM:
+                        found.append(_Origin(number, came_from))
+                    elif buffers[source.operand] is Buffer.UB and len(wanted) < _LOOK_BACK:
+                        wanted.append(came_from)
+            if not wanted:
+                break
+        self._origins[cell] = (position, found or (origins if cell in wanted else []))
+        return self._origins[cell][1]
+
+    def _steps_back(self, first: int) -> Iterator[tuple[int, Step, list[Buffer], list[int]]]:
+        trace, ops = self._core.trace, self._core.machine.program.ops
+        end = len(trace.args)
+        for number in reversed(range(first, len(trace.ops))):
+            op = ops[trace.ops[number]]
+            end -= op.arity
+            if op.kind is OpKind.WORK and op.plan is not None and op.plan.writes and not op.plan.is_absurd:
+                buffers = [port.buffer for port in op.plan.ports]
+                for step in reversed(op.plan.steps):
+                    yield number, step, buffers, trace.args[end : end + op.arity].tolist()
+
+
+def _narrowed(step: Step, source: Footprint, addresses: list[int], wanted: Placed) -> Placed:
+    """The part of a source that feeds the wanted bytes: all of it, except in a plain copy."""
+    if isinstance(step, Move) and is_dense(step.dst) and is_dense(source):
+        start = addresses[step.dst.operand] + step.dst.low
+        footprint, address = wanted
+        if start <= address + footprint.low and address + footprint.high <= start + step.dst.nbytes:
+            return footprint, address - start + addresses[source.operand] + source.low
+    return source, addresses[source.operand]

@@ -1,0 +1,1 @@
+"""Flags, cross-core signals and deadlock."""

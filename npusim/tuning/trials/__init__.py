@@ -1,0 +1,1 @@
+"""Running one tiling: the task, the workers and the kept results."""
