@@ -75,7 +75,7 @@ def test_buffers_follow_the_architecture(name):
 
 def test_what_no_source_gives_is_marked_assumed():
     unknown = {"cube_cores", "clock_mhz", "gm_gib", "l2_mib", "ddr_rate"}
-    assert assumed(load_chip("910B2C")) == unknown
+    assert assumed(load_chip("910B2C")) == {"gm_gib"}
     assert assumed(load_chip("610Lite")) == unknown | {"bt_kib", "fb_kib"}
 
 
