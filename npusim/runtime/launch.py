@@ -136,15 +136,15 @@ def launch(
 
 
 def _analyse(name: str, machine: Machine, depth: Depth) -> Run:
-    program, log, warm_l2 = machine.program, machine.log, machine.options.warm_l2
+    program, log, l2 = machine.program, machine.log, timing.L2Start(warm=machine.options.warm_l2)
     check_hazards = depth in (Depth.SIMULATE, Depth.VERIFY) and (machine.completed or machine.deadlocked)
     if check_hazards:
         hazards.analyse(program, log)
-    timed = timing.schedule(program, machine.chip, warm_l2=warm_l2, log=log) if machine.completed else None
+    timed = timing.schedule(program, machine.chip, l2=l2, log=log) if machine.completed else None
     findings = [*log, machine.first_error] if machine.first_error else list(log)
     has_results = depth is Depth.SIMULATE and machine.contents.has_results()
     return Run(
-        name, machine.chip, machine.kernel_type, program, findings, timed, warm_l2, has_results, check_hazards
+        name, machine.chip, machine.kernel_type, program, findings, timed, l2, has_results, check_hazards
     )
 
 

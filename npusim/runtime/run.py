@@ -19,7 +19,7 @@ from npusim.program.records import Op, Program
 from npusim.program.work import TransferWork, VectorWork
 from npusim.runtime.kernel_type import KernelType
 from npusim.tensors.program_data import ProgramComparison, ProgramData
-from npusim.timing import Explanation, Timeline, Timing, explain, schedule, timeline
+from npusim.timing import Explanation, L2Start, Timeline, Timing, explain, schedule, timeline
 
 PathLike = str | os.PathLike[str]
 
@@ -45,7 +45,7 @@ class Run:
     _program: Program
     findings: list[Finding]
     _timing: Timing | None
-    _warm_l2: bool
+    _l2: L2Start
     _has_results: bool
     checked_hazards: bool
 
@@ -184,7 +184,7 @@ class Run:
                     f"{other.name} has {other.capacity(buffer):,} B of {buffer.name}, "
                     f"not {self.chip.capacity(buffer):,} B; run the kernel on it"
                 )
-        timed = self._timing and schedule(self._program, other, warm_l2=self._warm_l2)
+        timed = self._timing and schedule(self._program, other, l2=self._l2)
         return replace(self, chip=other, _timing=timed)
 
     def save(
@@ -227,7 +227,7 @@ class Run:
 
     @cached_property
     def _explanation(self) -> Explanation:
-        return _PrintableExplanation(*astuple(explain(self._program, self.chip, warm_l2=self._warm_l2)))
+        return _PrintableExplanation(*astuple(explain(self._program, self.chip, l2=self._l2)))
 
     @cached_property
     def _issued(self) -> list[tuple[Op, int]]:
@@ -249,4 +249,4 @@ def timing_of(run: Run) -> Timing | None:
 
 def timeline_of(run: Run) -> Timeline:
     """When each instruction of a run that ended ran. It is large, so it is worked out anew and not kept."""
-    return timeline(run._program, run.chip, warm_l2=run._warm_l2)
+    return timeline(run._program, run.chip, l2=run._l2)

@@ -3,6 +3,7 @@
 from npusim.timing.analysis import explain
 from npusim.timing.explanation import Explanation
 from npusim.timing.isolated import InstructionCost, instruction_cost
+from npusim.timing.l2_state import L2Contents, L2Start, Place
 from npusim.timing.summary import PIPE_KEYS, CoreTiming, Timing, schedule
 from npusim.timing.timeline import Bandwidth, Timeline, TraceTimes, timeline
 
@@ -12,6 +13,9 @@ __all__ = [
     "CoreTiming",
     "Explanation",
     "InstructionCost",
+    "L2Contents",
+    "L2Start",
+    "Place",
     "Timeline",
     "Timing",
     "TraceTimes",

@@ -8,6 +8,7 @@ from npusim.program.records import OpKind, Program
 from npusim.timing.advice import advise
 from npusim.timing.engine import Engine
 from npusim.timing.explanation import Explanation, LineTime, PathShare, PipeUse, Wait
+from npusim.timing.l2_state import EMPTY_L2, L2Start
 from npusim.timing.profile import Profile
 from npusim.timing.roofline import path_uses, roofline
 from npusim.timing.summary import LAUNCH, PIPE_KEYS, SHARED_LIMITS, cores_with, summarise
@@ -15,9 +16,9 @@ from npusim.timing.summary import LAUNCH, PIPE_KEYS, SHARED_LIMITS, cores_with, 
 _NEGLIGIBLE = 0.01  # cycles
 
 
-def explain(program: Program, chip: Chip, *, warm_l2: bool = False) -> Explanation:
+def explain(program: Program, chip: Chip, *, l2: L2Start = EMPTY_L2) -> Explanation:
     """Time a Program as `schedule` does, and account for that time."""
-    engine = Engine(program, chip, warm_l2, logs=True).run()
+    engine = Engine(program, chip, l2, logs=True).run()
     timing, profile = summarise(engine), Profile(engine)
     path, bounds = _critical_path(profile), roofline(profile, timing)
     top = path[0]

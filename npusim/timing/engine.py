@@ -10,6 +10,7 @@ from npusim.chip import Chip, CoreKind, Pipe
 from npusim.program.findings import FindingLog, rule
 from npusim.program.records import Program, Trace
 from npusim.timing.events import Events
+from npusim.timing.l2_state import L2Start
 from npusim.timing.memory import Memory
 from npusim.timing.pipes import Core, Process, Shared
 from npusim.timing.rates import rates_of
@@ -26,11 +27,12 @@ QUEUE_STALL = rule(
 class Engine:
     """One timed run. Times count cycles from the start of the task, launch included."""
 
-    def __init__(self, program: Program, chip: Chip, warm_l2: bool, logs: bool = False) -> None:
+    def __init__(self, program: Program, chip: Chip, l2: L2Start, logs: bool = False) -> None:
         self.program, self.chip, self.rates = program, chip, rates_of(chip)
+        self.l2_start = l2
         self._env = env = Environment()
         self.events = Events(env, program)
-        self.memory = Memory(env, program, chip, self.rates, warm_l2, logs)
+        self.memory = Memory(env, program, chip, self.rates, l2, logs)
         self.issues = [price(op, self.rates, program.auto_sync) for op in program.ops]
         plain = [issue.plain() for issue in self.issues]
         self._shared = Shared(env, self.rates, plain, self.events, self.memory, logs)

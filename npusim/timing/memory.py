@@ -11,6 +11,7 @@ from npusim.chip import Chip
 from npusim.program.records import Program
 from npusim.timing.cache import LINE, Cache
 from npusim.timing.channel import Channel, Job
+from npusim.timing.l2_state import L2Start
 from npusim.timing.rates import Rates
 from npusim.timing.transfer import GmTransfer, Limit
 
@@ -28,12 +29,10 @@ class _Read(Struct):
 
 class Memory:
     def __init__(
-        self, env: Environment, program: Program, chip: Chip, rates: Rates, warm_l2: bool, logs: bool
+        self, env: Environment, program: Program, chip: Chip, rates: Rates, start: L2Start, logs: bool
     ) -> None:
         self._env = env
-        self._cache = Cache(program.arguments, chip.l2_bytes)
-        if warm_l2:
-            self._cache.preload()
+        self.cache = Cache(program.arguments, chip.l2_bytes, start)
         self.hbm, self.l2 = Channel(env), Channel(env)
         self._write_back = LINE * rates.hbm_write_cost / rates.hbm_rate
         self._fill_overlap = rates.fill_overlap
@@ -63,7 +62,7 @@ class Memory:
         if bypass:
             missed, written, moved = lines[0], 0.0, sector_bytes
         else:
-            missed, written = self._cache.touch(address, lines, writes)
+            missed, written = self.cache.touch(address, lines, writes)
             moved = 0 if writes else missed * LINE
         missing = missed / needed if missed < needed else 1.0
         hbm_cycles = missed * per_line + missing * wasted + written * self._write_back

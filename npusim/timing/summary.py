@@ -7,6 +7,7 @@ from npusim.program.findings import FindingLog
 from npusim.program.records import Program
 from npusim.timing.confidence import confidence
 from npusim.timing.engine import Engine
+from npusim.timing.l2_state import EMPTY_L2, L2Contents, L2Start
 from npusim.timing.transfer import Limit
 
 PIPE_KEYS = {
@@ -59,11 +60,14 @@ class Timing(Struct, frozen=True):
     bottleneck: str
     relative_error: float  # to be expected of `time_us`; closer times are a tie
     notes: list[str]
+    l2_end: L2Contents | None = None  # only if the start gave the arguments' places
 
 
-def schedule(program: Program, chip: Chip, *, warm_l2: bool = False, log: FindingLog | None = None) -> Timing:
+def schedule(
+    program: Program, chip: Chip, *, l2: L2Start = EMPTY_L2, log: FindingLog | None = None
+) -> Timing:
     """Time a Program that ran to its end. Faults that only a timed schedule shows go to `log`."""
-    return summarise(Engine(program, chip, warm_l2).run(log))
+    return summarise(Engine(program, chip, l2).run(log))
 
 
 def summarise(engine: Engine) -> Timing:
@@ -91,6 +95,7 @@ def summarise(engine: Engine) -> Timing:
         bottleneck,
         relative_error,
         engine.notes + notes,
+        None if engine.l2_start.places is None else memory.cache.contents(),
     )
 
 

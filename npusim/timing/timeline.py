@@ -10,6 +10,7 @@ from npusim.chip import Chip
 from npusim.program.footprint import Offsets
 from npusim.program.records import Program
 from npusim.timing.engine import Engine
+from npusim.timing.l2_state import EMPTY_L2, L2Start
 from npusim.timing.memory import LOGGED
 from npusim.timing.summary import Timing, summarise
 
@@ -47,9 +48,9 @@ class Timeline:
     bandwidth: Bandwidth
 
 
-def timeline(program: Program, chip: Chip, *, warm_l2: bool = False) -> Timeline:
+def timeline(program: Program, chip: Chip, *, l2: L2Start = EMPTY_L2) -> Timeline:
     """The schedule that `schedule` sums up."""
-    engine = Engine(program, chip, warm_l2, logs=True).run()
+    engine = Engine(program, chip, l2, logs=True).run()
     return Timeline(summarise(engine), trace_times(engine), _bandwidth(engine))
 
 

@@ -10,6 +10,7 @@ import simpy
 
 from npusim.chip import CoreKind, Pipe
 from npusim.program.records import OpKind
+from npusim.timing import L2Start
 from npusim.timing.banks import conflict_cycles
 from npusim.timing.memory import Memory
 from npusim.timing.rates import rates_of
@@ -19,7 +20,7 @@ from npusim.timing.steps import TRANSFER, VECTOR, price
 class PlainEngine:
     def __init__(self, program, chip):
         self.program, self.rates, self.env = program, rates_of(chip), simpy.Environment()
-        self.memory = Memory(self.env, program, chip, self.rates, False, False)
+        self.memory = Memory(self.env, program, chip, self.rates, L2Start(), False)
         self.issues = [price(op, self.rates, program.auto_sync) for op in program.ops]
         self.events, self.signals = defaultdict(self.env.event), Counter()
         self.ends = [None] * len(program.traces)
