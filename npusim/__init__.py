@@ -12,7 +12,7 @@ _HOMES = {
     "npusim.chip": ("Chip", "load_chip"),
     "npusim.errors": ("InputError", "Unsupported"),
     "npusim.program.findings": ("Finding",),
-    "npusim.runtime.memory.arguments": ("empty",),
+    "npusim.runtime.memory.arguments": ("empty", "unwritten"),
     "npusim.runtime.launch": ("KernelError", "estimate", "simulate"),
     "npusim.runtime.options": ("Options",),
     "npusim.runtime.run": ("Run",),
@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from npusim.runtime.launch import estimate as estimate
     from npusim.runtime.launch import simulate as simulate
     from npusim.runtime.memory.arguments import empty as empty
+    from npusim.runtime.memory.arguments import unwritten as unwritten
     from npusim.runtime.options import Options as Options
     from npusim.runtime.run import Run as Run
     from npusim.session import Session as Session

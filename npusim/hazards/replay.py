@@ -15,6 +15,7 @@ from npusim.hazards.races import Conflict, Judge
 from npusim.hazards.spans import SpanTable
 from npusim.hazards.undefined import Shadow, Tracker
 from npusim.hazards.unordered_writes import Disputes
+from npusim.hazards.unwritten import WrittenBytes
 from npusim.program.findings import FindingLog
 from npusim.program.footprint import Footprint
 from npusim.program.operands import GM_SHIFT
@@ -63,6 +64,7 @@ class _Replay:
         self.judge = Judge(merged, log)
         self._program = program
         self._tracker = Tracker(program, log)
+        self._written_bytes = WrittenBytes(program, merged, self._moves)
         awaits, written, cached = survey(program)
         self._written, self._cached = (
             {moved(allocation << GM_SHIFT, self._moves) >> GM_SHIFT for allocation in allocations}
@@ -130,7 +132,9 @@ class _Replay:
             self._touch_cache_lines(core, write, clock)
         if recipe.flush is not None:
             core.flush(None if recipe.flush.whole_cache else moved(addresses[0], self._moves), tick)
-        if not settled:
+        if self._written_bytes.masks and (holes := self._written_bytes.visit(recipe.plan, addresses)):
+            self._tracker.follow(op, flows, core.shadows, addresses, holes)
+        elif not settled:
             self._tracker.follow(op, flows, core.shadows, addresses)
         if recipe.plan.self_ordered:
             clock.done[op.pipe] = tick

@@ -1,6 +1,7 @@
 """Undefined bytes: where they are, where they go, and when that is worth a finding.
 
 Each on-chip byte has a tag. 0 is a defined byte; any other tag is the number of an `_Origin`.
+GM needs no tags: undefined bytes are reported as they reach it, so it is only written or unwritten.
 """
 
 from collections.abc import Mapping, Sequence
@@ -13,7 +14,7 @@ from npusim.chip import Buffer
 from npusim.hazards.places import byte_addresses, limits, name_bytes, name_line
 from npusim.hazards.spans import Span, SpanTable
 from npusim.program.findings import FindingLog, rule
-from npusim.program.footprint import Array
+from npusim.program.footprint import Array, Footprint
 from npusim.program.ranges import Ranges
 from npusim.program.records import Op, Program
 from npusim.program.steps import Compute, Fill, Move, Read, Step
@@ -56,7 +57,7 @@ class _Origin(NamedTuple):
 
 
 class Flow(NamedTuple):
-    """A step at its on-chip addresses. None stands for GM, which is always defined."""
+    """A step at its on-chip addresses. None stands for GM."""
 
     step: Step
     dst: Span | None
@@ -127,14 +128,23 @@ class Tracker:
         self._interned: dict[tuple[tuple[int, ...], bytes], Tags] = {}
         self._interned_bytes = 0
         self._results: dict[tuple[object, ...], Tags | None] = {}
+        self._gm_spans = SpanTable(Buffer.GM)
 
     def follow(
-        self, op: Op, flows: Sequence[Flow], shadows: Mapping[Buffer, Shadow], addresses: Sequence[int]
+        self,
+        op: Op,
+        flows: Sequence[Flow],
+        shadows: Mapping[Buffer, Shadow],
+        addresses: Sequence[int],
+        holes: Mapping[Footprint, Array] | None = None,
     ) -> None:
-        """Apply one record. `shadows` are those of its core."""
+        """Apply one record. `shadows` are those of its core, and `holes` the unwritten GM that it reads."""
         for place, flow in enumerate(flows):
             step, dst, sources = flow
             inputs = [self._load(shadows[span.buffer], span) if span else None for span in sources]
+            if holes:
+                flow = self._with_holes(flow, inputs, addresses, holes)
+                sources = flow.sources
             result = None
             if any(inputs) or leaves_undefined(step):
                 key = (op, place, *sources, *inputs)
@@ -145,6 +155,21 @@ class Tracker:
                 shadows[dst.buffer].store(dst, result)
             elif result is not None:
                 self._escape(op, flow, result.values, addresses)
+
+    def _with_holes(
+        self,
+        flow: Flow,
+        inputs: list[Tags | None],
+        addresses: Sequence[int],
+        holes: Mapping[Footprint, Array],
+    ) -> Flow:
+        """Give spans to the sources that are unwritten GM, and put their tags into `inputs`."""
+        spans = list(flow.sources)
+        for number, source in enumerate(flow.step.sources):
+            if source in holes:
+                spans[number] = self._gm_spans.span(source, addresses[source.operand])
+                inputs[number] = self._intern(holes[source] * _TAG(_NEVER_WRITTEN))
+        return flow._replace(sources=tuple(spans))
 
     def _load(self, shadow: Shadow, span: Span) -> Tags | None:
         if span in shadow.defined:
@@ -242,6 +267,11 @@ class Tracker:
             end += f" through {op.label} ({name_line(op.location, where)})"
         if reader is None or span is None or ranges is None:
             return f"{op.label} writes undefined padding to {end}"
+        if reader is op and span.buffer is Buffer.GM and op.plan is not None and op.plan.atomic:
+            return (
+                f"{op.label} atomically updates {end}, which nothing wrote; "
+                "write a start value there first, such as zeros for a sum"
+            )
         if reader is op and isinstance(step, Move | Read) and flow.sources[0] is span:
             ranges = Ranges.of(byte_addresses(span.footprint, span.address)[tags == tag])
         cause = "nothing wrote"
@@ -266,7 +296,7 @@ def _cell_tags(tags: Array) -> Array:
 def _row_pitch(span: Span) -> str:
     """Rows that are padded on chip but thought of as compact are a common cause."""
     pattern = span.footprint.pattern
-    if pattern is None or len(pattern[1]) != 1:
+    if pattern is None or len(pattern[1]) != 1 or span.buffer is Buffer.GM:
         return ""
     length, ((_, pitch),) = pattern
     return f"its rows of {length:,} B lie {pitch:,} B apart in {span.buffer.name}; "

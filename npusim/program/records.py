@@ -10,7 +10,7 @@ import numpy as np
 
 from npusim.chip.hardware import Buffer, CoreKind, Pipe
 from npusim.program.findings import Location
-from npusim.program.footprint import Offsets
+from npusim.program.footprint import Array, Offsets
 from npusim.program.plan import Plan
 from npusim.tensors.dtypes import DataType
 
@@ -85,6 +85,7 @@ class Argument(NamedTuple):
     dtype: DataType
     shape: tuple[int, ...]
     host_address: int | None = None  # of its data, which tells overlapping views
+    written: Array | None = None  # a bool for each byte, which the hazard analysis updates; None for all
 
 
 class Declaration(NamedTuple):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from npusim.errors import InputError, did_you_mean
 from npusim.kernels.problem import Problem
-from npusim.runtime.memory.arguments import EmptyTensor, is_tensor
+from npusim.runtime.memory.arguments import EmptyTensor, bare, is_tensor
 from npusim.tensors import ProgramData, compare
 from npusim.tensors.raw import is_torch_tensor
 
@@ -58,7 +58,7 @@ class UserGoldens:
     def mismatch(self, arguments: Arguments) -> str | None:
         for slot, name, golden in self.expected:
             try:
-                comparison = compare(arguments.by_slot[slot], golden, first=1, **self.tolerances)
+                comparison = compare(bare(arguments.by_slot[slot]), golden, first=1, **self.tolerances)
             except InputError as error:
                 raise InputError(f"the golden of {name}: {error}") from None
             if not comparison:
@@ -102,7 +102,7 @@ def read_goldens(
     else:
         raise InputError("goldens must be a ProgramData, or a dict such as {'z': expected}")
     for slot, value in values.items():
-        if isinstance(value, EmptyTensor):
+        if isinstance(bare(value), EmptyTensor):
             raise InputError(f"goldens need real data throughout, but {names[slot]} was made by npusim.empty")
     if unknown := tolerances.keys() - {"rtol", "atol"}:
         raise InputError(f"tolerances may have rtol and atol, not {unknown.pop()!r}")
@@ -116,7 +116,7 @@ def read_goldens(
 
 def _by_identity(data: ProgramData, values: Mapping[Slot, Any]) -> dict[Slot, Any]:
     data.compare()  # refuses lists that do not pair up
-    slots = {id(value): slot for slot, value in values.items()}
+    slots = {id(bare(value)): slot for slot, value in values.items()}
     by_slot = {}
     for number, (tensor, golden) in enumerate(zip(data.outputs or data.inputs, data.goldens, strict=True)):
         if golden is not None:

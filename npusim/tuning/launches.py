@@ -11,7 +11,7 @@ from npusim.kernels.problem import Config
 from npusim.runtime.host import hosting
 from npusim.runtime.kernel_type import KernelType
 from npusim.runtime.launch import Depth, launch
-from npusim.runtime.memory.arguments import EmptyTensor, is_tensor
+from npusim.runtime.memory.arguments import EmptyTensor, bare, is_tensor
 from npusim.tensors import compare
 from npusim.tuning.goldens import Arguments
 from npusim.tuning.search import tune_call
@@ -90,22 +90,22 @@ def _by_keyword(signature: inspect.Signature, args: Sequence[Any], kwargs: Mappi
 
 
 def _outline(value: Any) -> object:
-    return (tuple(value.shape), str(value.dtype)) if is_tensor(value) else repr(value)
+    return (tuple(bare(value).shape), str(bare(value).dtype)) if is_tensor(value) else repr(value)
 
 
 def _outputs(
     kernel: Any, arguments: Arguments, chip: Chip, blocks: int, kernel_type: KernelType | None
 ) -> dict[str, Any] | None:
     """The tensors that the launch changes, as it leaves them; None if it cannot serve as a reference."""
-    if any(isinstance(value, EmptyTensor) for value in arguments.by_slot.values()):
+    if any(isinstance(bare(value), EmptyTensor) for value in arguments.by_slot.values()):
         return None
     after = arguments.copied()
     with hosting(observer=None, before_launch=None):
         run = launch(kernel, after.positional, after.keywords, Depth.SIMULATE, chip, blocks, kernel_type)
     names = arguments.names(kernel)
     changed = {
-        names[slot]: tensor
+        names[slot]: bare(tensor)
         for slot, tensor in after.by_slot.items()
-        if is_tensor(tensor) and not compare(tensor, arguments.by_slot[slot])
+        if is_tensor(tensor) and not compare(bare(tensor), bare(arguments.by_slot[slot]))
     }
     return changed if run.ok and changed else None

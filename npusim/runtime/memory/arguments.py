@@ -46,9 +46,33 @@ def empty(shape: int | Iterable[int], dtype: Any) -> EmptyTensor:
     return EmptyTensor(dims, DataType.of(getattr(dtype, "element", dtype)))
 
 
+@dataclass(frozen=True, eq=False)
+class Unwritten:
+    """A tensor argument whose bytes, or some of them, hold nothing yet.
+
+    `written` has a bool for each byte. `simulate` updates it in place, so it carries over to the next launch.
+    Without it, every launch starts with nothing written.
+    """
+
+    tensor: Any
+    written: Array | None = None
+
+
+def unwritten(tensor: Any) -> Unwritten:
+    """This argument, as memory that holds nothing yet. The kernel still writes `tensor` in place."""
+    if not is_tensor(tensor):
+        raise InputError(f"unwritten takes a tensor, such as a numpy array, not {type(tensor).__name__}")
+    return Unwritten(bare(tensor))
+
+
+def bare(value: Any) -> Any:
+    """The tensor itself, if it came through `unwritten`."""
+    return value.tensor if isinstance(value, Unwritten) else value
+
+
 def is_tensor(value: object) -> bool:
     """Whether a kernel argument belongs in GM."""
-    kinds = np.ndarray | RawTensorData | LogicalTensorData | EmptyTensor
+    kinds = np.ndarray | RawTensorData | LogicalTensorData | EmptyTensor | Unwritten
     return isinstance(value, kinds) or is_torch_tensor(value)
 
 
@@ -64,6 +88,8 @@ class GlobalMemory:
 
     def add(self, name: str, tensor: Any) -> Operand:
         """Place a tensor in GM, without a copy where it is contiguous. One object has one address."""
+        if isinstance(tensor, Unwritten):
+            return self._add_unwritten(name, tensor)
         if id(tensor) in self._placed:
             return self._placed[id(tensor)][1]
         raw = tensor if isinstance(tensor, EmptyTensor | RawTensorData) else self._wrap(name, tensor)
@@ -95,6 +121,14 @@ class GlobalMemory:
         """Bring the results to the arguments that had to be copied."""
         for copy_back in self._copy_backs:
             copy_back()
+
+    def _add_unwritten(self, name: str, blank: Unwritten) -> Operand:
+        operand = self.add(name, blank.tensor)
+        number = (operand.address >> GM_SHIFT) - 1
+        argument = self.arguments[number]
+        written = np.zeros(argument.nbytes, np.bool_) if blank.written is None else blank.written
+        self.arguments[number] = argument._replace(written=written)
+        return operand
 
     def _wrap(self, name: str, tensor: Any) -> RawTensorData:
         if isinstance(tensor, LogicalTensorData):

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 
 from npusim.chip import CoreKind, Pipe
 from npusim.program.findings import Location, rule
-from npusim.program.operands import GM_SHIFT, Operand
+from npusim.program.operands import GM_OFFSET_MASK, GM_SHIFT, Operand
 from npusim.program.records import Link
 from npusim.runtime.core import Blame, Core
 from npusim.runtime.machine import Machine
@@ -150,8 +150,14 @@ def _check(
         return
     checked.add((start, stop))
     # A kernel that writes the array may be zeroing it, on a core that has not had its turn yet.
-    if allocation in machine.contents.stored or machine.gm.contents[allocation - 1] is None:
+    if allocation in machine.contents.stored:
         return
-    slots = read_bytes(core, Operand(gm.port, start, gm.region), (stop - first) * _SLOT)
-    if slots.reshape(-1, _SLOT)[:, :4].any():
+    written, nbytes = machine.gm.arguments[allocation - 1].written, (stop - first) * _SLOT
+    if written is not None and not written[start & GM_OFFSET_MASK :][:nbytes:_SLOT].all():
+        message = f"{call} needs a gm_workspace of zeros, but nothing wrote it; clear it before the launch"
+        core.report(NOT_ZEROED, where, message)
+    elif (
+        machine.gm.contents[allocation - 1] is not None
+        and read_bytes(core, Operand(gm.port, start, gm.region), nbytes).reshape(-1, _SLOT)[:, :4].any()
+    ):
         core.report(NOT_ZEROED, where, f"{call} needs a gm_workspace of zeros; clear it before the launch")

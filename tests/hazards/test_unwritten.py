@@ -1,0 +1,125 @@
+import numpy as np
+import pytest
+
+import npusim
+import npusim.asc as asc
+from npusim.runtime.memory.arguments import Unwritten
+from tests.runtime.sync_kit import EVENT, PIPE, copy_block, gm, mark, only, ramp, sync, ub, zeros
+
+
+@asc.jit
+def through_scratch(x, scratch, y, filled):
+    asc.init_soc_state()
+    for block in range(filled):
+        copy_block(gm(scratch)[8 * block :], gm(x)[8 * block :], 32 * block)
+    asc.pipe_barrier(PIPE.PIPE_ALL)
+    rows = ub(64, 16)
+    asc.data_copy(rows, gm(scratch), 16)  # @read
+    sync(EVENT.MTE2_V)
+    asc.add(rows, rows, rows[8:], 8)
+    sync(EVENT.V_MTE3)
+    asc.data_copy(gm(y), rows, 8)  # @store
+
+
+@pytest.mark.parametrize(
+    "make", [zeros, lambda: npusim.empty(64, "int32"), lambda: npusim.RawTensorData("int32", (64,))]
+)
+def test_a_result_made_from_unwritten_gm_is_an_error(make):
+    found = only(
+        npusim.simulate(through_scratch, ramp(), npusim.unwritten(make()), zeros(), 1), "undefined-output"
+    )
+    assert (mark(found.location), mark(found.related)) == ("read", "store")
+    assert "bytes 32-63 of scratch in GM, which nothing wrote" in found.message
+
+
+def test_written_bytes_are_silent_and_land_in_place():
+    scratch, y = zeros(), zeros()
+    run = npusim.simulate(through_scratch, ramp(), npusim.unwritten(scratch), npusim.unwritten(y), 2)
+    assert not run.findings
+    assert (scratch[:16] == ramp(16)).all()
+    assert (y[:8] == ramp(8) + ramp(16)[8:]).all()
+
+
+def test_each_launch_starts_afresh_unless_a_mask_carries_over():
+    fresh, carried = npusim.unwritten(zeros()), Unwritten(zeros(), np.zeros(256, np.bool_))
+    for scratch in (fresh, carried):
+        assert npusim.simulate(through_scratch, ramp(), scratch, zeros(), 2).ok
+    assert np.flatnonzero(carried.written).tolist() == list(range(64))
+    assert npusim.simulate(through_scratch, ramp(), carried, zeros(), 0).ok
+    assert not npusim.simulate(through_scratch, ramp(), fresh, zeros(), 0).ok
+
+
+def test_unwritten_padding_that_is_loaded_but_dropped_is_silent():
+    @asc.jit
+    def kernel(x, y):
+        asc.init_soc_state()
+        asc.data_copy(ub(0, 16), gm(x), 16)
+        sync(EVENT.MTE2_MTE3)
+        asc.data_copy(gm(y), ub(), 8)
+
+    assert not npusim.simulate(kernel, Unwritten(zeros(), np.arange(256) < 32), zeros()).findings
+
+
+def test_a_view_of_the_same_array_shares_what_is_written():
+    @asc.jit
+    def kernel(x, whole, tail, y, at):
+        asc.init_soc_state()
+        copy_block(gm(tail), gm(x))
+        asc.pipe_barrier(PIPE.PIPE_ALL)
+        copy_block(gm(y), gm(whole)[at:])
+
+    memory = zeros()
+    assert npusim.simulate(kernel, ramp(), npusim.unwritten(memory), memory[8:], zeros(), 8).ok
+    only(
+        npusim.simulate(kernel, ramp(), npusim.unwritten(memory), memory[8:], zeros(), 0), "undefined-output"
+    )
+
+
+def test_an_atomic_add_needs_a_start_value():
+    @asc.jit
+    def kernel(x, y, start):
+        asc.init_soc_state()
+        if start:
+            copy_block(gm(y), gm(x), 32)
+            asc.pipe_barrier(PIPE.PIPE_MTE3)
+        asc.set_atomic_add(asc.int32)
+        copy_block(gm(y), gm(x))
+        asc.set_atomic_none()
+
+    found = only(npusim.simulate(kernel, ramp(), npusim.unwritten(zeros()), 0), "undefined-output")
+    assert "atomically updates bytes 0-31 of y in GM, which nothing wrote" in found.message
+    assert not npusim.simulate(kernel, ramp(), npusim.unwritten(zeros()), 1).findings
+
+
+def test_a_scalar_read_needs_a_written_value():
+    @asc.jit
+    def kernel(x, at):
+        gm(x).set_value(3, 7)
+        gm(x).get_value(at)
+
+    assert npusim.simulate(kernel, npusim.unwritten(zeros()), 3).ok
+    assert (
+        "bytes 16-19 of x"
+        in only(npusim.simulate(kernel, npusim.unwritten(zeros()), 4), "undefined-scalar").message
+    )
+
+
+def test_the_workspace_of_a_software_barrier_must_be_written():
+    @asc.jit
+    def kernel(space):
+        asc.sync_all(gm(space), ub(0, 16))
+
+    only(npusim.simulate(kernel, npusim.unwritten(zeros()), blocks=2), "sync-workspace-dirty")
+
+
+def test_a_search_rejects_a_tiling_that_reads_unwritten_gm():
+    golden = zeros()
+    golden[:8] = ramp(8) + ramp(16)[8:]
+    blank = [npusim.unwritten(zeros()) for _ in range(2)]
+    search = npusim.tune(through_scratch, ramp(), *blank, space={"filled": [1, 2]}, goldens={"y": golden})
+    assert search.best.config == {"filled": 2}
+
+
+def test_only_a_tensor_can_be_unwritten():
+    with pytest.raises(npusim.InputError, match="not list"):
+        npusim.unwritten([1])
