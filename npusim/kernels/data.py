@@ -6,9 +6,12 @@ from typing import Any
 import numpy as np
 from ml_dtypes import finfo
 
+from npusim.alignment import last_dim_align_base
 from npusim.runtime.memory.arguments import empty
 from npusim.tensors import DataType
 from npusim.tensors.dtypes import Array
+from npusim.tensors.layouts import nd_to_nz
+from npusim.tensors.shapes import ceil_div
 
 Tensor = tuple[Sequence[int], str]  # shape and dtype
 
@@ -41,6 +44,14 @@ def tensors(
 
     zeros = [np.zeros(shape, DataType.of(dtype).numpy) for shape, dtype in outputs]
     return [*(random(shape, DataType.of(dtype)) for shape, dtype in inputs), *zeros]
+
+
+def in_nz(matrices: Any) -> Any:
+    """Row-major matrices, with data or without, as NZ."""
+    if isinstance(matrices, np.ndarray):
+        return nd_to_nz(matrices)
+    (*batch, rows, columns), lanes = matrices.shape, last_dim_align_base(matrices.dtype)
+    return empty((*batch, ceil_div(columns, lanes), ceil_div(rows, 16), 16, lanes), matrices.dtype)
 
 
 def epsilon(dtype: object) -> float:

@@ -58,25 +58,27 @@ class Costs:
         """A window of a row-major matrix, none of whose lines in L2 has been fetched for another."""
         if target is Buffer.L1 and pitch > WIDEST_PITCH and rows > 1 and self.chip.arch != ARCH_950:
             return self.read(1, columns, pitch).times(rows)
-        demand = self.demand(Buffer.GM, target, rows, columns * self.size, pitch * self.size)
-        hbm = demand.lines.total * demand.hbm_per_line + demand.hbm_wasted
-        return Traffic(
-            demand.core_on_hit, demand.core_on_miss, demand.l2, hbm, demand.hbm_wasted, demand.per_sharer
-        )
+        style = "nd2nz" if target is Buffer.L1 else "plain"
+        return _of_read(self.demand(Buffer.GM, target, rows, columns * self.size, pitch * self.size, style))
 
-    def panel(self, lines: int, depth: int, pitch: int, turned: bool) -> Traffic:
-        return self.read(depth, lines, pitch) if turned else self.read(lines, depth, pitch)
+    def panel(self, lines: int, depth: int, pitch: int, turned: bool, is_nz: bool = False) -> Traffic:
+        """The last three are as in Matrix."""
+        rows, columns = (depth, lines) if turned else (lines, depth)
+        if not is_nz:
+            return self.read(rows, columns, pitch)
+        bands, length = ceil_div(columns, self.lanes), round_up(rows, LINES) * LINE_BYTES
+        return _of_read(self.demand(Buffer.GM, Buffer.L1, bands, length, pitch * LINE_BYTES, "plain"))
 
-    def strip(self, lines: int, k: int, depth: int, pitch: int, turned: bool) -> Traffic:
+    def strip(self, lines: int, k: int, depth: int, pitch: int, turned: bool, is_nz: bool = False) -> Traffic:
         """All the panels, `depth` deep, of `lines` x `k`. A line of L2 is fetched once, however it is split."""
         whole, rest = divmod(k, depth)
-        traffic = self.panel(lines, rest or depth, pitch, turned).times(bool(rest))
+        traffic = self.panel(lines, rest or depth, pitch, turned, is_nz).times(bool(rest))
         if whole:
-            traffic = traffic.plus(self.panel(lines, depth, pitch, turned).times(whole))
+            traffic = traffic.plus(self.panel(lines, depth, pitch, turned, is_nz).times(whole))
         hit, miss, l2, hbm, wasted, per_sharer = traffic
         fetched = min(lines * k * self.size / self.rates.hbm_rate + wasted, hbm)
         # Neighbours along K come later, and hit. Neighbours across it come at once, and wait for the same miss.
-        if not turned:
+        if not (turned or is_nz):
             miss = hit + (miss - hit) * fetched / hbm
         return Traffic(hit, miss, l2, fetched, wasted, per_sharer)
 
@@ -128,15 +130,23 @@ class Costs:
     def _in_l0(self, lines: int, depth: int) -> int:
         return round_up(lines, LINES) * round_up(depth * self.size, LINE_BYTES)
 
-    def _demand(self, source: Buffer, target: Buffer, rows: int, length: int, pitch: int) -> Demand:
+    def _demand(
+        self, source: Buffer, target: Buffer, rows: int, length: int, pitch: int, style: Any = "plain"
+    ) -> Demand:
         """Of `rows` bursts of `length` bytes, to or from GM."""
-        style: Any = "nd2nz" if target is Buffer.L1 else "plain"
         padding = rows * (-length % LINE_BYTES) if source is Buffer.GM else 0
         work = TransferWork(source, target, rows * length, padding, rows, style)
         move = Move(*(Footprint.bursts(operand, 0, length, (rows, pitch)) for operand in (0, 1)))
         ports = (port(target, DataType.INT8), port(source, DataType.INT8))
         plan = Plan("copy", Pipe.MTE2, ports, ("dst", "src"), (1, 1), (move,), work)
         return GmTransfer(plan, work, self.rates).demand(0)
+
+
+def _of_read(demand: Demand) -> Traffic:
+    hbm = demand.lines.total * demand.hbm_per_line + demand.hbm_wasted
+    return Traffic(
+        demand.core_on_hit, demand.core_on_miss, demand.l2, hbm, demand.hbm_wasted, demand.per_sharer
+    )
 
 
 @lru_cache(maxsize=8)

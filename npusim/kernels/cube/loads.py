@@ -17,6 +17,7 @@ LINES = 16  # in a fractal
 LINE_BYTES = 32
 ARCH_950 = 3510
 WIDEST_PITCH = 65535  # elements, in an ND to NZ copy before the 950
+WIDEST_GAP = 65535  # 32 B blocks, between the bursts of a copy
 
 
 def lanes_of(dtype: asc.DataType) -> int:
@@ -39,6 +40,19 @@ def copy_to_l1(
     one_row, lanes = asc.Nd2NzParams(1, 1, columns, 0, columns, band_rows, 1, 0), lanes_of(dst.dtype)
     for row in range(rows):
         asc.data_copy(dst[row * lanes], src[row * pitch], one_row)
+
+
+def copy_bands(
+    dst: asc.LocalTensor, src: asc.GlobalTensor, rows: int, columns: int, height: int, band_rows: int
+) -> None:
+    """The same for a window of a matrix that is NZ already, in bands of `height` rows."""
+    rows, lanes = round_up(rows, LINES), lanes_of(dst.dtype)
+    bands = asc.ceildiv(columns, lanes)
+    if height - rows <= WIDEST_GAP:
+        asc.data_copy(dst, src, asc.DataCopyParams(bands, rows, height - rows, band_rows - rows))
+        return
+    for band in range(bands):
+        asc.data_copy(dst[band * band_rows * lanes], src[band * height * lanes], rows * lanes)
 
 
 def load_to_l0(to_l0a: bool, turned: bool, lines: int, depth: int, band_rows: int, lanes: int) -> Load:

@@ -14,7 +14,16 @@ import npusim.asc as asc
 from npusim.asc import HardEvent, TPosition, set_flag, wait_flag
 from npusim.chip import Buffer, Chip
 from npusim.isa.draft import round_up
-from npusim.kernels.cube.loads import ARCH_950, LINES, Load, copy_to_l1, lanes_of, load_to_l0, square_side
+from npusim.kernels.cube.loads import (
+    ARCH_950,
+    LINES,
+    Load,
+    copy_bands,
+    copy_to_l1,
+    lanes_of,
+    load_to_l0,
+    square_side,
+)
 
 L0_SLOTS = 2
 MOST_L1_SLOTS = 3  # for each of two operands, since flag ids 6 and 7 are best left alone
@@ -99,22 +108,24 @@ class Feed(ABC, Generic[P]):
 
 
 class Matrix(NamedTuple):
-    """An operand in GM, with `pitch` elements from row to row."""
+    """An operand in GM, with `pitch` elements from row to row, or if it is NZ, `pitch` rows in each band."""
 
     gm: asc.GlobalTensor
     pitch: int
     is_left: bool
     turned: bool
+    is_nz: bool = False
 
     def panels(self, base: int, first_line: int, lines: int, ks: range, depth: int) -> Iterator[Panel]:
         """The panels, `depth` deep, of some lines of the matrix that starts at element `base`."""
-        line_stride, k_stride = (1, self.pitch) if self.turned else (self.pitch, 1)
+        down, across = (lanes_of(self.gm.dtype), self.pitch) if self.is_nz else (self.pitch, 1)
+        line_stride, k_stride = (across, down) if self.turned else (down, across)
         for k in ks[::depth]:
             yield Panel(base + first_line * line_stride + k * k_stride, lines, min(depth, ks.stop - k))
 
 
 class MatrixFeed(Feed[Panel]):
-    """Feeds a row-major matrix in steps of `step` along K."""
+    """Feeds a matrix in steps of `step` along K."""
 
     def __init__(
         self,
@@ -134,7 +145,8 @@ class MatrixFeed(Feed[Panel]):
     def copy(self, dst: asc.LocalTensor, panel: Panel) -> None:
         matrix, (start, lines, depth) = self.matrix, panel
         rows, columns = (depth, lines) if matrix.turned else (lines, depth)
-        copy_to_l1(dst, matrix.gm[start], rows, columns, matrix.pitch, self._band_rows(panel))
+        copy = copy_bands if matrix.is_nz else copy_to_l1
+        copy(dst, matrix.gm[start], rows, columns, matrix.pitch, self._band_rows(panel))
 
     def cut(self, slot: int, panel: Panel) -> list[Step]:
         _, lines, depth = panel

@@ -84,8 +84,8 @@ def rough_time_us(shape: Shape, size: int, out_size: int, tiling: Tiling, blocks
 def _price(shape: Shape, sizes: tuple[int, int, int], tiling: Tiling, stored: int, costs: Costs) -> Price:
     (m, n, k), (turns_a, turns_b) = sizes, shape.turns
     step, depths = min(tiling.l0_k, k), (min(tiling.l1_ka, k), min(tiling.l1_kb, k))
-    a = (depths[0], shape.m if turns_a else shape.k, turns_a)
-    b = (depths[1], shape.n if turns_b else shape.k, turns_b)
+    a = (depths[0], shape.pitches[0], turns_a)
+    b = (depths[1], shape.pitches[1], turns_b, shape.nz_b)
     load = costs.load(True, turns_a, m, step) + costs.load(False, turns_b, n, step)
     pace, mmad, store = (
         costs.step(m, n, step, load),

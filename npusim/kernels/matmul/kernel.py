@@ -26,13 +26,14 @@ def matmul(
     batch: int = 1,
     transpose_a: bool = False,
     transpose_b: bool = False,
+    nz_b: bool = False,
     **keywords: int,
 ) -> None:
     """The keywords are the fields of Tiling."""
     tiling = Tiling.of(keywords)
     if tiling.split_k != 1:
         raise InputError("split_k needs the kernel matmul_split_k, which is used for a small C and a long K")
-    multiply(in_gm(a), in_gm(b), in_gm(c), Shape(m, n, k, batch, transpose_a, transpose_b), tiling)
+    multiply(in_gm(a), in_gm(b), in_gm(c), Shape(m, n, k, batch, transpose_a, transpose_b, nz_b), tiling)
 
 
 @asc.jit(kernel_type=asc.KernelType.MIX_AIC_1_2)
@@ -47,10 +48,11 @@ def matmul_split_k(
     batch: int = 1,
     transpose_a: bool = False,
     transpose_b: bool = False,
+    nz_b: bool = False,
     **keywords: int,
 ) -> None:
     """Each part of K gives its own C in `workspace`, in 32 bits, and the vector cores add those up."""
-    shape, tiling = Shape(m, n, k, batch, transpose_a, transpose_b), Tiling.of(keywords)
+    shape, tiling = Shape(m, n, k, batch, transpose_a, transpose_b, nz_b), Tiling.of(keywords)
     tiling.check(shape, lanes_of(a.dtype), asc.get_block_num())
     parts = len(tiling.parts_of_k(k))
     if asc.ascend_is_aic():
@@ -73,9 +75,9 @@ def multiply(
         for layer, row, column in tiling.order(shape, asc.get_block_num()).tiles(asc.get_block_idx())
     ]
 
-    turns_a, turns_b = shape.turns
-    a_matrix = Matrix(a, m if turns_a else k, is_left=True, turned=turns_a)
-    b_matrix = Matrix(b, n if turns_b else k, is_left=False, turned=turns_b)
+    (turns_a, turns_b), (pitch_a, pitch_b) = shape.turns, shape.pitches
+    a_matrix = Matrix(a, pitch_a, is_left=True, turned=turns_a)
+    b_matrix = Matrix(b, pitch_b, is_left=False, turned=turns_b, is_nz=shape.nz_b)
 
     def a_panels() -> Iterator[Panel]:
         for layer, top, _ in tiles:
@@ -84,7 +86,7 @@ def multiply(
 
     def b_panels() -> Iterator[Panel]:
         for layer, _, left in tiles:
-            base, ks = layer % batch * n * k, parts[layer // batch]
+            base, ks = layer % batch * shape.size_of_b(lanes), parts[layer // batch]
             yield from b_matrix.panels(base, left, min(tile_n, n - left), ks, tiling.l1_kb)
 
     slots, a_size, b_size = tiling.l1_slots, tile_m * tiling.l1_ka, tile_n * tiling.l1_kb

@@ -10,13 +10,14 @@ import numpy as np
 from npusim.chip import Chip
 from npusim.errors import InputError
 from npusim.kernels import data
-from npusim.kernels.checks import MOST_INT32, require_chip, settle_dtype, settle_sizes
+from npusim.kernels.checks import MOST_INT32, require_chip, require_one_of, settle_dtype, settle_sizes
 from npusim.kernels.cube.loads import LINE_BYTES
 from npusim.kernels.matmul import cost, space
 from npusim.kernels.matmul.equivalents import describe
 from npusim.kernels.matmul.kernel import matmul, matmul_split_k
 from npusim.kernels.matmul.tiling import Shape, Tiling
 from npusim.kernels.problem import Config, Problem
+from npusim.tensors.layouts import nz_to_nd
 
 _SPLITS_FROM_K = 1024
 _SPLITS_UP_TO_OUTPUTS = 1 << 19  # a larger C has enough large tiles for all the cores
@@ -42,20 +43,26 @@ class Matmul(Problem):
     wide_output: bool = field(
         default=False, metadata={"help": "C is float32, not of A's type. For int8 it is always int32."}
     )
+    weight_format: str = field(default="ND", metadata={"help": "Of B: ND (row-major) or NZ (fractals)."})
 
     def __post_init__(self) -> None:
         settle_sizes(self, "m", "n", "k", "batch", high=MOST_INT32)
         settle_dtype(self, data.SUMS)
+        object.__setattr__(self, "weight_format", str(self.weight_format).upper())
+        require_one_of("weight_format", self.weight_format, ("ND", "NZ"))
 
     @property
     def kernel(self) -> Any:
         return matmul_split_k if self._most_parts > 1 else matmul
 
     def arguments(self, seed: int | None = None) -> tuple[Any, ...]:
-        return (*data.tensors(*self._tensors, seed), *self._shape)
+        a, b, *others = data.tensors(*self._tensors, seed)
+        return (a, data.in_nz(b) if self._shape.nz_b else b, *others, *self._shape)
 
     def is_correct(self, arguments: tuple[Any, ...]) -> bool:
         a, b = (operand.astype(np.float64) for operand in arguments[:2])
+        if self._shape.nz_b:
+            b = nz_to_nd(b, self._tensors[0][1][0], c0=b.shape[-1])
         exact = (a.swapaxes(1, 2) if self.transpose_a else a) @ (b.swapaxes(1, 2) if self.transpose_b else b)
         return data.is_sum_of_products(arguments[2], exact, self.k)
 
@@ -82,7 +89,9 @@ class Matmul(Problem):
 
     @cached_property
     def _shape(self) -> Shape:
-        return Shape(self.m, self.n, self.k, self.batch, self.transpose_a, self.transpose_b)
+        return Shape(
+            self.m, self.n, self.k, self.batch, self.transpose_a, self.transpose_b, self.weight_format == "NZ"
+        )
 
     @property
     def _out_dtype(self) -> str:

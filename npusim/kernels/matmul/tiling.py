@@ -21,11 +21,25 @@ class Shape(NamedTuple):
     batch: int
     transpose_a: bool
     transpose_b: bool
+    nz_b: bool = False
 
     @property
     def turns(self) -> tuple[bool, bool]:
-        """Whether A and B must be turned. A single line lies the same way in either layout."""
-        return self.transpose_a and self.m > 1, not self.transpose_b and self.n > 1
+        """Whether A and B must be turned. A single line lies the same way in either layout of ND."""
+        return self.transpose_a and self.m > 1, not self.transpose_b and (self.n > 1 or self.nz_b)
+
+    @property
+    def pitches(self) -> tuple[int, int]:
+        """Those of A and B, as Matrix takes them."""
+        turns_a, turns_b = self.turns
+        rows_b, columns_b = (self.k, self.n) if turns_b else (self.n, self.k)
+        return self.m if turns_a else self.k, round_up(rows_b, LINES) if self.nz_b else columns_b
+
+    def size_of_b(self, lanes: int) -> int:
+        """The elements of one matrix. NZ pads it to whole fractals."""
+        if not self.nz_b:
+            return self.n * self.k
+        return self.pitches[1] * round_up(self.k if self.transpose_b else self.n, lanes)
 
     def line_units(self, lanes: int) -> tuple[int, int]:
         """What a tile's height and width are padded to in L0."""
