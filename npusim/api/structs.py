@@ -31,6 +31,9 @@ class BaseField:
         """What the member holds once `value` is assigned to it."""
         raise NotImplementedError
 
+    def unpack(self, data: bytes) -> Any:
+        raise NotImplementedError
+
     def c_type(self) -> Any:
         raise NotImplementedError
 
@@ -47,6 +50,9 @@ class Field(BaseField):
     def stored(self, value: Any) -> int | float:
         return number(value, self.dtype)
 
+    def unpack(self, data: bytes) -> Any:
+        return np.frombuffer(data, self.dtype.element.numpy, 1)[0].item()
+
     def c_type(self) -> Any:
         return np.ctypeslib.as_ctypes_type(np.dtype(f"u{self.dtype.element.numpy.itemsize}"))
 
@@ -62,6 +68,9 @@ class StructField(BaseField):
         if not isinstance(value, self.struct_cls):
             raise TypeError
         return value.create_local()
+
+    def unpack(self, data: bytes) -> "Struct":
+        return self.struct_cls.unpack(data)
 
     def c_type(self) -> Any:
         return self.struct_cls._c_layout()
@@ -128,6 +137,16 @@ class Struct:
             )
             packed[at : at + len(data)] = data
         return bytes(packed)
+
+    @classmethod
+    def unpack(cls, data: bytes) -> Self:
+        """The struct at the start of `data`, which is laid out as `pack` gives it."""
+        layout, struct = cls._c_layout(), object.__new__(cls)
+        if len(data) < (nbytes := ctypes.sizeof(layout)):
+            raise InputError(f"a {cls.__name__} takes {nbytes:,} B, but only {len(data):,} B were given")
+        for name, field in cls.struct_fields.items():
+            setattr(struct, name, field.unpack(data[getattr(layout, name).offset : nbytes]))
+        return struct
 
     @classmethod
     def _c_layout(cls) -> Any:

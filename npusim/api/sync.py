@@ -96,14 +96,14 @@ def pipe_named(pipe: PipeID) -> Pipe | None:
 def set_flag(event: HardEvent, event_id: int = 0) -> None:
     """Raise the flag once the event's source pipe has done its work so far."""
     core, where = here()
-    if "insert_sync" not in core.registers:
+    if not core.inserts_sync:
         core.flags.set(where, _PIPE_PAIRS.get(event) or pipes_of(event), event_id)
 
 
 def wait_flag(event: HardEvent, event_id: int = 0) -> None:
     """Block the event's destination pipe until the flag is up, then lower it."""
     core, where = here()
-    if "insert_sync" not in core.registers:
+    if not core.inserts_sync:
         core.flags.wait(where, _PIPE_PAIRS.get(event) or pipes_of(event), event_id)
 
 
@@ -115,7 +115,7 @@ def pipe_barrier(pipe: PipeID) -> None:
         core.report(
             SCALAR_BARRIER, where, "PIPE_S has no barrier, and runs in order anyway; remove this call"
         )
-    elif "insert_sync" not in core.registers:
+    elif not core.inserts_sync:
         core.barrier(where, drained)
 
 

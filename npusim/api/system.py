@@ -19,10 +19,6 @@ TRAPPED = rule("trap", "range", "error", "The kernel called `trap()`.")
 _BLOCK_BYTES = 32
 
 
-class Trap(BaseException):
-    """Ends a core's body; not an Exception, so that the kernel cannot catch it by mistake."""
-
-
 class Property(NamedTuple):
     """A constant for `asc.property`: the usable size of a buffer or, with none, the size of a block."""
 
@@ -96,4 +92,4 @@ def trap() -> NoReturn:
     core.report(
         TRAPPED, where, f"block {core.trace.block} called trap(), which aborts the kernel on the chip"
     )
-    raise Trap
+    core.leave()

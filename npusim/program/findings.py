@@ -1,4 +1,4 @@
-"""Faults as data: the catalogue of rules, and the log that keeps each fault once per rule and line."""
+"""Faults as data: the catalogue of rules, and the log that keeps each fault once per rule and location."""
 
 from collections.abc import Callable, Iterator
 from typing import Literal
@@ -23,10 +23,11 @@ Severity = Literal["error", "warning"]
 
 
 class Location(Struct, frozen=True, cache_hash=True, order=True):
-    """A line of the user's source."""
+    """A line of the user's source, and the lines whose calls led to it, innermost first."""
 
     file: str
     line: int
+    callers: "tuple[Location, ...]" = ()
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}"

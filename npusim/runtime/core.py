@@ -4,14 +4,14 @@ from collections import deque
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, TypeVar
 
 import numpy as np
 
 from npusim.chip import Buffer, CoreKind, Pipe
 from npusim.isa.issuer import Planner
 from npusim.program.findings import Location, Rule, rule
-from npusim.program.operands import GM_SHIFT, Operand, Region
+from npusim.program.operands import ALWAYS_CHECK, GM_SHIFT, Operand, Region
 from npusim.program.plan import Plan, Port, Target
 from npusim.program.records import Link, Op, OpKind, Segment, Trace
 from npusim.runtime import checks
@@ -32,6 +32,7 @@ WRONG_CORE = rule(
 Part = TypeVar("Part")
 _WORK, _SIGNAL, _AWAIT = OpKind.WORK, OpKind.SIGNAL, OpKind.AWAIT
 _CHECKPOINT = 1 << 15  # records between looks at the instruction limit and the progress bar
+_LARGEST_FLAG = 512  # bytes
 
 
 class Site(NamedTuple):
@@ -76,12 +77,15 @@ class Core:
         self.machine = machine
         self.trace = trace
         self.kind = trace.kind
-        self.lines = machine.lines
+        self.where: Location | None = None  # of the current call, if the front end keeps it here
+        self.locate = machine.frontend.locate
         self.target = Target(machine.chip.arch, trace.kind)
-        self.registers: dict[str, Any] = {}
+        self.registers: dict[str, Any] = {}  # the hardware's; other state is a `part`
+        self.inserts_sync = (
+            machine.insert_sync
+        )  # flags come from the runtime, and the kernel's own are ignored
         self.flags = Flags(self)
         self.on_exit: list[Callable[[], None]] = []  # run, last first, when the body returns
-        self.pinned: Location | None = None  # stands in for the caller's line while serving another core
         self.blocked: dict[Pipe, deque[Held]] = {}  # the head of each is the await that blocks it
         self.parked: Parked | None = None
         self.ending = False  # the body has returned
@@ -93,6 +97,8 @@ class Core:
         self._cut = (0, 0)
         self._parts: dict[Hashable, Any] = {}
         self._turns = 0
+        self._regions: dict[tuple[Buffer, int, int], Region] = {}  # the latest last
+        self._gave_way: set[Op] = set()
 
     def part(self, kind: "Callable[[Core], Part]") -> Part:
         """This core's one `kind(core)`, made on first use."""
@@ -149,8 +155,11 @@ class Core:
             self._misrouted(plan, where)
             return
         for index in gm_stores:
+            if op in machine.flag_writes and op not in self._gave_way:
+                self._gave_way.add(op)
+                self.give_way(where, machine.flag_writes[op])
             machine.contents.stored.add(addresses[index] >> GM_SHIFT)
-        if "insert_sync" in self.registers:
+        if self.inserts_sync:
             self.part(Dependencies).before_any(where, plan, addresses)
         if plan.unit_flag:
             self._unit_flags.record_between_flags(op, plan, addresses)
@@ -170,7 +179,28 @@ class Core:
 
     def declare(self, where: Location, buffer: Buffer, start: int, nbytes: int) -> Region:
         machine = self.machine
-        return regions.declare(machine.program, machine.chip, machine.log, where, buffer, start, nbytes)
+        region = regions.declare(machine.program, machine.chip, machine.log, where, buffer, start, nbytes)
+        self._regions.pop((buffer, start, nbytes), None)
+        self._regions[buffer, start, nbytes] = region
+        return region
+
+    def region_at(self, where: Location, buffer: Buffer, address: int) -> Region:
+        """The latest tensor that this core has declared over an on-chip address, or else the whole buffer."""
+        for region in reversed(self._regions.values()):
+            if region.start <= address < region.end and region.buffer is buffer:
+                return region
+        capacity = self.machine.program.capacities[buffer]
+        return Region(buffer, 0, capacity, capacity if address >= 0 else ALWAYS_CHECK, where)
+
+    def leave(self) -> NoReturn:
+        """End the kernel's body on this core, as a return from it would."""
+        self.machine.frontend.unwind(self)
+
+    def give_way(self, where: Location, lulls: int = 1) -> None:
+        """Let the other cores run as far as they can, so many times over."""
+        machine, until = self.machine, self.machine.lulls + lulls
+        machine.last_awaited_lull = max(machine.last_awaited_lull, until)
+        self.park(lambda: machine.lulls >= until, where, "its turn")
 
     def signal(
         self, where: Location, pipe: Pipe, event: int, label: str, link: Link, implied: bool = False
@@ -272,7 +302,7 @@ class Core:
             machine.stop_runaway(self, where)
         if count % _CHECKPOINT == 0 and count:
             machine.report_progress()
-        plain = not (self.blocked or machine.contents.current or "insert_sync" in self.registers)
+        plain = not (self.blocked or machine.contents.current or self.inserts_sync)
         self.attention = min(count - count % _CHECKPOINT + _CHECKPOINT, limit) if plain else 0
 
     def _new_site(self, key: tuple[Any, ...]) -> Site:
@@ -290,7 +320,9 @@ class Core:
         site = self._sites[key] = Site(
             op, plan, checks.gates(plan), checks.is_always_faulty(plan), runs_here, stores
         )
-        if len(ports) == 2 and runs_here and not (site.faulty or 1 in stores or plan.unit_flag):
+        if stores and self.machine.readers_go_first and (lulls := _delay_of_flag(plan, stores[0])):
+            self.machine.flag_writes[op] = lulls
+        elif len(ports) == 2 and runs_here and not (site.faulty or 1 in stores or plan.unit_flag):
             self._pairs[key] = (op.index, *site.gates[0], *site.gates[1], bool(stores))
         return site
 
@@ -305,6 +337,18 @@ class Core:
                 f"{plan.name} runs on a {needed} core, and this launch has none, so it does nothing; "
                 f"use kernel_type=asc.KernelType.{kernel_type}, or MIX_AIC_1_2 for both kinds",
             )
+
+
+def _delay_of_flag(plan: Plan, operand: int) -> int:
+    """For how many lulls a write to GM is put off, in case it raises a flag that another core polls.
+
+    A poll that succeeds at once looks like a plain read, so its reader must get there first. Flags are small,
+    and nearly always integers. Sums of floats keep their order, which decides how they round.
+    """
+    low, high = plan.extents[operand]
+    if high - low > _LARGEST_FLAG or plan.pipe not in (Pipe.S, Pipe.MTE3):
+        return 0
+    return int(not plan.atomic) if plan.ports[operand].dtype.is_float else 8
 
 
 @lru_cache(maxsize=2048)

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 from npusim import hazards, timing
 from npusim.chip import Chip, CoreKind, load_chip
 from npusim.errors import InputError, did_you_mean
+from npusim.runtime.frontend import Frontend
 from npusim.runtime.host import current_host, hosting
 from npusim.runtime.kernel_type import KernelType
 from npusim.runtime.machine import Machine
@@ -31,11 +32,31 @@ class Prepared(NamedTuple):
     body: Callable[[], object]
     kernel_type: KernelType
     auto_sync: bool = True
+    frontend: Frontend = Frontend()
+    insert_sync: bool = False  # the runtime orders all pipes, and the kernel's own flags are ignored
+    matmul_cube_only: bool = False  # in a mixed launch, the cube cores make their own Matmul calls
+
+
+class Digest(NamedTuple):
+    """Stands for a kernel's code. It is `certain` if the kernel can depend on nothing else but its arguments."""
+
+    text: str
+    certain: bool
 
 
 @runtime_checkable
 class Kernel(Protocol):
-    """What a front end gives the runtime."""
+    """What a front end gives the runtime and the tuner. It must survive pickling, to reach a worker."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def parameters(self) -> Sequence[str]:
+        """The names of the positional arguments. `prepare` may take other keywords too, such as macros."""
+
+    def digest(self) -> Digest | None:
+        """What kept trials are filed under; None if they cannot be kept."""
 
     def prepare(self, gm: GlobalMemory, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Prepared:
         """Place the tensor arguments in GM and bind the rest."""
@@ -100,7 +121,7 @@ def launch(
     blocks: int = 1,
     kernel_type: KernelType | str | None = None,
 ) -> Run:
-    if not isinstance(kernel, Kernel):
+    if not hasattr(kernel, "prepare"):
         raise InputError(
             f"{getattr(kernel, '__name__', kernel)!r} is not a kernel; decorate it with @asc.jit"
         )
@@ -117,7 +138,10 @@ def launch(
         prepared.kernel_type if kernel_type is None else kernel_type_named(kernel_type),
         block_count(blocks),
         options,
+        frontend=prepared.frontend,
         auto_sync=prepared.auto_sync,
+        insert_sync=prepared.insert_sync,
+        matmul_cube_only=prepared.matmul_cube_only,
         protect_arguments=depth is not Depth.SIMULATE,
         stop_at_first_error=depth is Depth.SCREEN,
     )

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable
+from contextlib import suppress
 from contextvars import copy_context
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
@@ -16,6 +17,7 @@ from npusim.program.findings import Finding, FindingLog, Location
 from npusim.program.plan import Plan
 from npusim.program.records import Link, Op, OpKind, Program, Trace
 from npusim.runtime.core import Core, Part, Site
+from npusim.runtime.frontend import Frontend, Trap
 from npusim.runtime.kernel_type import KernelType, block_cores, resident_blocks
 from npusim.runtime.memory.arguments import GlobalMemory
 from npusim.runtime.memory.contents import Contents
@@ -35,7 +37,7 @@ class Pending:
 
 
 class _Halt(BaseException):
-    """Ends the run from inside a core; not an Exception, so that the kernel cannot catch it by mistake."""
+    """Ends the scheduler's loop. It never passes through a kernel."""
 
 
 class Machine:
@@ -47,12 +49,20 @@ class Machine:
         blocks: int,
         options: Options,
         *,
+        frontend: Frontend | None = None,
         auto_sync: bool = True,
+        insert_sync: bool = False,
+        matmul_cube_only: bool = False,
         protect_arguments: bool = False,
         stop_at_first_error: bool = False,
     ) -> None:
         self.chip, self.gm, self.kernel_type, self.options = chip, gm, kernel_type, options
         self.block_cores = block_cores(kernel_type, chip)
+        self.frontend = frontend or Frontend(knows_polls=True)
+        self.insert_sync, self.matmul_cube_only = insert_sync, matmul_cube_only
+        self.readers_go_first = not self.frontend.knows_polls and blocks * len(self.block_cores) > 1
+        self.flag_writes: dict[Op, int] = {}  # with the lulls that each core lets pass before its first
+        self.lulls = self.last_awaited_lull = 0  # a lull is a time at which no core can move
         self.room = resident_blocks(kernel_type, chip)
         capacities = tuple(0 if buffer is Buffer.GM else chip.capacity(buffer) for buffer in Buffer)
         self.program = Program(chip.arch, blocks, capacities, auto_sync, arguments=gm.arguments)
@@ -64,10 +74,9 @@ class Machine:
         self.pending: dict[int, Pending] = {}
         self.sites: dict[CoreKind, dict[Hashable, Site]] = {kind: {} for kind in CoreKind}
         self.plain_pairs: dict[CoreKind, dict[Hashable, tuple[int, ...]]] = {kind: {} for kind in CoreKind}
-        self.lines: dict[Hashable, Any] = {}  # a front end's cache of source locations
         self._sync_ops: dict[Hashable, Op] = {}
         self._released: deque[tuple[Core, Pipe]] = deque()
-        self._releasing = False
+        self._releasing = self._over = False
         self._stop_at_first_error = stop_at_first_error
         self._finished_cores = 0
         self._parts: dict[Hashable, Any] = {}
@@ -92,7 +101,10 @@ class Machine:
                     resident.append([(core, self._greenlet(core, body)) for core in self.start_block(block)])
                 if not resident:
                     break
-                if not (self._take_turns(resident) or self._take_turns(resident, stalled=True)):
+                moved = self._take_turns(resident)
+                if not moved and self.lulls < self.last_awaited_lull:
+                    self.lulls += 1
+                elif not (moved or self._take_turns(resident, stalled=True)):
                     self.deadlocked = True
                     report_deadlock([core for cores in resident for core, _ in cores], self)
                     break
@@ -108,11 +120,12 @@ class Machine:
         except _Halt:
             pass
         finally:
-            self._stop_at_first_error = False
+            self._stop_at_first_error, self._over = False, True
             self.switch_to(None)
             for cores in resident:
                 for _, runner in cores:
-                    runner.throw()
+                    if runner:  # it has started and not ended
+                        runner.switch()
 
     def start_block(self, block: int) -> list[Core]:
         """Make a block's cores. The vector cores see the cube core's L1, and it sees the first one's UB."""
@@ -139,7 +152,10 @@ class Machine:
 
     def suspend(self) -> None:
         """Go from the running core back to the scheduler."""
-        getcurrent().parent.switch()
+        if not self._over:
+            getcurrent().parent.switch()
+        if self._over:
+            current_core().leave()
 
     def catch_up(self) -> None:
         """Make the memories' contents current, in a run that has so far skipped its effects."""
@@ -216,7 +232,15 @@ class Machine:
 
     def stop_runaway(self, core: Core, where: Location) -> NoReturn:
         report_runaway(core, where)
-        raise _Halt
+        self._halt()
+
+    def _halt(self) -> NoReturn:
+        core = getattr(getcurrent(), "core", None)
+        if core is None or core.machine is not self:
+            raise _Halt
+        if not self._over:
+            getcurrent().parent.throw(_Halt)
+        self.frontend.unwind(core)
 
     def report_progress(self) -> None:
         if self.options.progress is not None:
@@ -242,12 +266,17 @@ class Machine:
     def _greenlet(self, core: Core, body: Callable[[], object]) -> greenlet:
         def live() -> None:
             # The chip does not trap on overflow or NaN, and poison is NaN.
-            with np.errstate(all="ignore"):
-                body()
+            with np.errstate(all="ignore"), suppress(Trap):
+                with suppress(Trap):
+                    body()
+                if self._over:
+                    return
                 core.ending = True
                 while core.on_exit:
                     core.on_exit.pop()()
                 core.park(lambda: not core.blocked, Location("", 0), "the end of the kernel")
+            if self._over:
+                return
             core.flags.report_left_set()
             core.finished = True
             self._finished_cores += 1
@@ -260,6 +289,7 @@ class Machine:
         return runner
 
     def _admit(self, finding: Finding) -> bool:
+        finding.message = self.frontend.spell(finding.message)
         admitted = self.options.admits(finding)
         if (
             admitted
@@ -268,7 +298,7 @@ class Machine:
             and self.running is not None
         ):
             self.first_error = finding
-            raise _Halt
+            self._halt()
         return admitted
 
 

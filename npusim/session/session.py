@@ -149,7 +149,7 @@ class Session:
         earlier = [len(core.trace.ops) for core in self._cores]
         for core in self._cores:
             runner = greenlet(np.errstate(all="ignore")(call))
-            runner.core = core
+            runner.core, core.where = core, where
             machine.switch_to(core)
             runner.switch()
             if any(queue[-1].segment.start >= earlier[core.trace.index] for queue in core.blocked.values()):

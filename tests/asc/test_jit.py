@@ -23,8 +23,8 @@ def record(out: asc.ConstExpr, value):
 
 
 @asc.jit
-def registers(out: asc.ConstExpr):
-    out.append(dict(current_core().registers))
+def inserts_sync(out: asc.ConstExpr):
+    out.append(current_core().inserts_sync)
 
 
 def seen(kernel, *args, **kwargs):
@@ -218,11 +218,11 @@ class TestDefaults:
     def test_insert_sync_follows_local_tensor_auto(self):
         @asc.jit
         def automatic(out: asc.ConstExpr):
-            registers(out)
+            inserts_sync(out)
             asc.LocalTensorAuto(asc.half, 16)
 
-        assert seen(registers) == seen(automatic, insert_sync=False) == [{}]
-        assert seen(automatic) == seen(registers, insert_sync=True) == [{"insert_sync": True}]
+        assert seen(inserts_sync) == seen(automatic, insert_sync=False) == [False]
+        assert seen(automatic) == seen(inserts_sync, insert_sync=True) == [True]
 
 
 @asc.jit

@@ -15,7 +15,6 @@ from npusim.api.matmul.tiling import TCubeTiling
 from npusim.api.matmul.types import MatmulConfig, MatmulType
 from npusim.api.queues import TPipe
 from npusim.api.site import here
-from npusim.api.system import Trap
 from npusim.api.tensor import BaseTensor, GlobalAddress, GlobalTensor, LocalTensor
 from npusim.chip import Buffer, CoreKind
 from npusim.errors import InputError, Unsupported
@@ -340,11 +339,11 @@ def register_matmul(
             "use kernel_type=asc.KernelType.MIX_AIC_1_2"
         )
         core.report(WRONG_CORE, where, message)
-        raise Trap
-    cube_only = len(kinds) == 1 or "matmul_cube_only" in core.registers
+        core.leave()
+    cube_only = len(kinds) == 1 or core.machine.matmul_cube_only
     if core.kind is CoreKind.CUBE and not cube_only:
         core.part(Server).serve(where)
-        raise Trap
+        core.leave()
     line, staging = core.part(Idle if core.kind is CoreKind.VECTOR else Direct), None
     if not cube_only:
         line = client = core.part(Client)

@@ -42,7 +42,7 @@ class Server:
     def serve(self, where: Location) -> None:
         """Take the rings in turn, until every caller has left the kernel."""
         core, cube = self._core, self._core.part(Cube)
-        core.registers.pop("insert_sync", None)
+        core.inserts_sync = False
         while True:
             label = "Matmul's next message"
             if self._locked is not None:
@@ -83,11 +83,10 @@ class Direct:
 
     def post(self, where: Location, name: str, action: Action | None = None) -> None:
         if action is not None:
-            registers = self.core.registers
-            inserts_sync = registers.pop("insert_sync", False)  # the library brings its own flags
-            action(self.core.part(Cube))
-            if inserts_sync:
-                registers["insert_sync"] = True
+            core = self.core
+            inserts_sync, core.inserts_sync = core.inserts_sync, False  # the library brings its own flags
+            action(core.part(Cube))
+            core.inserts_sync = inserts_sync
 
     def request(self, where: Location, name: str, action: Action) -> int | None:
         """Like `post`; gives the event that tells when the results are written, if there is one."""

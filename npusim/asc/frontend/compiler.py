@@ -2,13 +2,12 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from types import FunctionType
 from typing import Any, overload
 
-from npusim.api.system import Trap
 from npusim.asc.frontend.binding import Binding
 from npusim.asc.frontend.constexpr import ConstExpr
+from npusim.asc.frontend.frames import PythonFrontend
 from npusim.asc.frontend.jit_options import (
     OPTION_NAMES,
     CodegenOptions,
@@ -26,7 +25,7 @@ from npusim.errors import InputError
 from npusim.program.findings import Location
 from npusim.runtime.host import current_host
 from npusim.runtime.kernel_type import KernelType
-from npusim.runtime.launch import Depth, KernelError, Prepared, launch
+from npusim.runtime.launch import Depth, Digest, KernelError, Prepared, launch
 from npusim.runtime.machine import current_core
 from npusim.runtime.memory.arguments import GlobalMemory
 
@@ -45,6 +44,17 @@ class JITFunction(DeviceFunction):
         super().__init__(fn)
         refuse_clashes(fn.__name__, inspect.signature(fn).parameters)
         self.options = options
+
+    @property
+    def name(self) -> str:
+        return self.__name__
+
+    @property
+    def parameters(self) -> list[str]:
+        return list(self.signature.parameters)
+
+    def digest(self) -> Digest | None:
+        return None
 
     def __getitem__(self, grid: Any) -> Callable[..., None]:
         grid = grid if isinstance(grid, tuple) else (grid,)
@@ -67,26 +77,28 @@ class JITFunction(DeviceFunction):
         kwargs = {name: value for name, value in kwargs.items() if name not in OPTION_NAMES}
         binding = Binding(self.__name__, self.signature, self.constexprs, gm, args, kwargs)
         uses = mentioned(self, binding.constants, {_MATMUL, _AUTO_TENSOR})
-        modes = {
-            "insert_sync": _AUTO_TENSOR in uses if options.insert_sync is None else options.insert_sync,
-            "matmul_cube_only": options.matmul_cube_only,
-        }
-        registers = {name: True for name, on in modes.items() if on}
+        insert_sync = _AUTO_TENSOR in uses if options.insert_sync is None else options.insert_sync
 
         def body() -> None:
             core = current_core()
-            core.registers.update(registers)
             portability = core.machine.options.portability
             if portability:
                 code = self.fn.__code__
                 checked.arguments(core, Location(code.co_filename, code.co_firstlineno), binding.scalars)
-            with suppress(Trap):
-                binding.call(self.variant(portability))
+            binding.call(self.variant(portability))
 
         kernel_type = KernelType.AIV_ONLY
         if _MATMUL in uses:
             kernel_type = KernelType.AIC_ONLY if options.matmul_cube_only else KernelType.MIX_AIC_1_2
-        return Prepared(self.__name__, body, options.kernel_type or kernel_type, bool(options.auto_sync))
+        return Prepared(
+            self.__name__,
+            body,
+            options.kernel_type or kernel_type,
+            bool(options.auto_sync),
+            PythonFrontend(),
+            bool(insert_sync),
+            bool(options.matmul_cube_only),
+        )
 
     def _rewrite(self, portability: bool) -> Callable[..., Any]:
         return rewrite(self, portability)

@@ -12,7 +12,7 @@ from npusim.chip import Buffer, Chip
 from npusim.errors import InputError
 from npusim.program.findings import Location
 from npusim.program.footprint import Array
-from npusim.program.operands import GM_SHIFT, Operand, Region
+from npusim.program.operands import ALWAYS_CHECK, GM_SHIFT, Operand, Region
 from npusim.program.plan import port
 from npusim.program.records import Argument
 from npusim.tensors import DataType, LogicalTensorData, RawTensorData
@@ -98,10 +98,7 @@ class GlobalMemory:
         host_address = None if data is None else data.__array_interface__["data"][0]
         self.arguments.append(Argument(name, raw.nbytes, raw.dtype, tuple(raw.shape), host_address))
         self.contents.append(data)
-        start = len(self.arguments) << GM_SHIFT
-        end = start + raw.nbytes
-        region = Region(Buffer.GM, start, end, end, Location(f"<argument {name}>", 0))
-        operand = Operand(port(Buffer.GM, raw.dtype), start, region)
+        operand = self.operand_at(len(self.arguments) << GM_SHIFT, raw.dtype)
         self._placed[id(tensor)] = (tensor, operand)
         return operand
 
@@ -116,6 +113,16 @@ class GlobalMemory:
     def argument_at(self, address: int) -> Argument | None:
         number = (address >> GM_SHIFT) - 1
         return self.arguments[number] if 0 <= number < len(self.arguments) else None
+
+    def operand_at(self, address: int, dtype: DataType = DataType.UINT8) -> Operand:
+        """What a raw pointer points at. Outside every allocation, any use of it is out of bounds."""
+        start, argument = address >> GM_SHIFT << GM_SHIFT, self.argument_at(address)
+        if argument is None:
+            region = Region(Buffer.GM, start, start, ALWAYS_CHECK, Location("<no argument>", 0))
+        else:
+            end = start + argument.nbytes
+            region = Region(Buffer.GM, start, end, end, Location(f"<argument {argument.name}>", 0))
+        return Operand(port(Buffer.GM, dtype), address, region)
 
     def copy_back(self) -> None:
         """Bring the results to the arguments that had to be copied."""

@@ -1,27 +1,27 @@
 """Loops that wait for another core by reading GM, directly or through a copy to UB.
 
-Each attempt awaits the writes that it sees. An attempt that sees nothing new lets the other cores run. The
-reads of a polled value are meant to meet its writes, so they are left out of the race check.
+Each attempt awaits the writes that it sees. An attempt that sees nothing new lets the other cores run.
 """
 
-from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 from npusim.chip import Buffer, Pipe
 from npusim.program.findings import Location
 from npusim.program.footprint import Footprint
-from npusim.program.operands import GM_OFFSET_MASK, GM_SHIFT
-from npusim.program.records import Link, Op, OpKind
-from npusim.program.steps import Move, Step, Write
+from npusim.program.operands import GM_OFFSET_MASK
+from npusim.program.records import Link, OpKind
+from npusim.program.steps import Move, Step
 from npusim.runtime.core import Blame, Core
-from npusim.runtime.machine import Machine
 from npusim.runtime.overlap import Placed, is_dense, overlap
-from npusim.runtime.poll_loops import Poll, PollFinder
-from npusim.runtime.polling.gm_writes import GmWrite, GmWrites
+from npusim.runtime.polling.spins import SpinFinder, records_back
+from npusim.runtime.polling.watches import Polls, Watch
 
 _LOOK_BACK = 256  # records between a poll's copy and its read
 _HOPELESS = 16  # attempts in a row with the same value and the same variables
+_HOPELESS_UNSEEN = 1 << 14  # the same, where the front end cannot show the variables
 
 
 class _Origin(NamedTuple):
@@ -29,88 +29,6 @@ class _Origin(NamedTuple):
 
     position: int
     placed: Placed
-
-
-class _Watch:
-    """Some bytes of GM, and how far one core has followed the other cores' writes to them."""
-
-    def __init__(self, writes: GmWrites, trace: int, placed: Placed) -> None:
-        self.trace = trace
-        self.placed = placed
-        self.attempts: set[int] = set()  # the records that read them
-        self.writes = 0  # how many by other cores have been met
-        self._lists = writes.near(placed)
-        self._cursors = [0] * len(self._lists)
-        self._unseen: list[GmWrite] = []
-
-    def has_news(self) -> bool:
-        for number, writes in enumerate(self._lists):
-            for write in writes[self._cursors[number] :]:
-                if write.trace != self.trace and overlap(write.placed, self.placed):
-                    self._unseen.append(write)
-                    self.writes += 1
-            self._cursors[number] = len(writes)
-        return bool(self._unseen)
-
-    def see(self, segment: int) -> list[GmWrite]:
-        """The writes that are new to a read in that segment, and that its value depends on."""
-        self.has_news()
-        latest: dict[tuple[int, Pipe], GmWrite] = {}
-        for write in sorted(self._unseen, key=lambda write: (write.segment, write.done_at)):
-            if write.segment < segment:
-                if self._replaces_all(write):
-                    latest.clear()
-                latest[write.trace, write.op.pipe] = write
-        self._unseen = [write for write in self._unseen if write.segment >= segment]
-        return list(latest.values())
-
-    def _replaces_all(self, write: GmWrite) -> bool:
-        (written, at), (cell, cell_at) = write.placed, self.placed
-        covers = at + written.low <= cell_at + cell.low and cell_at + cell.high <= at + written.high
-        return covers and is_dense(written) and not (write.op.plan and write.op.plan.atomic)
-
-
-class Polls:
-    """What the polls of one run share."""
-
-    def __init__(self, machine: Machine) -> None:
-        self.finder = PollFinder()
-        self.writes = GmWrites(machine)
-        self._machine = machine
-        self._watches: dict[tuple[int, int, int], _Watch] = {}
-        self._exempt_ops: dict[int, Op] = {}
-        machine.on_end.append(self._finish)
-
-    def watch(self, trace: int, placed: Placed) -> _Watch:
-        footprint, address = placed
-        key = (trace, address + footprint.low, address + footprint.high)
-        if key not in self._watches:
-            self._watches[key] = _Watch(self.writes, trace, placed)
-        return self._watches[key]
-
-    def has_news(self, watch: _Watch) -> bool:
-        if watch.placed[1] >> GM_SHIFT not in self._machine.contents.stored:
-            return False
-        self.writes.update()
-        return watch.has_news()
-
-    def _finish(self) -> None:
-        program = self._machine.program
-        contested = [watch for watch in self._watches.values() if self.has_news(watch) or watch.writes]
-        for trace, position in sorted({(watch.trace, at) for watch in contested for at in watch.attempts}):
-            ops = program.traces[trace].ops
-            ops[position] = self._exempt(program.ops[ops[position]]).index
-        if contested:
-            self.writes.insert_signals()
-
-    def _exempt(self, op: Op) -> Op:
-        """The same instruction at the same cost, but with its values coming from nowhere."""
-        if op.index not in self._exempt_ops and op.plan is not None:
-            plan = replace(op.plan, steps=tuple(Write(written) for written in op.plan.writes))
-            self._exempt_ops[op.index] = self._machine.new_op(
-                op.kind, op.pipe, op.location, op.label, op.arity, plan
-            )
-        return self._exempt_ops[op.index]
 
 
 @dataclass(slots=True)
@@ -131,32 +49,35 @@ class Poller:
         self._core = core
         self._polls = core.machine.part(Polls)
         self._attempts: dict[tuple[Location, int], _Attempts] = {}
-        self._watched: dict[_Watch, None] = {}
-        self._woken_at: dict[_Watch, int] = {}  # the number of writes that have already ended a wait
+        self._watched: dict[Watch, None] = {}
+        self._woken_at: dict[Watch, int] = {}  # the number of writes that have already ended a wait
         self._changes = 0
         self._origins: dict[Placed, tuple[int, list[_Origin]]] = {}  # with the record they were sought from
 
     def after_read(self, where: Location, buffer: Buffer, cell: Placed, value: bytes) -> bool:
         """Call with each scalar read as the last record. Tells whether it is a poll; if not, it does nothing."""
-        poll = self._polls.finder.find(where)
-        if poll is None:
-            return False
+        core, frontend = self._core, self._core.machine.frontend
+        state, verdict = frontend.poll_at(core, where), _certainly
+        if state is None:
+            if frontend.knows_polls or not core.part(SpinFinder).is_poll(where, buffer, cell, value):
+                return False
+            state, verdict = partial(frontend.state, core), core.part(SpinFinder).verdict_on(where)
         position = len(self._core.trace.ops) - 1
         origins = [_Origin(position, cell)] if buffer is Buffer.GM else self._trace_back(position, cell)
         for origin in origins:
-            self._await_writers(where, origin)
+            self._await_writers(where, origin, verdict)
         attempts = self._attempts.get((where, cell[1]))
         if attempts is None or attempts.value != value:
             self._attempts[where, cell[1]] = _Attempts(value, origins)
             self._changes += 1
         else:
-            self._stand_by(where, poll, attempts, origins)
+            self._stand_by(where, state(), attempts, origins)
         return True
 
-    def _await_writers(self, where: Location, origin: _Origin) -> None:
+    def _await_writers(self, where: Location, origin: _Origin, verdict: Callable[[], bool]) -> None:
         core, polls = self._core, self._polls
         watch = polls.watch(core.trace.index, origin.placed)
-        watch.attempts.add(origin.position)
+        watch.attempts[origin.position] = verdict
         self._watched[watch] = None
         if polls.has_news(watch):
             for write in watch.see(self._segment_of(origin.position)):
@@ -164,15 +85,17 @@ class Poller:
                     where, Pipe.S, polls.writes.event_of(write), "poll of GM", Link.MEMORY, implied=True
                 )
 
-    def _stand_by(self, where: Location, poll: Poll, attempts: _Attempts, origins: list[_Origin]) -> None:
+    def _stand_by(
+        self, where: Location, variables: Hashable, attempts: _Attempts, origins: list[_Origin]
+    ) -> None:
         """Let the others run. The loop may end by itself, so it goes on, ever longer, when none of them can."""
-        state = (self._changes, poll.state())
+        state = (self._changes, variables)
         attempts.idle = attempts.idle + 1 if state == attempts.state else 0
         attempts.state = state
         attempts.count += 1
         refreshed = [origin for origin in origins if origin not in attempts.origins]
         attempts.origins = origins
-        hopeful = attempts.idle < _HOPELESS
+        hopeful = attempts.idle < (_HOPELESS_UNSEEN if variables is None else _HOPELESS)
         if hopeful and (not origins or attempts.count.bit_count() > 1):
             return
 
@@ -234,15 +157,15 @@ class Poller:
         return self._origins[cell][1]
 
     def _steps_back(self, first: int) -> Iterator[tuple[int, Step, list[Buffer], list[int]]]:
-        trace, ops = self._core.trace, self._core.machine.program.ops
-        end = len(trace.args)
-        for number in reversed(range(first, len(trace.ops))):
-            op = ops[trace.ops[number]]
-            end -= op.arity
+        for number, op, addresses in records_back(self._core, first):
             if op.kind is OpKind.WORK and op.plan is not None and op.plan.writes and not op.plan.is_absurd:
                 buffers = [port.buffer for port in op.plan.ports]
                 for step in reversed(op.plan.steps):
-                    yield number, step, buffers, trace.args[end : end + op.arity].tolist()
+                    yield number, step, buffers, addresses
+
+
+def _certainly() -> bool:
+    return True
 
 
 def _narrowed(step: Step, source: Footprint, addresses: list[int], wanted: Placed) -> Placed:

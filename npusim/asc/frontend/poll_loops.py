@@ -7,32 +7,15 @@ import ast
 import dis
 import linecache
 from collections.abc import Hashable, Iterable, Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from numbers import Number
-from sys import _getframe
 from types import CodeType, FrameType
 from typing import NamedTuple
 
 from npusim.program.findings import Location
+from npusim.runtime.frontend import LoopState
 
 _MOST_ITEMS = 64  # of a container, in a loop's state
-
-
-class Poll(NamedTuple):
-    """A running loop that polls. `scratch` names what it assigns with no bearing on when it ends."""
-
-    frame: FrameType
-    scratch: frozenset[str]
-
-    def state(self) -> Hashable:
-        """The variables of the loop and of its callers. While they repeat, only memory can end the loop."""
-        frames = list(_user_frames(self.frame))
-        return tuple(
-            (frame.f_lasti, name, _summary(value))
-            for frame in frames
-            for name, value in frame.f_locals.items()
-            if frame is not self.frame or name not in self.scratch
-        )
 
 
 class _Lines(NamedTuple):
@@ -54,21 +37,16 @@ class PollFinder:
         self._plain: set[Location] = set()
         self._files: dict[str, _Lines | None] = {}
 
-    def find(self, where: Location) -> Poll | None:
+    def find(self, where: Location, frames: Iterator[FrameType]) -> LoopState | None:
         """The loop that the read now being made at `where` polls for, in its function or in a caller."""
-        if where in self._plain:
-            return None
-        start: FrameType | None = _getframe(1)
-        while start is not None and start.f_code.co_filename != where.file:
-            start = start.f_back
-        for frame in _user_frames(start):
-            lines = self._lines(frame.f_code)
-            if frame.f_lineno in lines.polling:
-                return Poll(frame, lines.polling[frame.f_lineno])
-            if frame.f_lineno not in lines.returning:
-                if frame is start:
-                    self._plain.add(where)
-                break
+        if where not in self._plain:
+            for frame in frames:
+                lines = self._lines(frame.f_code)
+                if frame.f_lineno in lines.polling:
+                    return partial(_state, [frame, *frames], lines.polling[frame.f_lineno])
+                if frame.f_lineno not in lines.returning:
+                    break
+            self._plain.add(where)
         return None
 
     def _lines(self, code: CodeType) -> _Lines:
@@ -78,11 +56,14 @@ class PollFinder:
         return self._files[name] or _from_bytecode(code)
 
 
-def _user_frames(frame: FrameType | None) -> Iterator[FrameType]:
-    while frame is not None:
-        if not frame.f_globals.get("__name__", "").startswith(("npusim.api", "npusim.asc", "npusim.runtime")):
-            yield frame
-        frame = frame.f_back
+def _state(frames: list[FrameType], scratch: frozenset[str]) -> Hashable:
+    """The variables of a loop and of its callers, but for those with no bearing on when it ends."""
+    return tuple(
+        (frame.f_lasti, name, _summary(value))
+        for frame in frames
+        for name, value in frame.f_locals.items()
+        if frame is not frames[0] or name not in scratch
+    )
 
 
 def _summary(value: object) -> Hashable:

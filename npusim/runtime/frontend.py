@@ -1,0 +1,57 @@
+"""What the runtime asks of the language that a kernel is written in."""
+
+import re
+from collections.abc import Callable, Hashable, Mapping
+from typing import TYPE_CHECKING, NoReturn
+
+from npusim.program.findings import Location
+
+if TYPE_CHECKING:
+    from npusim.runtime.core import Core
+
+# Gives the variables of a loop that polls. While they repeat, only memory can end the loop.
+LoopState = Callable[[], Hashable]
+
+_NAME = re.compile(r"(?<![\w./\\-])[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)*(?![\w/\\-])")
+
+
+class Trap(BaseException):
+    """Ends a core's body; not an Exception, so that the kernel cannot catch it by mistake."""
+
+
+class Frontend:
+    """The defaults need no source: the body only has to set `core.where` before each call.
+
+    `names` maps the Python names that messages use to this language's. With `knows_polls`, `poll_at` is the
+    last word on what is a poll; without it, the runtime also finds polls by watching what the cores do.
+    """
+
+    def __init__(self, names: Mapping[str, str] | None = None, *, knows_polls: bool = False) -> None:
+        self.names = names or {}
+        self.knows_polls = knows_polls
+
+    def locate(self) -> Location:
+        """Where the running core's current call stands. It is asked only while `core.where` is None."""
+        return Location("", 0)
+
+    def poll_at(self, core: "Core", where: Location) -> LoopState | None:
+        """The loop's state, if the scalar read that `core` has just made is known to be a poll."""
+        return None
+
+    def state(self, core: "Core") -> Hashable:
+        """All the variables of a core at its latest scalar read, or a hash of them; None if unknown."""
+        return None
+
+    def spell(self, text: str) -> str:
+        """A message in this language's names. A name that is a plain word, as `add` is, counts only at the start."""
+
+        def spelt(found: re.Match[str]) -> str:
+            name = found[0]
+            is_word = name.isalpha() and name.islower() and found.start() > 0
+            return name if is_word else self.names.get(name, name)
+
+        return _NAME.sub(spelt, text) if self.names else text
+
+    def unwind(self, core: "Core") -> NoReturn:
+        """Leave a core's body early: after a trap, a deadlock or a halt. It is called on that core's greenlet."""
+        raise Trap

@@ -1,0 +1,167 @@
+"""Finding polls with no source to read: loops that read the same bytes again and do nothing else.
+
+Such a loop is a spin. It is a poll for certain if the core's variables repeat too. Otherwise it may be a loop
+with a bound in GM, so it counts as a poll only if it ends on the read that brings another core's new value.
+"""
+
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field
+from itertools import islice, takewhile
+
+from npusim.chip import Buffer, Pipe
+from npusim.program.findings import Location
+from npusim.program.records import Link, Op, OpKind
+from npusim.runtime.core import Core
+from npusim.runtime.overlap import Placed, overlap
+from npusim.runtime.polling.watches import Polls, Watch
+
+_LONGEST_TURN = 1024  # records
+_PATIENCE = 4  # repeats before a spin whose variables change lets the other cores run
+_FAIR_SHARE = 256  # the same for a loop that does other work, which is no poll but must not starve a writer
+_MOST_CELLS = 1 << 14
+
+_Record = tuple[int, Op, list[int]]
+
+
+@dataclass(slots=True)
+class _Reads:
+    """The run of equal values that one line has read from one address."""
+
+    value: bytes
+    position: int
+    is_new: bool  # the line had read another value there before
+    repeats: int = 0
+    state: Hashable = None
+
+
+@dataclass
+class _Spin:
+    """What all cores have shown of the loop at some lines."""
+
+    is_certain: bool = False
+    is_answered: bool = False  # another core has written to what it reads, since it began
+    writes_before: dict[Watch, int] = field(default_factory=dict)
+    latest: dict[tuple[int, Location, int], _Reads] = field(default_factory=dict)
+
+    def polls(self) -> bool:
+        return self.is_certain or any(reads.is_new and not reads.repeats for reads in self.latest.values())
+
+
+def _spins_by_line(machine: object) -> dict[Location, _Spin]:
+    return {}
+
+
+class SpinFinder:
+    """Watches the scalar reads of one core."""
+
+    def __init__(self, core: Core) -> None:
+        self._core = core
+        self._polls = core.machine.part(Polls)
+        self._spins = core.machine.part(_spins_by_line)
+        self._reads: dict[tuple[Location, int], _Reads] = {}
+
+    def is_poll(self, where: Location, buffer: Buffer, cell: Placed, value: bytes) -> bool:
+        """Call with each scalar read as the last record. It may let the other cores run."""
+        core, key = self._core, (where, cell[1])
+        position, reads = len(core.trace.ops) - 1, self._reads.get(key)
+        spin, turn = self._spins.get(where), 0
+        if reads is None or reads.value != value:
+            if len(self._reads) == _MOST_CELLS:
+                self._reads.clear()
+            reads = self._reads[key] = _Reads(value, position, is_new=reads is not None)
+        else:
+            turn, reads.position = position - reads.position, position
+            reads.repeats += 1
+        if spin is not None:
+            spin.latest[core.trace.index, *key] = reads
+            if spin.is_certain or self._is_answered(spin):
+                return True
+        # Looking only at repeats 2, 4, 8 and so on keeps a long, plain loop cheap.
+        if turn and (reads.repeats + 1).bit_count() == 1:
+            reads.state = core.machine.frontend.state(core)
+        elif reads.repeats.bit_count() == 1:
+            return self._examine(where, buffer, cell, reads, turn)
+        return False
+
+    def _is_answered(self, spin: _Spin) -> bool:
+        spin.is_answered = spin.is_answered or any(
+            self._polls.has_news(watch) and watch.writes > before
+            for watch, before in spin.writes_before.items()
+        )
+        return spin.is_answered
+
+    def _examine(self, where: Location, buffer: Buffer, cell: Placed, reads: _Reads, turn: int) -> bool:
+        core = self._core
+        is_stuck = reads.state is not None and reads.state == core.machine.frontend.state(core)
+        if not is_stuck and reads.repeats < _PATIENCE:
+            return False
+        idle = self._idle_records(buffer, turn)
+        sources = {placed for _, op, args in idle[:turn] for placed in _gm_reads(op, args)}
+        if idle and (is_stuck or sources):
+            spin = self._note_spin(where, cell, idle, turn, sources)
+            spin.is_certain |= is_stuck
+            if not is_stuck:
+                core.park(lambda: self._is_answered(spin), where, "a loop that polls", impatient=True)
+            return is_stuck
+        if reads.repeats >= _FAIR_SHARE:
+            core.give_way(where)
+        return False
+
+    def _idle_records(self, buffer: Buffer, turn: int) -> list[_Record]:
+        """The latest records that only fetch values, last first; none unless the last two turns are alike."""
+        if turn > _LONGEST_TURN:
+            return []
+        pipes = (Pipe.S,) if buffer is Buffer.GM else (Pipe.S, Pipe.MTE2, Pipe.V)
+        recent = islice(records_back(self._core), (2 * _PATIENCE + 2) * turn)
+        idle = list(takewhile(lambda record: _only_fetches(record[1], pipes), recent))
+        last, before = (
+            [(op, args) for _, op, args in idle[start : start + turn] if op.kind is OpKind.WORK]
+            for start in (0, turn)
+        )
+        return idle if last == before else []
+
+    def _note_spin(
+        self, where: Location, cell: Placed, idle: list[_Record], turn: int, sources: set[Placed]
+    ) -> _Spin:
+        """The attempts so far belong to the spin too, and the first often stands on a line before the loop."""
+        spin = self._spins.setdefault(where, _Spin())
+        for number, (_, op, args) in enumerate(idle):
+            if op.kind is OpKind.WORK and op.pipe is Pipe.S and (number < turn or args == [cell[1]]):
+                self._spins.setdefault(op.location, spin)
+        fetches = [(position, placed) for position, op, args in idle for placed in _gm_reads(op, args)]
+        for source in sources:
+            watch = self._polls.watch(self._core.trace.index, source)
+            self._polls.has_news(watch)
+            spin.writes_before.setdefault(watch, watch.writes)
+            watch.attempts.update((at, spin.polls) for at, placed in fetches if overlap(placed, source))
+        return spin
+
+    def verdict_on(self, where: Location) -> Callable[[], bool]:
+        """Tells, once the run is over, whether the spin at that line was a poll."""
+        return self._spins[where].polls
+
+
+def records_back(core: Core, first: int = 0) -> Iterator[_Record]:
+    """A core's records from the last down to number `first`, each with its number and its arguments."""
+    trace, ops = core.trace, core.machine.program.ops
+    end = len(trace.args)
+    for number in reversed(range(first, len(trace.ops))):
+        op = ops[trace.ops[number]]
+        end -= op.arity
+        yield number, op, trace.args[end : end + op.arity].tolist()
+
+
+def _only_fetches(op: Op, pipes: tuple[Pipe, ...]) -> bool:
+    if op.plan is None:
+        return op.link is Link.FLAG or op.implied
+    writes = {op.plan.ports[written.operand].buffer for written in op.plan.writes}
+    allowed = set() if op.pipe is Pipe.S else {Buffer.UB}
+    return op.pipe in pipes and writes <= allowed and not op.plan.is_absurd
+
+
+def _gm_reads(op: Op, args: list[int]) -> Iterator[Placed]:
+    if op.plan is not None:
+        for step in op.plan.steps:
+            for source in step.sources:
+                if op.plan.ports[source.operand].buffer is Buffer.GM:
+                    yield source, args[source.operand]

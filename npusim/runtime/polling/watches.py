@@ -1,0 +1,103 @@
+"""The bytes of GM that cores poll. Reads of them are meant to meet writes, so they skip the race check."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+
+from npusim.chip import Pipe
+from npusim.program.operands import GM_SHIFT
+from npusim.program.records import Op
+from npusim.program.steps import Write
+from npusim.runtime.machine import Machine
+from npusim.runtime.overlap import Placed, is_dense, overlap
+from npusim.runtime.polling.gm_writes import GmWrite, GmWrites
+
+
+class Watch:
+    """Some bytes of GM, and how far one core has followed the other cores' writes to them."""
+
+    def __init__(self, writes: GmWrites, trace: int, placed: Placed) -> None:
+        self.trace = trace
+        self.placed = placed
+        self.attempts: dict[
+            int, Callable[[], bool]
+        ] = {}  # the records that read them, and whether each polled
+        self.writes = 0  # how many by other cores have been met
+        self._lists = writes.near(placed)
+        self._cursors = [0] * len(self._lists)
+        self._unseen: list[GmWrite] = []
+
+    def has_news(self) -> bool:
+        for number, writes in enumerate(self._lists):
+            for write in writes[self._cursors[number] :]:
+                if write.trace != self.trace and overlap(write.placed, self.placed):
+                    self._unseen.append(write)
+                    self.writes += 1
+            self._cursors[number] = len(writes)
+        return bool(self._unseen)
+
+    def see(self, segment: int) -> list[GmWrite]:
+        """The writes that are new to a read in that segment, and that its value depends on."""
+        self.has_news()
+        latest: dict[tuple[int, Pipe], GmWrite] = {}
+        for write in sorted(self._unseen, key=lambda write: (write.segment, write.done_at)):
+            if write.segment < segment:
+                if self._replaces_all(write):
+                    latest.clear()
+                latest[write.trace, write.op.pipe] = write
+        self._unseen = [write for write in self._unseen if write.segment >= segment]
+        return list(latest.values())
+
+    def _replaces_all(self, write: GmWrite) -> bool:
+        (written, at), (cell, cell_at) = write.placed, self.placed
+        covers = at + written.low <= cell_at + cell.low and cell_at + cell.high <= at + written.high
+        return covers and is_dense(written) and not (write.op.plan and write.op.plan.atomic)
+
+
+class Polls:
+    """What the polls of one run share."""
+
+    def __init__(self, machine: Machine) -> None:
+        self.writes = GmWrites(machine)
+        self._machine = machine
+        self._watches: dict[tuple[int, int, int], Watch] = {}
+        self._exempt_ops: dict[int, Op] = {}
+        machine.on_end.append(self._finish)
+
+    def watch(self, trace: int, placed: Placed) -> Watch:
+        footprint, address = placed
+        key = (trace, address + footprint.low, address + footprint.high)
+        if key not in self._watches:
+            self._watches[key] = Watch(self.writes, trace, placed)
+        return self._watches[key]
+
+    def has_news(self, watch: Watch) -> bool:
+        if watch.placed[1] >> GM_SHIFT not in self._machine.contents.stored:
+            return False
+        self.writes.update()
+        return watch.has_news()
+
+    def _finish(self) -> None:
+        program = self._machine.program
+        contested = [watch for watch in self._watches.values() if self.has_news(watch) or watch.writes]
+        holds = cache(lambda verdict: verdict())
+        polled = {
+            (watch.trace, at)
+            for watch in contested
+            for at, verdict in watch.attempts.items()
+            if holds(verdict)
+        }
+        for trace, position in sorted(polled):
+            ops = program.traces[trace].ops
+            ops[position] = self._exempt(program.ops[ops[position]]).index
+        if contested:
+            self.writes.insert_signals()
+
+    def _exempt(self, op: Op) -> Op:
+        """The same instruction at the same cost, but with its values coming from nowhere."""
+        if op.index not in self._exempt_ops and op.plan is not None:
+            plan = replace(op.plan, steps=tuple(Write(written) for written in op.plan.writes))
+            self._exempt_ops[op.index] = self._machine.new_op(
+                op.kind, op.pipe, op.location, op.label, op.arity, plan
+            )
+        return self._exempt_ops[op.index]
