@@ -1,7 +1,7 @@
 """The Program: every instruction that a run issued. It is all that the analyses see."""
 
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
@@ -110,6 +110,7 @@ class Program:
     blocks: int
     capacities: tuple[int, ...]  # by Buffer
     auto_sync: bool = True
+    names: Mapping[str, str] = field(default_factory=dict)  # the kernel's language's, by their Python names
     ops: list[Op] = field(default_factory=list)
     traces: list[Trace] = field(default_factory=list)
     events: int = 0

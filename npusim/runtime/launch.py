@@ -37,6 +37,15 @@ class Prepared(NamedTuple):
     matmul_cube_only: bool = False  # in a mixed launch, the cube cores make their own Matmul calls
 
 
+class Parameter(NamedTuple):
+    """Something that a launch can set: an argument, or else a macro or a template parameter."""
+
+    name: str
+    default: Any = None
+    by_position: bool = True
+    by_name: bool = True
+
+
 class Digest(NamedTuple):
     """Stands for a kernel's code. It is `certain` if the kernel can depend on nothing else but its arguments."""
 
@@ -52,8 +61,8 @@ class Kernel(Protocol):
     def name(self) -> str: ...
 
     @property
-    def parameters(self) -> Sequence[str]:
-        """The names of the positional arguments. `prepare` may take other keywords too, such as macros."""
+    def parameters(self) -> Sequence[Parameter]:
+        """In the order of the arguments. `prepare` has the last word, and may take other keywords too."""
 
     def digest(self) -> Digest | None:
         """What kept trials are filed under; None if they cannot be kept."""

@@ -66,6 +66,7 @@ class Machine:
         self.room = resident_blocks(kernel_type, chip)
         capacities = tuple(0 if buffer is Buffer.GM else chip.capacity(buffer) for buffer in Buffer)
         self.program = Program(chip.arch, blocks, capacities, auto_sync, arguments=gm.arguments)
+        self.program.names = self.frontend.names
         self.contents = Contents(self.program, gm, protect_arguments)
         self.log = FindingLog(self._admit)
         self.cores: list[Core] = []  # those started so far, by trace index

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from msgspec.structs import astuple
+from msgspec.structs import asdict
 
 from npusim.chip import Buffer, Chip, CoreKind, load_chip
 from npusim.errors import InputError
@@ -17,9 +17,11 @@ from npusim.program.findings import Finding
 from npusim.program.operands import GM_SHIFT
 from npusim.program.records import Op, Program
 from npusim.program.work import TransferWork, VectorWork
+from npusim.runtime.frontend import Frontend
 from npusim.runtime.kernel_type import KernelType
 from npusim.tensors.program_data import ProgramComparison, ProgramData
 from npusim.timing import Explanation, L2Start, Timeline, Timing, explain, schedule, timeline
+from npusim.timing.explanation import Advice
 
 PathLike = str | os.PathLike[str]
 
@@ -227,7 +229,9 @@ class Run:
 
     @cached_property
     def _explanation(self) -> Explanation:
-        return _PrintableExplanation(*astuple(explain(self._program, self.chip, l2=self._l2)))
+        why, spell = explain(self._program, self.chip, l2=self._l2), Frontend(self._program.names).spell
+        advice = [Advice(one.location, spell(one.message)) for one in why.advice]
+        return _PrintableExplanation(**asdict(why) | {"summary": spell(why.summary), "advice": advice})
 
     @cached_property
     def _issued(self) -> list[tuple[Op, int]]:

@@ -25,7 +25,7 @@ from npusim.errors import InputError
 from npusim.program.findings import Location
 from npusim.runtime.host import current_host
 from npusim.runtime.kernel_type import KernelType
-from npusim.runtime.launch import Depth, Digest, KernelError, Prepared, launch
+from npusim.runtime.launch import Depth, Digest, KernelError, Parameter, Prepared, launch
 from npusim.runtime.machine import current_core
 from npusim.runtime.memory.arguments import GlobalMemory
 
@@ -50,8 +50,17 @@ class JITFunction(DeviceFunction):
         return self.__name__
 
     @property
-    def parameters(self) -> list[str]:
-        return list(self.signature.parameters)
+    def parameters(self) -> list[Parameter]:
+        return [
+            Parameter(
+                it.name,
+                None if it.default is it.empty else ConstExpr.unwrap(it.default),
+                by_position=it.kind in (it.POSITIONAL_ONLY, it.POSITIONAL_OR_KEYWORD),
+                by_name=it.kind is not it.POSITIONAL_ONLY,
+            )
+            for it in self.signature.parameters.values()
+            if it.kind not in (it.VAR_POSITIONAL, it.VAR_KEYWORD)
+        ]
 
     def digest(self) -> Digest | None:
         return None
