@@ -17,6 +17,8 @@ _GROUPED = {
     ".": re.compile(r"[1-9]\d{0,2}(,\d{3})+(\.\d*)?"),
     ",": re.compile(r"[1-9]\d{0,2}(\.\d{3})+(,\d*)?"),
 }
+# Free text for people, and the row numbers that pandas writes.
+_NOTES = re.compile(r"(note|remark|comment|description).*|unnamed\d*")
 _ORDINARY = re.compile(r"\d{1,20}(\.\d{1,20})?")
 _PLAIN = {mark: re.compile(rf"(\d+[{mark}]?\d*|[{mark}]\d+)([eE][-+]?\d+)?") for mark in ".,"}
 
@@ -25,6 +27,8 @@ class Row(NamedTuple):
     line: int
     cells: dict[str, str]
     short: bool  # it has fewer cells than the header; the last columns then read as empty
+    filled: int  # the cells up to the last that is not empty, leaving aside the user's notes
+    unread: tuple[str, ...]  # the headings of the file's other columns, notes aside
 
 
 def column_key(heading: str) -> str:
@@ -124,11 +128,18 @@ def _rows(
         if name is not None and places.setdefault(name, place) != place:
             raise InputError(f"line {skipped + 1}: the column {heading!r} is there twice")
     width = max(place for place, heading in enumerate(header) if heading) + 1
+    data = [
+        place for place, heading in enumerate(header) if heading and not _NOTES.fullmatch(column_key(heading))
+    ]
+    unread = tuple(header[place] for place in data if place not in places.values())
     for written in reader:
         cells, line = [cell.strip() for cell in written], skipped + reader.line_num
         if not any(cells) or cells[0].startswith("#") or cells[:width] == header[:width]:
             continue
         if any(cells[len(header) :]):
             raise InputError(f"line {line} has {len(cells)} cells, but the header has {len(header)}")
-        named = {name: cells[place] if place < len(cells) else "" for name, place in places.items()}
-        yield Row(line, named, len(cells) < width)
+        # Where the header ends with a separator, a row that lacks one cell is as long as the named columns.
+        short = len(cells) < width or (len(cells) == width < len(header) and not cells[-1])
+        cells += [""] * (width - len(cells))
+        filled = next((place + 1 for place in reversed(data) if cells[place]), 0)
+        yield Row(line, {name: cells[place] for name, place in places.items()}, short, filled, unread)

@@ -34,7 +34,7 @@ class Figure(NamedTuple):
 def time_figures(run: Run, measured: Measurement) -> list[Figure]:
     """The times that both sides have."""
     estimates = _means(core_times(run))
-    if measured.line is not None:
+    if measured.all_waves or measured.line is not None:
         waves = ceil(run.blocks / resident_blocks(run.kernel_type, run.chip))
         estimates = {column: time * waves for column, time in estimates.items()}
     if run.time_us is not None:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -35,13 +35,15 @@ _OTHER_SPELLINGS = {
     # Chips with fused cores have no prefix.
     "mac_time(us)": "aic_cube_time(us)",
     "vec_time(us)": "aiv_vec_time(us)",
+    "aic_vec_time(us)": "aiv_vec_time(us)",
     **{f"{pipe}_time(us)": f"aic_{pipe}_time(us)" for pipe in ("mte1", "mte2", "mte3", "fixpipe", "scalar")},
 }
 _COLUMNS = {column_key(name): name for name in (*_NUMBERS, *_LABELS, _NAME, _SHAPES, _TYPES, _PROCESS)}
 _COLUMNS |= {column_key(spelling): name for spelling, name in _OTHER_SPELLINGS.items()}
 _FILE_NAMES = re.compile(
-    r"(OpBasicInfo|PipeUtilization|Memory|op_summary|kernel_details)([_ ].*)?\.csv", re.I
+    r"(OpBasicInfo|PipeUtilization|Memory(?!_record)|op_summary|kernel_details)([_ ].*)?\.csv", re.I
 )
+_TORCH_OUTPUT = Path("ASCEND_PROFILER_OUTPUT", "kernel_details.csv")
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
 _CORE_UNITS = ("aicore", "aivector", "mix")
 
@@ -57,6 +59,7 @@ class Measurement:
     clock_mhz: float | None = None
     inputs: str = ""  # shapes and types, where the file has them
     figures: dict[str, float] = field(default_factory=dict)
+    all_waves: bool = False  # its times are per physical core too: a block's mean, times the number of waves
 
     @property
     def place(self) -> str:
@@ -71,13 +74,14 @@ def read_profiles(
     The files that `msprof op` writes into one folder describe one launch. `remark` hears of rows left out.
     """
     found: list[Measurement] = []
-    by_folder: dict[Path, list[Measurement]] = defaultdict(list)
+    # Each folder's launches, with the sets of columns that each has taken a file of.
+    by_folder: dict[Path, list[tuple[Measurement, set[frozenset[str]]]]] = defaultdict(list)
     files = {file.resolve(): file for path in paths for file in _files(path)}
     for resolved, file in files.items():
         with blaming(file):
             rows = _whole_rows(file, remark)
             columns = rows[0].cells
-            if _BLOCK in columns:
+            if _BLOCK in columns or (TASK_TIME not in columns and _CYCLES["aic"] in columns):
                 part = _from_cores(file, rows)
             elif TASK_TIME not in columns:
                 raise InputError(f"it has neither a {TASK_TIME!r} nor a {_BLOCK!r} column; is it msprof's?")
@@ -87,13 +91,15 @@ def read_profiles(
             else:
                 found += tasks
                 continue
-        siblings = by_folder[resolved.parent]
-        whole = next((other for other in siblings if not other.figures.keys() >= part.figures.keys()), None)
-        if whole is None:
-            siblings.append(part)
-            found.append(part)
+        siblings, kind = by_folder[resolved.parent], frozenset(columns)
+        for whole, kinds in siblings:
+            if kind not in kinds:
+                kinds.add(kind)
+                _merge(whole, part, file)
+                break
         else:
-            _merge(whole, part, file)
+            siblings.append((part, {kind}))
+            found.append(part)
     if not found:
         raise InputError(f"{', '.join(map(str, paths))}: no task that ran on an AI core has a time")
     return found
@@ -105,12 +111,13 @@ def _files(path: Path) -> Iterator[Path]:
             raise InputError(f"{path}: there is no such file or folder")
         yield path
         return
-    files = [
-        Path(folder, name)
-        for folder, _, names in os.walk(path)
-        for name in names
-        if _FILE_NAMES.fullmatch(name)
-    ]
+    files: list[Path] = []
+    for folder, inner, names in os.walk(path):
+        if (
+            folder / _TORCH_OUTPUT
+        ).is_file():  # made from the raw profile beside it, which has the same tasks
+            inner[:] = [name for name in inner if not name.startswith("PROF_")]
+        files += (Path(folder, name) for name in names if _FILE_NAMES.fullmatch(name))
     if not files:
         raise InputError(
             f"{path} holds no OpBasicInfo, PipeUtilization, Memory, op_summary or kernel_details CSV file; "
@@ -126,9 +133,11 @@ def _files(path: Path) -> Iterator[Path]:
 def _whole_rows(file: Path, remark: Callable[[str], None]) -> list[Row]:
     rows = list(read_rows(file, _COLUMNS.get, f"msprof's {TASK_TIME!r} or {_BLOCK!r}", MAX_BYTES))
     filled = {column for row in rows for column in _LABELS if row.cells.get(column)}
+    lengths = Counter(row.filled for row in rows if _ran_on_cores(row))
+    usual = max(lengths, key=lambda length: (lengths[length], length), default=0)
     kept, flawed = [], defaultdict(list)
     for row in rows:
-        if flaw := _flaw(row, filled):
+        if flaw := _flaw(row, filled, usual):
             flawed[flaw].append(row.line)
         else:
             kept.append(row)
@@ -143,8 +152,9 @@ def _whole_rows(file: Path, remark: Callable[[str], None]) -> list[Row]:
     return kept
 
 
-def _flaw(row: Row, labels: set[str]) -> str | None:
-    if row.short:  # msprof fills every cell, so there is no telling which figure is which
+def _flaw(row: Row, labels: set[str], usual_length: int) -> str | None:
+    # msprof fills every cell, so there is no telling which figure is which. A spreadsheet pads a row that is short.
+    if row.short or (row.filled < usual_length and _ran_on_cores(row)):
         return "fewer cells than the header"
     if blank := sorted(column for column in labels if not row.cells[column]):  # as in a row of totals
         return f"no {blank[0]}"
@@ -154,7 +164,9 @@ def _flaw(row: Row, labels: set[str]) -> str | None:
 
 
 def _ran_on_cores(row: Row) -> bool:
-    return column_key(row.cells.get(_UNIT) or "aicore").startswith(_CORE_UNITS)
+    """Whether it may have: at its lowest level, the profiler states no task's type."""
+    unit = row.cells.get(_UNIT, "")
+    return unit.casefold() in _MISSING or column_key(unit).startswith(_CORE_UNITS)
 
 
 def _numbers(rows: list[Row]) -> Iterator[dict[str, float]]:
@@ -184,12 +196,15 @@ def _numbers(rows: list[Row]) -> Iterator[dict[str, float]]:
 
 
 def _from_cores(file: Path, rows: list[Row]) -> Measurement:
-    cores = [numbers for numbers in _numbers(rows) if _BLOCK in numbers]
+    """The 310P's files have no row for each core, but one for all of them."""
+    by_block = _BLOCK in rows[0].cells
+    cores = [numbers for numbers in _numbers(rows) if _BLOCK in numbers or not by_block]
     values = {column: [core[column] for core in cores if column in core] for column in FIGURES}
     figures = {column: fmean(numbers) for column, numbers in values.items() if numbers}
     if not figures:
         raise InputError("no core has a time or a byte count")
-    return Measurement(str(file), blocks=int(max(core[_BLOCK] for core in cores)) + 1, figures=figures)
+    blocks = int(max(core[_BLOCK] for core in cores)) + 1 if by_block else None
+    return Measurement(str(file), blocks=blocks, figures=figures, all_waves=not by_block)
 
 
 def _from_tasks(file: Path, rows: list[Row]) -> list[Measurement]:
@@ -216,3 +231,4 @@ def _merge(whole: Measurement, part: Measurement, file: Path) -> None:
     # The profiler may leave cores out, so Block Dim counts for more than the rows.
     whole.blocks = (part.blocks if TASK_TIME in part.figures else None) or whole.blocks or part.blocks
     whole.figures |= part.figures
+    whole.all_waves |= part.all_waves

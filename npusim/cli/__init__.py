@@ -7,6 +7,7 @@ from typing import Annotated
 
 import npusim
 from npusim.errors import InputError
+from npusim.interrupts import ending_as_on_ctrl_c
 
 COMMANDS = ("run", "tune", "cost", "compare", "calibrate", "chips", "tensor")
 BAD_INPUT = 2
@@ -40,7 +41,8 @@ def main(argv: Sequence[str] | None = None) -> None:
         else:
             app.add_typer(command, name=name)
     try:
-        app(arguments, prog_name="npusim")
+        with ending_as_on_ctrl_c():
+            app(arguments, prog_name="npusim")
     except (InputError, OSError) as error:
         print(f"npusim: {error}", file=sys.stderr)
         sys.exit(BAD_INPUT)

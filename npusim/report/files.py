@@ -1,11 +1,13 @@
 """The report files of a series of runs. Only the page needs the runs kept; the rest is streamed."""
 
 from collections.abc import Callable, Collection, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from pathlib import Path
+from threading import Lock
 from typing import Self
 
 from npusim.errors import InputError
+from npusim.interrupts import uninterrupted
 from npusim.runtime.run import Run
 
 AddRun = Callable[[Run], None]
@@ -15,7 +17,7 @@ class Reports:
     """Inside its block it takes runs. However the block ends, the files then hold the runs added so far.
 
     A report that cannot be written is given up, and leaves its old file as it was. The others go on, and
-    the InputError comes at the end of the block.
+    the InputError comes at the end of the block. An interrupt waits for the launch that is being written.
     """
 
     def __init__(
@@ -45,6 +47,7 @@ class Reports:
             self._waiting.append((html, _page_writer(html.absolute())))
         self._open: list[tuple[Path, AddRun, ExitStack]] = []
         self._failures: list[str] = []
+        self._writing = Lock()  # the block may end while another thread adds a run
         self.written: list[Path] = []
 
     def __enter__(self) -> Self:
@@ -56,23 +59,28 @@ class Reports:
         return self
 
     def add(self, run: Run) -> None:
-        for report in list(self._open):
-            path, add_run, stack = report
-            try:
-                add_run(run)
-            except BaseException:
-                # Also on an interrupt, which may have cut the file off in mid-entry.
-                self._open.remove(report)
-                with self._noting_failure(path), stack:
-                    raise
+        with uninterrupted() if self._open else nullcontext(), self._writing:
+            for report in list(self._open):
+                path, add_run, stack = report
+                try:
+                    add_run(run)
+                except Exception:
+                    self._open.remove(report)
+                    with self._noting_failure(path), stack:
+                        raise
 
     def __exit__(self, *_: object) -> None:
-        for path, _add_run, stack in self._open:
-            with self._noting_failure(path):
-                stack.close()
-                self.written.append(path)
+        with uninterrupted(), self._writing, ExitStack() as each_in_turn:
+            while self._open:
+                path, _add_run, stack = self._open.pop()
+                each_in_turn.callback(self._close, path, stack)
         if self._failures:
             raise InputError("; ".join(self._failures))
+
+    def _close(self, path: Path, stack: ExitStack) -> None:
+        with self._noting_failure(path):
+            stack.close()
+            self.written.append(path)
 
     @contextmanager
     def _noting_failure(self, path: Path) -> Iterator[None]:

@@ -1,5 +1,6 @@
 """Runs as the CSV files of `msprof op`, column for column. What the model does not know is NA."""
 
+import csv
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -56,6 +57,8 @@ _TABLES = {
     "PipeUtilization.csv": _PIPE_UTILIZATION.split(),
     "Memory.csv": _MEMORY.split(),
 }
+# What tells npusim's tables from the profiler's: it has no figure for these columns, and a chip always has one.
+_NEVER_FILLED = re.compile(r"Device Id|Pid|.*(icache_miss_rate|bw_usage_rate).*")
 _LATER_LAUNCH = re.compile(r"launch-\d+")
 _GB_PER_S = 2**30 / 1e6  # in bytes per microsecond: msprof's gigabyte is binary
 
@@ -65,8 +68,7 @@ Cells = Mapping[str, str | int | float | None]
 @contextmanager
 def csv_writer(folder: Path) -> Iterator[Callable[[Run], None]]:
     """The first launch goes into the folder itself, where scripts look for it; launch N into `launch-N`."""
-    if not (folder / _TRANSFERS).exists() and any((folder / name).exists() for name in _TABLES):
-        raise InputError(f"{folder} holds a profile that npusim did not write; choose another folder")
+    _old_files(folder)
     launches = 0
 
     def add(run: Run) -> None:
@@ -93,14 +95,37 @@ def _write_launch(folder: Path, run: Run) -> None:
 
 def _remove_old_launches(root: Path) -> None:
     """What an earlier run left would pass for part of this one."""
+    files = _old_files(root)
+    for file in files:
+        file.unlink()
+    for folder in {file.parent for file in files} - {root}:
+        with suppress(OSError):  # the user keeps other files there
+            folder.rmdir()
+
+
+def _old_files(root: Path) -> list[Path]:
+    """The files that a run would replace. Raises InputError unless npusim wrote them all."""
     later = [path for path in root.glob("launch-*") if _LATER_LAUNCH.fullmatch(path.name)]
-    for folder in [*later, root]:
-        if (folder / _TRANSFERS).is_file():
-            for name in (*_TABLES, _TRANSFERS):
-                (folder / name).unlink(missing_ok=True)
-            if folder != root:
-                with suppress(OSError):  # the user keeps other files there
-                    folder.rmdir()
+    paths = (folder / name for folder in [root, *later] for name in (*_TABLES, _TRANSFERS))
+    files = [path for path in paths if path.exists()]
+    for file in files:
+        if not _is_ours(file):
+            raise InputError(f"{file} is part of a profile that npusim did not write; choose another folder")
+    return files
+
+
+def _is_ours(file: Path) -> bool:
+    try:
+        with file.open(encoding="utf-8", newline="") as text:
+            table = csv.DictReader(text)
+            if file.name == _TRANSFERS:
+                return table.fieldnames == list(TRANSFER_COLUMNS)
+            if table.fieldnames != [*_TABLES[file.name], ""]:
+                return False
+            unknown = list(filter(_NEVER_FILLED.fullmatch, _TABLES[file.name]))
+            return {row[column] for row in table for column in unknown} == {"NA"}
+    except (OSError, UnicodeDecodeError, csv.Error):
+        return False
 
 
 def _lines(columns: Sequence[str], rows: Sequence[Cells]) -> Iterator[list[object]]:
@@ -140,8 +165,12 @@ def _core_cells(run: Run, trace: Trace, times: dict[str, float]) -> Cells:
     def into(buffer: Buffer) -> int:
         return sum(nbytes for path, nbytes in moved.items() if path.endswith(f"->{buffer.name}"))
 
+    # msprof divides by the core's time, but in a mixed kernel by the task's (msopprof, pmu_calculate.cpp).
+    own_us = times.get(f"{side}_time(us)")
+    span_us = run.time_us if len(block_cores(run.kernel_type, run.chip)) > 1 else own_us
+
     def rate(nbytes: int, during: str) -> float | None:
-        time_us = times.get(f"{during}_time(us)")
+        time_us = span_us if during == side else times.get(f"{during}_time(us)")
         return time_us and nbytes / time_us / _GB_PER_S
 
     cells: dict[str, str | int | float | None] = {
@@ -163,7 +192,7 @@ def _core_cells(run: Run, trace: Trace, times: dict[str, float]) -> Cells:
         "aiv_mte2_active_bw(GB/s)": rate(moved["GM->UB"], "aiv_mte2"),
         "aiv_mte3_active_bw(GB/s)": rate(moved["UB->GM"] + moved["UB->L1"], "aiv_mte3"),
     }
-    if total := times.get(f"{side}_time(us)"):
-        cells[f"{side}_total_cycles"] = round(total * run.chip.clock_mhz)
-        cells |= {f"{name}_ratio": times[f"{name}_time(us)"] / total for name in pipes.values()}
+    if own_us and span_us:
+        cells[f"{side}_total_cycles"] = round(own_us * run.chip.clock_mhz)
+        cells |= {f"{name}_ratio": times[f"{name}_time(us)"] / span_us for name in pipes.values()}
     return cells

@@ -16,7 +16,7 @@ from npusim.program.records import Link, Op, OpKind, Trace
 from npusim.program.work import TransferWork
 from npusim.runtime.kernel_type import resident_blocks
 from npusim.runtime.run import Run, program_of, timeline_of
-from npusim.tensors.atomic import atomic_write
+from npusim.tensors.atomic import atomic_write, whole_entry
 from npusim.timing import PIPE_KEYS, Timeline
 from npusim.timing.timeline import Times
 
@@ -46,8 +46,9 @@ class _Stream:
     def add(self, run: Run) -> None:
         self._launches += 1
         events = self._events(run)
-        while batch := list(islice(events, _BATCH)):
-            self._file.write((",\n" + ",\n".join(batch)).encode())
+        with whole_entry(self._file):
+            while batch := list(islice(events, _BATCH)):
+                self._file.write((",\n" + ",\n".join(batch)).encode())
 
     def _events(self, run: Run) -> Iterator[str]:
         about = {

@@ -28,3 +28,15 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+@contextmanager
+def whole_entry(file: BinaryIO) -> Iterator[None]:
+    """What the block appends to the file is taken back if the block is cut short."""
+    start = file.tell()
+    try:
+        yield
+    except BaseException:
+        file.seek(start)
+        file.truncate()
+        raise

@@ -11,6 +11,7 @@ from npusim.tensors.codes import to_bytes, to_codes
 from npusim.tensors.dtypes import Bytes, DataType, UnknownDtype, swap_nibbles
 from npusim.tensors.header import HEADER, pack_header, unpack_header
 from npusim.tensors.npy import read_npy, write_npy
+from npusim.tensors.partial_tiles import valid_part
 from npusim.tensors.shapes import Shape, data_size, describe, element_count, shape_text
 from npusim.tensors.sidecar import read_sidecar, sidecar_of, sidecar_text
 from npusim.tensors.storage import Storage
@@ -77,8 +78,8 @@ def read_tensor(
                 stored, codes = read_npy(file, dtype)
                 return _as_asked(_from_bytes(stored, codes.shape, to_bytes(stored, codes)), dtype, shape)
             if chosen == "data" and sidecar_of(source).is_file():
-                layout = read_sidecar(sidecar_of(source))
-            elif chosen == "header" or (format is None and _is_header_file(file)):
+                return _read_described(file, sidecar_of(source), dtype, shape, high_first)
+            if chosen == "header" or (format is None and _is_header_file(file)):
                 layout = unpack_header(file.read(HEADER.size))
             else:
                 layout = _bare_layout(file, dtype, shape, chosen)
@@ -89,6 +90,24 @@ def read_tensor(
         raise type(error)(f"cannot read {path}: {error}") from None
     except ValueError as error:  # numpy's limits on a shape that holds no element
         raise InputError(f"cannot read {path}: {error}") from None
+
+
+def _read_described(
+    file: BufferedReader, sidecar: Path, dtype: DataType | None, shape: Shape | None, high_first: bool
+) -> Contents:
+    """The valid part. For a partial tile, a `shape` with all the stored elements is that of the whole tile."""
+    stored, valid, count = read_sidecar(sidecar)
+    if count == element_count(valid):
+        return _as_asked(_read_rest(file, stored, valid, high_first), dtype, shape)
+    if data_size(stored, (count,)) != _bytes_left(file):
+        raise InputError(
+            f"its element_count is {count}, but the shape {shape_text(valid)} holds {element_count(valid)}, "
+            f"and the file has {_bytes_left(file):,} bytes"
+        )
+    codes = to_codes(stored, (count,), _read_rest(file, stored, (count,), high_first).storage.data)
+    tile = shape if shape is not None and element_count(shape) == count else None
+    found = _from_bytes(stored, valid, to_bytes(stored, valid_part(codes, valid, tile)))
+    return _as_asked(found, dtype, None if tile else shape)
 
 
 def _bytes_left(file: BufferedReader) -> int:

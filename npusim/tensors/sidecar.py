@@ -26,21 +26,24 @@ def sidecar_text(dtype: DataType, shape: Shape) -> str:
     )
 
 
-def read_sidecar(path: Path) -> tuple[DataType, Shape]:
-    """The dtype and shape that the file states. Raises InputError if it does not, or contradicts itself."""
+def read_sidecar(path: Path) -> tuple[DataType, Shape, int]:
+    """The dtype, the valid shape and the count of stored elements, which for a partial tile is the whole tile's.
+
+    Raises InputError if the file does not state them, or contradicts itself.
+    """
     try:
         entries = _entries(path)
         for key in ("dtype", "shape"):
             if key not in entries:
                 raise InputError(f"it has no {key!r} row")
         dtype, shape = DataType.of(entries["dtype"]), parse_shape(entries["shape"])
-        count = str(element_count(shape))
-        stated = entries.get("elementcount", count)
-        if re.sub(r"\.0{1,2}$|[,.\s](?=\d{3})", "", stated) != count:
+        count = element_count(shape)
+        stated = re.sub(r"\.0{1,2}$|[,.\s](?=\d{3})", "", entries.get("elementcount", str(count)))
+        if not re.fullmatch("[0-9]{1,120}", stated) or int(stated) < count:
             raise InputError(f"its element_count is {stated}, but the shape {entries['shape']} holds {count}")
     except InputError as error:
         raise InputError(f"{path.name} does not describe a tensor: {error}") from None
-    return dtype, shape
+    return dtype, shape, int(stated)
 
 
 def _entries(path: Path) -> dict[str, str]:

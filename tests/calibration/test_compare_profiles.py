@@ -233,3 +233,44 @@ def test_signs_of_another_launch(small, fields, doubt):
     assert not list(doubts(Pair(1, small, same)))
     (found,) = doubts(Pair(1, small, replace(same, **fields)))
     assert doubt in found
+
+
+def test_a_task_of_unstated_type_is_kept(read):
+    assert read("Name,Type,Accelerator Core,Duration(us),Block Dim\nk,N/A,N/A,13.5,0\n") == [
+        ("k", None, {TASK: 13.5})
+    ]
+
+
+@pytest.mark.parametrize("padding", [",", ",,"], ids=["as msprof ends a line", "as a spreadsheet pads it"])
+def test_a_short_row_in_a_padded_file_is_left_out(read, padding):
+    header = "Op Name,Task Duration(us),Task Wait Time(us),Block Dim,Context ID,\n"
+    assert read(f"{header}a,7.5,2.5,24,0,\nb,1.5,24,0{padding}\n") == [("a", 24, {TASK: 7.5})]
+
+
+def test_notes_beside_some_rows_cost_no_row(read):
+    assert len(read("Op Name,Task Duration(us),Notes\na,1,slow\nb,2,odd\nc,3,\n")) == 3
+
+
+def test_a_torch_npu_folder_gives_each_task_once(tmp_path):
+    output, raw = tmp_path / "ASCEND_PROFILER_OUTPUT", tmp_path / "PROF_1" / "mindstudio_profiler_output"
+    for folder, name in ((output, "kernel_details.csv"), (raw, "op_summary_2026.csv")):
+        folder.mkdir(parents=True)
+        (folder / name).write_text(TASKS)
+        (folder / "memory_record.csv").write_text("Component,Timestamp(us)\nAPP,1.0\n")
+    for folder in (tmp_path, output, raw):
+        assert [each.name for each in read_profiles([folder])] == ["scale", "gemm"]
+
+
+def test_the_310p_has_one_row_for_all_cores_and_waves(tmp_path):
+    files = {
+        "PipeUtilization.csv": "aic_time(us),aic_total_cycles,aic_vec_time(us),\n12.0,12960,3.0,\n",
+        "Memory.csv": "aic_time(us),aic_total_cycles,aic_l1_read_bw(GB/s),\n12.0,12960,0.0,\n",
+        "OpBasicInfo.csv": f"Op Name,Op Type,{TASK},Block Dim,Pid,\nk,AiCore,13.5,16,1,\n",
+    }
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    (found,) = read_profiles([tmp_path / name for name in files])
+    assert (found.blocks, found.figures) == (16, {TASK: 13.5, "aic_time(us)": 12, "aiv_vec_time(us)": 3})
+    run = run_double(blocks=16, chip="310P3")  # two waves on eight cores
+    (vector,) = (figure for figure in time_figures(run, found) if figure.column == "aiv_vec_time(us)")
+    assert vector.estimated == pytest.approx(run_double(blocks=8, chip="310P3").pipe_us["vec"] * 2)

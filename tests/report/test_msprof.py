@@ -121,6 +121,37 @@ def test_a_real_profile_is_never_overwritten(tmp_path):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["measured"]
 
 
+@pytest.mark.parametrize("folder", [".", "launch-2"])
+@pytest.mark.parametrize(
+    ("name", "measured"),
+    [
+        ("OpBasicInfo.csv", "Pid"),
+        ("PipeUtilization.csv", "aiv_icache_miss_rate"),
+        ("Memory.csv", "GM_to_UB_bw_usage_rate(%)"),
+    ],
+)
+def test_a_real_file_among_ours_is_never_overwritten(tmp_path, folder, name, measured):
+    run = run_double(blocks=1)
+    save(tmp_path, run, run)
+    (row,) = read_csv(tmp_path / folder / name)
+    (tmp_path / folder / name).write_text(f"{','.join(row)}\n{','.join((row | {measured: '17'}).values())}\n")
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*.csv")}
+    with pytest.raises(npusim.InputError, match=f"{name} is part of a profile that npusim did not write"):
+        save(tmp_path, run_double(blocks=2))
+    assert {path: path.read_bytes() for path in tmp_path.rglob("*.csv")} == before
+
+
+def test_the_ratios_and_bandwidths_of_a_mixed_kernel_are_over_the_task(tmp_path):
+    run = run_matmul(128, 512, 256, blocks=2, kernel_type=KernelType.MIX_AIC_1_2)
+    save(tmp_path, run)
+    cube = read_csv(tmp_path / "PipeUtilization.csv")[0] | read_csv(tmp_path / "Memory.csv")[0]
+    assert float(cube["aic_cube_ratio"]) == pytest.approx(
+        float(cube["aic_cube_time(us)"]) / run.time_us, rel=1e-4
+    )
+    gigabytes = float(cube["read_main_memory_datas(KB)"]) / 2**20
+    assert float(cube["aic_main_mem_read_bw(GB/s)"]) == pytest.approx(gigabytes / run.time_us * 1e6, rel=1e-4)
+
+
 def test_a_name_is_no_formula(tmp_path):
     save(tmp_path, replace(run_double(), kernel='=SUM(1,"2")'))
     assert read_csv(tmp_path / "OpBasicInfo.csv")[0]["Op Name"] == '\'=SUM(1,"2")'

@@ -201,3 +201,38 @@ def test_saving_keeps_links_and_permissions(tmp_path):
     RawTensorData.constant(DataType.UINT8, 1, 9).save(tmp_path / "link.bin")
     assert (tmp_path / "real.bin").read_bytes() == b"\x09"
     assert (tmp_path / "real.bin").stat().st_mode & 0o777 == 0o600
+
+
+def save_partial_tile(folder, tile, values):
+    whole = np.zeros(tile, np.float32)
+    whole[tuple(map(slice, values.shape))] = values
+    whole.tofile(folder / "t.data")
+    shape = "x".join(map(str, values.shape))
+    (folder / "t.csv").write_text(f"key,value\ndtype,7\nshape,{shape}\nelement_count,{whole.size}\n")
+    return folder / "t.data"
+
+
+@pytest.mark.parametrize(
+    ("tile", "valid"),
+    [
+        ((8,), (5,)),
+        ((4, 8), (3, 8)),
+        ((16, 16), (3, 5)),
+        ((16, 16), (1, 5)),
+        ((4, 8, 16), (2, 3, 9)),
+        ((4, 8), (0, 8)),
+    ],
+)
+def test_a_partial_tile_loads_as_its_valid_part(tmp_path, tile, valid):
+    values = np.arange(1, 1 + np.prod(valid), dtype=np.float32).reshape(valid)
+    path = save_partial_tile(tmp_path, tile, values)
+    for shape in (None, tile):
+        np.testing.assert_array_equal(RawTensorData.load(path, shape=shape).to_numpy(), values, strict=True)
+
+
+def test_a_partial_tile_that_fits_two_shapes_needs_the_shape(tmp_path):
+    values = np.array([[1, 1], [0, 0], [2, 2]], np.float32)
+    path = save_partial_tile(tmp_path, (8, 4), values)
+    with pytest.raises(InputError, match="may be 4x8 or 8x4; give the whole tile's shape"):
+        RawTensorData.load(path)
+    assert RawTensorData.load(path, shape=(8, 4)).to_numpy().tolist() == values.tolist()
