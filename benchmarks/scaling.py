@@ -2,7 +2,8 @@
 
 Time is the least processor time of a few tries. The small job runs ten times in each, so that a brief fast spell
 of the machine favours neither. Memory is the peak of Python's and numpy's allocations in a
-further run, arguments excluded. Exits with status 1 if a ratio is over the limit.
+further run, arguments excluded. Exits with status 1 if a ratio is over the limit. Words on the command line
+choose the workloads that have them in their names.
 """
 
 import gc
@@ -63,6 +64,28 @@ def column_tiles(launch: Launch, tensor: Callable[..., Any], rows: int, width: i
     return partial(launch, columns_then_rows, tensor((rows, width), "float32"), rows, width, blocks=16)
 
 
+@asc.jit
+def ragged_matrices(y: Any, starts: Any, count: int) -> None:
+    """Packed matrices of 16 rows, each with a row pitch of its own, get two tiles of 16 columns each."""
+    y_gm, starts_gm = asc.GlobalTensor(), asc.GlobalTensor()
+    y_gm.set_global_buffer(y)
+    starts_gm.set_global_buffer(starts)
+    tile = asc.LocalTensor(asc.float16, asc.TPosition.VECOUT, 0, 256)
+    asc.duplicate(tile, 0.0, 256)
+    asc.pipe_barrier(asc.PipeID.PIPE_ALL)
+    for matrix in range(asc.get_block_idx(), count, asc.get_block_num()):
+        start = starts_gm.get_value(matrix)
+        rows = asc.DataCopyExtParams(16, 32, 0, 2 * (starts_gm.get_value(matrix + 1) - start - 16))
+        for left in range(0, 32, 16):
+            asc.data_copy_pad(y_gm[16 * start + left :], tile, rows)
+
+
+def row_pitches(launch: Launch, tensor: Callable[..., Any], count: int) -> Job:
+    widths = np.random.default_rng(0).permutation(np.arange(32, 4096))[:count]
+    starts = np.cumsum([0, *widths], dtype=np.int32)
+    return partial(launch, ragged_matrices, tensor(16 * int(starts[-1]), "float16"), starts, count, blocks=48)
+
+
 WORKLOADS: dict[str, Callable[..., Job]] = {
     "instructions: matmul, longer K": lambda run, tensor, times: matmul(run, tensor, 256, 512, 512 * times),
     "instructions: matmul, more tiles": lambda run, tensor, times: matmul(
@@ -75,6 +98,7 @@ WORKLOADS: dict[str, Callable[..., Job]] = {
         run, tensor, 200 * times, 256, 200 * times
     ),
     "instructions: column tiles": lambda run, tensor, times: column_tiles(run, tensor, 64, 768 * times),
+    "row pitches: a ragged batch": lambda run, tensor, times: row_pitches(run, tensor, 300 * times),
     "GM bytes: add, larger tiles": lambda run, tensor, times: add_in_place(run, tensor, 200, 1536 * times, 8),
 }
 MODES: dict[str, tuple[Launch, Callable[..., Any]]] = {
@@ -108,6 +132,8 @@ def main() -> int:
     gc.freeze()  # or only the larger job would meet a full collection, and pay for the imported modules
     worst = 0.0
     for name, workload in WORKLOADS.items():
+        if not all(word in name for word in sys.argv[1:]):
+            continue
         for mode, how in MODES.items():
             small, large = (measure(workload(*how, times=times), 10 // times) for times in (1, 10))
             slower, larger = large[0] / small[0], large[1] / small[1]

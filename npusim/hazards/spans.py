@@ -90,21 +90,34 @@ def _within(cells: dict[int, _Value], first: int, last: int) -> list[_Value]:
     return [cell for key, cell in cells.items() if first <= key <= last]
 
 
+_Band = dict[tuple[int, int], dict[int, list[Span]]]  # by pitch and width, then by column
+
+
 class SpanIndex:
     """A set of spans that finds those overlapping a given one without looking at the rest.
 
-    Spans of one size class lie in a grid, by their first byte and its column. The tiles of a matrix, whose
-    extents overlap along a whole band of rows, thus fall into different cells.
+    Spans of like extent lie in bands, by their first byte. Inside a band, those of one pitch and width lie in
+    columns, so the tiles of a matrix, whose extents overlap along whole rows, fall into different cells.
+    A search meets only the pitches of the bands that it touches, however many a ragged batch has elsewhere.
     """
 
     def __init__(self) -> None:
-        self._grids: dict[tuple[int, int, int], dict[int, dict[int, list[Span]]]] = {}
+        self._bands: dict[int, dict[int, _Band]] = {}  # by extent, then by first byte // extent
 
     def add(self, span: Span) -> None:
-        self._cell(span).append(span)
+        pitch, extent, width = _size_class(span.footprint)
+        band = self._bands.setdefault(extent, {}).setdefault(span.low // extent, {})
+        band.setdefault((pitch, width), {}).setdefault(span.low % pitch // width, []).append(span)
 
     def remove(self, span: Span) -> None:
-        self._cell(span).remove(span)
+        pitch, extent, width = _size_class(span.footprint)
+        band, column = self._bands[extent][span.low // extent], span.low % pitch // width
+        columns = band[pitch, width]
+        columns[column].remove(span)
+        if not columns[column]:
+            del columns[column]
+            if not columns:
+                del band[pitch, width]
 
     def overlapping(self, span: Span) -> Iterator[Span]:
         return filter(span.overlaps, self.near(span))
@@ -112,25 +125,18 @@ class SpanIndex:
     def near(self, span: Span) -> Iterator[Span]:
         """All that overlap `span`, and a few that do not."""
         cells: list[list[Span]] = []
-        for (pitch, extent, width), grid in self._grids.items():
-            bands = _within(grid, (span.low - extent + 1) // extent, (span.high - 1) // extent)
-            if not bands:
-                continue
-            reach = width - 1 + _width(span.footprint, pitch)
-            first = (span.low - width + 1) % pitch
-            for band in bands:
-                if reach + width >= pitch:
-                    cells += band.values()
-                    continue
-                cells += _within(band, first // width, (first + reach - 1) // width)
-                if first + reach > pitch:
-                    cells += _within(band, 0, (first + reach - 1 - pitch) // width)
+        for extent, bands in self._bands.items():
+            for band in _within(bands, (span.low - extent + 1) // extent, (span.high - 1) // extent):
+                for (pitch, width), columns in band.items():
+                    reach = width - 1 + _width(span.footprint, pitch) if pitch > 1 else 1
+                    if reach + width >= pitch:
+                        cells += columns.values()
+                        continue
+                    first = (span.low - width + 1) % pitch
+                    cells += _within(columns, first // width, (first + reach - 1) // width)
+                    if first + reach > pitch:
+                        cells += _within(columns, 0, (first + reach - 1 - pitch) // width)
         return chain.from_iterable(cells)
-
-    def _cell(self, span: Span) -> list[Span]:
-        pitch, extent, width = size_class = _size_class(span.footprint)
-        band = self._grids.setdefault(size_class, {}).setdefault(span.low // extent, {})
-        return band.setdefault(span.low % pitch // width, [])
 
 
 class SpanTable:

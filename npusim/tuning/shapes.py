@@ -3,7 +3,6 @@
 import dataclasses
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from difflib import get_close_matches
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple, get_origin, get_type_hints
@@ -13,14 +12,14 @@ from msgspec.structs import replace
 from npusim.chip import Chip
 from npusim.chip.files import blaming
 from npusim.csv_table import Row, column_key, read_rows
-from npusim.errors import InputError
+from npusim.errors import InputError, did_you_mean
 from npusim.kernels.problem import Problem
 from npusim.tuning.results import Search
 
 MAX_SHAPES = 1000
 MAX_BYTES = 1 << 20
 
-_LABEL, _COUNT, _MISSPELT = "layer name", "layer count", "?"  # no field can have these names
+_LABEL, _COUNT = "layer name", "layer count"  # no field can have these names
 _OTHER_COLUMNS = {"name": _LABEL, "layer": _LABEL, "layername": _LABEL, "label": _LABEL, "count": _COUNT}
 _TOTALS = ("total", "totals", "subtotal", "grandtotal")  # a spreadsheet's sums are no layer
 _TRUTHS = {
@@ -29,7 +28,7 @@ _TRUTHS = {
 }
 _GROUPED = re.compile(r"[1-9]\d{0,2}([,.\s'_\N{RIGHT SINGLE QUOTATION MARK}])\d{3}(\1\d{3})*([.,]0{1,2})?")
 _THREE_ZEROS = re.compile(r"[1-9]\d{0,2}[.,]000")
-_SCIENTIFIC = re.compile(r"([1-9])[.,](\d{1,30})[eE]\+?(\d\d?)")
+_SCIENTIFIC = re.compile(r"(\d)(?:[.,](\d{0,30}))?[eE]\+?(\d\d?)")
 _WHOLE = re.compile(r"([-+]?\d{1,18})([.,]0*)?")
 
 
@@ -72,22 +71,19 @@ def read_layers(path: Path, problem: type[Problem], defaults: Mapping[str, Any],
     fields = shape_fields(problem)
     columns = _OTHER_COLUMNS | {column_key(field.name): field.name for field in fields}
     required = [field.name for field in fields if field.name not in defaults]
-    long_names = [key for key, name in columns.items() if name != _LABEL and len(key) > 2]
-
-    def name_of(key: str) -> str | None:
-        nearest = get_close_matches(key, long_names, n=1, cutoff=0.7) if len(key) < 40 else []
-        return columns.get(key) or next((f"{_MISSPELT}{key} {columns[it]}" for it in nearest), None)
-
     with blaming(path):
         rows = list(
-            islice(read_rows(path, name_of, f"the columns {', '.join(required)}", MAX_BYTES), MAX_SHAPES + 1)
+            islice(
+                read_rows(path, columns.get, f"the columns {', '.join(required)}", MAX_BYTES), MAX_SHAPES + 1
+            )
         )
         if len(rows) > MAX_SHAPES:
             raise InputError(f"a list may hold at most {MAX_SHAPES:,} shapes")
         rows = [row for row in rows if column_key(row.cells.get(_LABEL, "")) not in _TOTALS]
         if not rows:
             raise InputError("there is no shape below the header")
-        _check_columns(rows[0].cells, required)
+        _check_columns(rows[0], ["name", "count", *(field.name for field in fields)], required)
+        rows = _without_exponents(rows)
         marks = {found[1] for row in rows for cell in row.cells.values() if (found := _surely_grouped(cell))}
         return [_layer(row, problem, fields, defaults, marks, chip) for row in rows]
 
@@ -104,15 +100,39 @@ def tune_layers(layers: Iterable[Layer], search_of: Callable[[Problem], Search])
         yield replace(searches[problem], label=label, count=times)
 
 
-def _check_columns(present: Collection[str], required: list[str]) -> None:
-    for name in present:
-        if name.startswith(_MISSPELT):
-            heading, _, meant = name[1:].partition(" ")
-            meant = "count" if meant == _COUNT else meant
-            raise InputError(
-                f"the column {heading!r} looks like {meant!r}; call it that, or something unlike it"
-            )
-    if missing := [name for name in required if name not in present]:
+def _without_exponents(rows: list[Row]) -> list[Row]:
+    """The rows, with each whole number like 4.096E+03 written out, unless it may have been rounded.
+
+    A spreadsheet shows 12288 as 1.23E+04, with fewer decimals than the exponent. But where a file also has an
+    exact number with another count of decimals, its writer has only dropped zeros.
+    """
+    cells = {cell for row in rows for column, cell in row.cells.items() if column != _LABEL}
+    matches = filter(None, (_SCIENTIFIC.fullmatch(cell.lstrip("'")) for cell in cells))
+    numbers = {found[0]: (found[1], found[2] or "", int(found[3])) for found in matches}
+    exact = {len(decimals) for _, decimals, places in numbers.values() if len(decimals) >= places}
+    plain = {
+        text: first + decimals[:places].ljust(places, "0")
+        for text, (first, decimals, places) in numbers.items()
+        if (len(decimals) >= places or exact - {len(decimals)}) and not decimals[places:].strip("0")
+    }
+    return [
+        row._replace(
+            cells={
+                column: cell if column == _LABEL else plain.get(cell.lstrip("'"), cell)
+                for column, cell in row.cells.items()
+            }
+        )
+        for row in rows
+    ]
+
+
+def _check_columns(row: Row, known: list[str], required: list[str]) -> None:
+    if row.unread:
+        raise InputError(
+            f"the column {row.unread[0][:40]!r} would have no effect.{did_you_mean(row.unread[0][:40], known)} "
+            f"The columns are {', '.join(known)}; a heading that starts with 'note' marks one as free text"
+        )
+    if missing := [name for name in required if name not in row.cells]:
         raise InputError(f"there is no column {missing[0]!r}; the header needs {', '.join(required)}")
 
 
@@ -145,17 +165,15 @@ def _value(field: ShapeField, cell: str, marks: Collection[str]) -> object:
     if field.kind is tuple:
         return whole_numbers(field.name, cell)
     if field.kind is bool:
-        if cell.casefold() not in _TRUTHS:
+        truth = re.sub(r"(?<=[01])[.,]0*$", "", cell.casefold())
+        if truth not in _TRUTHS:
             raise InputError(f"{field.name} must be true or false, not {cell[:40]!r}")
-        return _TRUTHS[cell.casefold()]
+        return _TRUTHS[truth]
     return _whole(field.name, cell, marks) if field.kind is int else cell.casefold()
 
 
 def _whole(name: str, cell: str, thousands_marks: Collection[str]) -> int:
     text = cell.lstrip("'")
-    # With fewer decimals than its exponent, a number may have been rounded: 12288 shows as 1.23E+04.
-    if (parts := _SCIENTIFIC.fullmatch(text)) and len(parts[2]) >= (places := int(parts[3])):
-        text = text if parts[2][places:].strip("0") else parts[1] + parts[2][:places]
     if _THREE_ZEROS.fullmatch(text) and text[-4] not in thousands_marks:
         raise InputError(
             f"{name} is {cell!r}, which may mean {text[:-4]} or {text[:-4]}000; write only the digits"

@@ -41,6 +41,9 @@ def read(tmp_path):
         CLEAN.replace(",", ";").replace("4096", "4.096").replace("32000", "32 000"),
         CLEAN.replace("\n", ",remark\n"),
         CLEAN.replace("4096", "4.096E+03").replace("32000", f"{32000:.18e}"),
+        "name,m,n,k,dtype,transpose_b,count\nqkv,6.4E+01,4.096E+03,1.28E+02,,0E+00,3.2E+01\n"
+        "head,1E+00,3.2E+04,1.28e2,int8,1.0,1E+00\n",
+        "," + CLEAN.replace("\nqkv", "\n0,qkv").replace("\nhead", "\n1,head"),
     ],
 )
 def test_a_list_reads_the_same_however_it_was_saved(text, read):
@@ -59,7 +62,13 @@ def test_tuples_and_rows_with_no_name(read):
         ("64,64,64\n", "no header row with the columns m, n, k"),
         ("m,n,k\n", "no shape below the header"),
         ("m,n\n1,2\n", "there is no column 'k'"),
-        ("m,n,k,dtpye\n1,2,3,int8\n", "'dtpye' looks like 'dtype'"),
+        ("m,n,k,dtpye\n1,2,3,int8\n", "'dtpye' would have no effect. Did you mean 'dtype'"),
+        (
+            "m,n,k,sparsity\n1,2,3,0.5\n",
+            "'sparsity' would have no effect.* The columns are name, count, m, n, k",
+        ),
+        ("m,n,k\n1E+00,4E+03,3E+00\n", "line 2: n must be a whole number, not '4E"),
+        ("m,n,k\n1.00E+00,1.23E+04,3\n", "line 2: n must be a whole number, not '1.23E"),
         ("m,n,k\n1,2,3\n1,,3\n", "line 3: n is empty"),
         ("m,n,k\n1,2.5,3\n", "line 2: n must be a whole number, not '2.5'"),
         ("m,n,k\n1,32.000,3\n", "line 2: n is '32.000', which may mean 32 or 32000"),
