@@ -2,7 +2,7 @@ import pytest
 
 from npusim import InputError, Search, load_chip
 from npusim.kernels import Matmul, SplitV
-from npusim.tuning.shapes import Layer, read_layers, tune_layers
+from npusim.tuning.shapes import Layer, read_layers, shape_fields, tune_layers
 
 EXPECTED = [
     Layer("qkv", Matmul(64, 4096, 128), 32),
@@ -16,13 +16,7 @@ def read(tmp_path):
     def of(text, problem=Matmul, **defaults):
         path = tmp_path / "layers.csv"
         path.write_bytes(text if isinstance(text, bytes) else text.encode())
-        optional = {
-            "dtype": "float16",
-            "batch": 1,
-            "transpose_a": False,
-            "transpose_b": False,
-            "wide_output": False,
-        }
+        optional = {field.name: field.default for field in shape_fields(problem) if field.default is not None}
         return read_layers(path, problem, defaults or optional, load_chip("910B1"))
 
     return of
