@@ -11,7 +11,7 @@ from typer.core import TyperGroup
 
 from npusim.cli.scripts import SCRIPT_FAILED, Console, run_script
 from npusim.cli.tilings import read_tiling
-from npusim.cli.tune_options import Command, Effort, Output, option, with_groups
+from npusim.cli.tune_options import Command, Output, SearchOptions, option, with_groups
 from npusim.csv_table import column_key
 from npusim.errors import InputError, did_you_mean
 from npusim.kernels import PROBLEMS, Problem
@@ -57,7 +57,7 @@ def tune_script(
     script: Annotated[
         Path, typer.Argument(help="A Python script that calls npusim.tune or launches kernels.")
     ],
-    effort: Effort,
+    effort: SearchOptions,
     output: Output,
     arguments: Annotated[
         list[str] | None, typer.Argument(help="The script's own arguments, after --.")
@@ -126,7 +126,7 @@ def _problem_command(problem: type[Problem]) -> Command:
     fields = shape_fields(problem)
 
     def tune_problem(
-        effort: Effort,
+        effort: SearchOptions,
         output: Output,
         shapes: Annotated[
             Path | None, option("Shape", "Tune each row of this CSV file, whose columns are named as here.")

@@ -50,7 +50,7 @@ class Output:
 
 
 @dataclass(frozen=True)
-class Effort:
+class SearchOptions:
     chip: Annotated[str | None, option("Search", "A chip's name or file; 910B1 by default.")] = None
     space: Annotated[
         list[str] | None, option("Search", "The values to try, as KEY=V1,V2; may be repeated.")
@@ -68,7 +68,12 @@ class Effort:
     ] = False
     jobs: Annotated[int | None, option("Scale", "Worker processes; by default all that help.")] = None
     scheduler: Annotated[str | None, option("Scale", "Run trials on this Dask scheduler's cluster.")] = None
-    no_cache: Annotated[bool, option("Scale", "Neither read nor keep trials on disk.", "--no-cache")] = False
+    cache: Annotated[
+        bool | None,
+        option(
+            "Scale", "Keep trials on disk for a Python kernel too, or for no kernel.", "--cache/--no-cache"
+        ),
+    ] = None
 
     def tilings(self) -> tuple[dict[str, list[Any]] | None, dict[str, dict[str, Any]] | None]:
         """The space or the named tilings, if either was given."""
@@ -83,23 +88,22 @@ class Effort:
             ignore=self.ignore or (), warnings_as_errors=self.warnings_as_errors, warm_l2=self.warm_l2
         )
         chip = None if self.chip is None else load_chip(self.chip)
-        cache = False if self.no_cache else None
         with (
             hosting(forced_chip=chip, options=options),
             searching(
-                jobs=self.jobs, scheduler=self.scheduler, budget=self.budget, seed=self.seed, cache=cache
+                jobs=self.jobs, scheduler=self.scheduler, budget=self.budget, seed=self.seed, cache=self.cache
             ),
         ):
             yield
 
 
 def with_groups(function: Command, leading: Sequence[inspect.Parameter] = ()) -> Command:
-    """A command for Typer, in which each Output or Effort parameter is spelled out as its options.
+    """A command for Typer, in which each Output or SearchOptions parameter is spelled out as its options.
 
     The `leading` parameters come first, and reach the function through its `**keywords`.
     """
     own = [it for it in inspect.signature(function).parameters.values() if it.kind is not it.VAR_KEYWORD]
-    groups = {it.name: it.annotation for it in own if it.annotation in (Effort, Output)}
+    groups = {it.name: it.annotation for it in own if it.annotation in (SearchOptions, Output)}
 
     @functools.wraps(function)
     def command(**values: Any) -> None:

@@ -1,6 +1,7 @@
 """A progress bar for a terminal or a notebook. It appears only once the work has taken a while."""
 
 import sys
+from collections import Counter
 from html import escape
 from time import monotonic
 from typing import Any
@@ -34,6 +35,35 @@ class Bar:
         if self._line is not None:
             self._line.close()
         self._since = self._line = None
+
+
+class SearchBar:
+    """One bar for all the rounds of a search."""
+
+    def __init__(self, kernel: str, wanted: bool | None) -> None:
+        self._kernel = kernel
+        shown = is_watched() if wanted is None else wanted
+        self._bar = Bar(at_once=bool(wanted), counts_down=True) if shown else None
+        self._done: Counter[str] = Counter()
+        self._total: Counter[str] = Counter()
+
+    def expect(self, more: int, checks: str = "rules") -> None:
+        """At least so many trials are still to come."""
+        self._total[checks] = max(self._total[checks], self._done[checks] + more)
+
+    def advance(self, checks: str, trials: int = 1) -> None:
+        self._done[checks] += trials
+        if self._bar is not None:
+            counts = (
+                f"{self._done[it]:,}/{total:,} {'tried' if it == 'rules' else 'checked'}"
+                for it, total in self._total.items()
+            )
+            text = f"Tilings of {self._kernel}: {', '.join(counts)}"
+            self._bar.update(text, self._done.total(), self._total.total())
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.clear()
 
 
 class _TerminalLine:

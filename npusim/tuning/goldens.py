@@ -1,13 +1,13 @@
 """Checking a tiling's outputs on copies of the arguments."""
 
 import copy
-import inspect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from npusim.errors import InputError, did_you_mean
 from npusim.kernels.problem import Problem
+from npusim.runtime.launch import Kernel
 from npusim.runtime.memory.arguments import EmptyTensor, bare, is_tensor
 from npusim.tensors import ProgramData, compare
 from npusim.tensors.raw import is_torch_tensor
@@ -23,9 +23,8 @@ class Arguments(NamedTuple):
     def by_slot(self) -> dict[Slot, Any]:
         return dict([*enumerate(self.positional), *self.keywords.items()])
 
-    def names(self, kernel: Any) -> dict[Slot, str]:
-        parameters = inspect.signature(kernel).parameters.values()
-        leading = [it.name for it in parameters if it.kind in (it.POSITIONAL_ONLY, it.POSITIONAL_OR_KEYWORD)]
+    def names(self, kernel: Kernel) -> dict[Slot, str]:
+        leading = [it.name for it in kernel.parameters if it.by_position]
         named: dict[Slot, str] = dict(enumerate(leading))
         return {
             slot: slot if isinstance(slot, str) else named.get(slot, f"argument {slot}")
@@ -85,7 +84,7 @@ class NumpyGoldens:
 
 
 def read_goldens(
-    goldens: object, tolerances: Mapping[str, float], kernel: Any, arguments: Arguments
+    goldens: object, tolerances: Mapping[str, float], kernel: Kernel, arguments: Arguments
 ) -> UserGoldens:
     """From a dict by parameter name, or a ProgramData. Raises InputError unless the check can pass and fail."""
     values, names = arguments.by_slot, arguments.names(kernel)

@@ -1,6 +1,5 @@
 """Tuning the launches of a script that knows nothing of `tune`."""
 
-import inspect
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,7 +9,7 @@ from npusim.errors import InputError, did_you_mean
 from npusim.kernels.problem import Config
 from npusim.runtime.host import hosting
 from npusim.runtime.kernel_type import KernelType
-from npusim.runtime.launch import Depth, launch
+from npusim.runtime.launch import Depth, Kernel, Parameter, launch
 from npusim.runtime.memory.arguments import EmptyTensor, bare, is_tensor
 from npusim.tensors import compare
 from npusim.tuning.goldens import Arguments
@@ -38,23 +37,22 @@ class LaunchTuner:
 
     def __call__(
         self,
-        kernel: Any,
+        kernel: Kernel,
         args: Sequence[Any],
         kwargs: Mapping[str, Any],
         chip: Chip,
         blocks: int,
         kernel_type: KernelType | None,
     ) -> None:
-        signature = inspect.signature(kernel)
-        if any(key not in (*signature.parameters, "blocks") for key in self._keys):
-            self._passed_over[kernel.__name__] = [*signature.parameters, "blocks"]
+        given = {it.name: it.default for it in kernel.parameters}
+        if any(key not in (*given, "blocks") for key in self._keys):
+            self._passed_over[kernel.name] = [*given, "blocks"]
             return
-        arguments = _by_keyword(signature, args, kwargs)
+        arguments = _by_keyword(kernel.parameters, args, kwargs)
         identity = (kernel, chip.name, blocks, *map(_outline, arguments.by_slot.values()))
         if identity in self._tuned:
             return
         self._tuned.add(identity)
-        given = {name: parameter.default for name, parameter in signature.parameters.items()}
         given |= {**arguments.keywords, "blocks": blocks}
         given = {name: ConstExpr.unwrap(value) for name, value in given.items()}
         baseline = {key: given.pop(key) for key in self._keys}
@@ -81,10 +79,10 @@ class LaunchTuner:
             )
 
 
-def _by_keyword(signature: inspect.Signature, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Arguments:
+def _by_keyword(declared: Sequence[Parameter], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Arguments:
     """So that a tiling's keywords can replace what the script passed by position."""
-    parameters = list(signature.parameters.values())[: len(args)]
-    if len(parameters) < len(args) or any(it.kind is not it.POSITIONAL_OR_KEYWORD for it in parameters):
+    parameters = [it for it in declared if it.by_position][: len(args)]
+    if len(parameters) < len(args) or not all(it.by_name for it in parameters):
         return Arguments(args, kwargs)
     return Arguments((), {**{it.name: value for it, value in zip(parameters, args, strict=True)}, **kwargs})
 
@@ -94,7 +92,7 @@ def _outline(value: Any) -> object:
 
 
 def _outputs(
-    kernel: Any, arguments: Arguments, chip: Chip, blocks: int, kernel_type: KernelType | None
+    kernel: Kernel, arguments: Arguments, chip: Chip, blocks: int, kernel_type: KernelType | None
 ) -> dict[str, Any] | None:
     """The tensors that the launch changes, as it leaves them; None if it cannot serve as a reference."""
     if any(isinstance(bare(value), EmptyTensor) for value in arguments.by_slot.values()):

@@ -63,7 +63,8 @@ def tune(
         `rtol` and `atol` to allow. For a ready-made problem, True checks against numpy.
     jobs: worker processes; by default every processor, once the search proves slow. 1 stays in this process.
     scheduler: the address of a Dask scheduler, whose workers then run the trials.
-    cache: False keeps no trials on disk; a path keeps them there.
+    cache: trials of ready-made and C++ kernels are kept on disk. True or a folder keeps those of your Python
+        kernel too, and False keeps none.
     progress: whether to show a bar; by default only in a terminal or a notebook.
     """
     with searching(jobs=jobs, scheduler=scheduler, budget=budget, seed=seed, cache=cache, progress=progress):
@@ -106,7 +107,7 @@ def tune_call(
     task = _task(kernel, arguments, chip, blocks, kernel_type)
     if goldens is not None and goldens is not False:
         if problem is None:
-            task = replace(task, goldens=read_goldens(goldens, tolerances or {}, kernel, task.arguments))
+            task = replace(task, goldens=read_goldens(goldens, tolerances or {}, task.kernel, task.arguments))
         elif goldens is True:
             task = replace(task, goldens=NumpyGoldens(problem, settings.seed))
         else:
@@ -140,11 +141,13 @@ def tune_call(
     else:
         raise InputError("tune needs the values to try, such as space={'tile': [128, 256]}")
 
-    with workers(settings.jobs, settings.scheduler) as pool:
-        runner = Runner(task, settings, pool)
-        with closing(runner.progress):
-            tried = strategy(runner)
-            tried = tried._replace(trials=mark_ties(confirm_winner(tried.trials, runner)))
+    from npusim.report.progress import SearchBar
+
+    bar = SearchBar(task.kernel.name, settings.progress)
+    with workers(settings.jobs, settings.scheduler) as pool, closing(bar):
+        runner = Runner(task, settings, pool, bar)
+        tried = strategy(runner)
+        tried = tried._replace(trials=mark_ties(confirm_winner(tried.trials, runner)))
     search = _search(task, problem, tried, shape or {})
     if settings.observer is not None:
         settings.observer(search)
@@ -185,7 +188,7 @@ def _search(task: Task, problem: Problem | None, tried: Tried, shape: dict[str, 
         shape = {field.name: getattr(problem, field.name) for field in fields(problem)}
     best = next(iter(ranked(tried.trials)), None)
     return Search(
-        kernel=task.kernel.__name__ if problem is None else problem.name,
+        kernel=task.kernel.name if problem is None else problem.name,
         shape=shape,
         chip=task.chip.name,
         capacities={buffer.name: task.chip.capacity(buffer) for buffer in Buffer if buffer is not Buffer.GM},

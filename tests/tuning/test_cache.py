@@ -4,8 +4,7 @@ import pytest
 import npusim
 import npusim.asc as asc
 from npusim import tune
-from npusim.tuning import fingerprint
-from npusim.tuning.trials import cache
+from npusim.tuning.trials import cache, digests
 from npusim.tuning.trials.task import Task
 from tests.tuning import doubling
 from tests.tuning.doubling import LENGTH, double, tensors
@@ -16,7 +15,13 @@ TRIALS = 4  # with the winner's re-run
 
 def search_of(kernel=double, x=None, length=LENGTH, **settings):
     inputs, y = tensors()
-    return tune(kernel, inputs if x is None else x, y, length, **{"space": SPACE, "jobs": 1, **settings})
+    return tune(
+        kernel,
+        inputs if x is None else x,
+        y,
+        length,
+        **{"space": SPACE, "jobs": 1, "cache": True, **settings},
+    )
 
 
 def test_a_repeated_search_runs_nothing_and_a_wider_one_only_what_is_new(ran):
@@ -52,7 +57,7 @@ def test_a_changed_call_reuses_nothing(change, ran):
     ("owner", "name", "value"),
     [
         (npusim, "__version__", "99.0"),
-        (fingerprint, "_source_digest", lambda: "edited"),
+        (digests, "_source_digest", lambda: "edited"),
         (doubling.hand_over, "source", doubling.hand_over.source + "\n"),
     ],
 )
@@ -63,7 +68,7 @@ def test_a_changed_simulator_or_helper_reuses_nothing(owner, name, value, ran, m
     assert len(ran) == 2 * TRIALS
 
 
-def test_a_kernel_that_reads_the_environment_is_never_kept(cache_home, monkeypatch):
+def test_a_users_kernel_is_kept_only_on_request(cache_home, monkeypatch):
     @asc.jit
     def kernel(x, y, length: int, tile: int):
         double(x, y, length // int(doubling.os.environ["PARTS"]), tile)
@@ -71,21 +76,50 @@ def test_a_kernel_that_reads_the_environment_is_never_kept(cache_home, monkeypat
     times = []
     for parts in "14":
         monkeypatch.setenv("PARTS", parts)
-        times.append(search_of(kernel).best.time_us)
+        times.append(search_of(kernel, cache=None).best.time_us)
     assert times[0] > times[1]
     assert not cache_home.exists()
 
 
-def test_a_kernel_with_side_effects_is_never_kept(cache_home):
-    calls = []
+def test_kernels_from_one_factory_are_kept_apart():
+    def made_for(parts):
+        @asc.jit
+        def kernel(x, y, length: int, tile: int):
+            double(x, y, length // parts, tile)
 
-    @asc.jit
-    def kernel(x, y, length: int, tile: int):
-        calls.append(tile)
+        return kernel
 
-    search_of(kernel)
-    assert len(calls) == TRIALS
-    assert not cache_home.exists()
+    assert search_of(made_for(1)).best.time_us > search_of(made_for(4)).best.time_us
+
+
+def test_a_ready_made_kernel_is_kept_by_default(ran):
+    first = tune(npusim.kernels.Matmul(32, 32, 32), budget=2, jobs=1, goldens=True)
+    trials = len(ran)
+    assert tune(npusim.kernels.Matmul(32, 32, 32), budget=2, jobs=1, goldens=True) == first
+    assert len(ran) == trials > 0
+
+
+def test_only_data_has_a_digest():
+    chip, x = npusim.load_chip("910B1"), np.zeros(8, np.int32)
+    values = [
+        1,
+        1.0,
+        True,
+        "1",
+        (1,),
+        [1],
+        {1},
+        {1: 1},
+        np.int8(1),
+        asc.int8,
+        asc.half,
+        x,
+        x.view(np.float32),
+    ]
+    values += [x + 1, npusim.unwritten(x), npusim.empty(8, "int32"), (x, x), (x, x.copy())]
+    values += [(x[:4], x[2:6]), (x[:4], x[4:])]
+    assert len({digests.digest_of(chip, value) for value in values} - {None}) == len(values)
+    assert digests.digest_of(chip, [len]) is digests.digest_of(chip, object()) is None
 
 
 def test_a_trial_that_raised_is_tried_again(ran):

@@ -7,6 +7,7 @@ from typing import Any, overload
 
 from npusim.asc.frontend.binding import Binding
 from npusim.asc.frontend.constexpr import ConstExpr
+from npusim.asc.frontend.digest import source_digest
 from npusim.asc.frontend.frames import PythonFrontend
 from npusim.asc.frontend.jit_options import (
     OPTION_NAMES,
@@ -63,7 +64,7 @@ class JITFunction(DeviceFunction):
         ]
 
     def digest(self) -> Digest | None:
-        return None
+        return source_digest(self)
 
     def __getitem__(self, grid: Any) -> Callable[..., None]:
         grid = grid if isinstance(grid, tuple) else (grid,)

@@ -1,61 +1,35 @@
 """From tilings to trials: from the cache where it has them, else from the workers."""
 
-from collections import Counter
 from collections.abc import Sequence
+from typing import Protocol
 
 from msgspec.structs import replace
 
 from npusim.kernels.problem import Config
-from npusim.tuning.fingerprint import fingerprint
 from npusim.tuning.results import Checks, Trial
 from npusim.tuning.settings import Settings
 from npusim.tuning.trials.cache import TrialCache, cache_folder
+from npusim.tuning.trials.digests import digest_of, simulator_version
 from npusim.tuning.trials.task import Task
 from npusim.tuning.trials.transport import Batch
 from npusim.tuning.trials.workers import Workers
 
-_SCALARS = (bool, int, float, str, type(None))
 
-
-class _Progress:
-    """One bar for all the rounds of a search."""
-
-    def __init__(self, kernel: str, wanted: bool | None) -> None:
-        from npusim.report.progress import Bar, is_watched
-
-        self._kernel = kernel
-        shown = is_watched() if wanted is None else wanted
-        self._bar = Bar(at_once=bool(wanted), counts_down=True) if shown else None
-        self._done: Counter[Checks] = Counter()
-        self._total: Counter[Checks] = Counter()
+class Progress(Protocol):
+    """Whoever follows a search."""
 
     def expect(self, more: int, checks: Checks = "rules") -> None:
         """At least so many trials are still to come."""
-        self._total[checks] = max(self._total[checks], self._done[checks] + more)
 
-    def advance(self, checks: Checks, trials: int = 1) -> None:
-        self._done[checks] += trials
-        if self._bar is not None:
-            counts = (
-                f"{self._done[it]:,}/{total:,} {'tried' if it == 'rules' else 'checked'}"
-                for it, total in self._total.items()
-            )
-            text = f"Tilings of {self._kernel}: {', '.join(counts)}"
-            self._bar.update(text, self._done.total(), self._total.total())
-
-    def close(self) -> None:
-        if self._bar is not None:
-            self._bar.clear()
+    def advance(self, checks: Checks, trials: int = 1) -> None: ...
 
 
 class Runner:
-    def __init__(self, task: Task, settings: Settings, workers: Workers) -> None:
-        self.task, self._workers = task, workers
-        self.progress = _Progress(task.kernel.__name__, settings.progress)
-        self._cache, self._code_digest = None, None
+    def __init__(self, task: Task, settings: Settings, workers: Workers, progress: Progress) -> None:
+        self.task, self.progress, self._workers = task, progress, workers
         folder = cache_folder(True if settings.cache is None else settings.cache)
-        if folder is not None and (digest := task.digest()) is not None:
-            self._cache, self._code_digest = TrialCache(folder, digest), task.code_digest()
+        digest = folder and task.digest(on_trust=settings.cache is not None)
+        self._cache = TrialCache(folder, digest) if folder and digest else None
 
     def run(self, configs: Sequence[Config], checks: Checks = "rules") -> list[Trial]:
         """A trial for each tiling, in their order."""
@@ -67,7 +41,12 @@ class Runner:
         self.progress.expect(len(configs), checks)
         self.progress.advance(checks, len(trials))
         if missing:
-            batch = Batch(self.task, [configs[at] for at in missing], checks, self._code_digest)
+            batch = Batch(
+                self.task,
+                [configs[at] for at in missing],
+                checks,
+                simulator_version() if self._cache else None,
+            )
             for number, trial, repeatable in self._workers(batch):
                 trials[missing[number]] = trial
                 if repeatable and self._cache and (key := keys[missing[number]]):
@@ -76,9 +55,4 @@ class Runner:
         return [replace(trials[at], config=dict(config)) for at, config in enumerate(configs)]
 
     def _key(self, config: Config, checks: Checks) -> str | None:
-        if self._cache is None:
-            return None
-        if all(type(value) in _SCALARS for value in config.values()):
-            return fingerprint(checks, *sorted(config.items()))
-        # An object may be shared with the kernel, or be a module whose attributes only the kernel names.
-        return fingerprint(checks, self.task.kernel, self.task.objects, *sorted(config.items()))
+        return None if self._cache is None else digest_of(self.task.chip, checks, sorted(config.items()))

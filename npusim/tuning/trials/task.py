@@ -1,5 +1,6 @@
 """What all the trials of a search share, and how one of them is run."""
 
+import sys
 import traceback
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,25 +11,25 @@ from npusim.errors import InputError
 from npusim.kernels.problem import Config
 from npusim.runtime.host import hosting
 from npusim.runtime.kernel_type import KernelType
-from npusim.runtime.launch import Depth, launch
-from npusim.runtime.memory.arguments import GlobalMemory, is_tensor
+from npusim.runtime.launch import Depth, Kernel, launch
+from npusim.runtime.memory.arguments import GlobalMemory
 from npusim.runtime.options import Options
 from npusim.runtime.run import Run, timing_of
-from npusim.tuning.fingerprint import fingerprint, simulator_version
 from npusim.tuning.goldens import Arguments, NumpyGoldens, UserGoldens
-from npusim.tuning.purity import is_users, package
 from npusim.tuning.results import Checks, Trial
+from npusim.tuning.trials.digests import digest_of, simulator_version
 
 # What rejects a tiling, besides the rules of findings.
 EXCEPTION, WRONG_OUTPUT, WORKER_DIED = "exception", "wrong-output", "worker-died"
 
 _DEPTHS = {"rules": Depth.SCREEN, "hazards": Depth.VERIFY, "outputs": Depth.SIMULATE}
 _PROBES = 20
+_LIBRARIES = sys.stdlib_module_names | {"npusim", "numpy", "torch"}
 
 
 @dataclass(frozen=True)
 class Task:
-    kernel: Any
+    kernel: Kernel
     arguments: Arguments
     chip: Chip
     options: Options
@@ -41,18 +42,13 @@ class Task:
         """What a tiling must pass to be recommended."""
         return "hazards" if self.goldens is None else "outputs"
 
-    @property
-    def objects(self) -> list[Any]:
-        """The arguments other than tensors."""
-        return [value for value in self.arguments.by_slot.values() if not is_tensor(value)]
-
-    def digest(self) -> str | None:
-        """Covers all that a trial's result depends on, except its tiling."""
-        return fingerprint(simulator_version(), self)
-
-    def code_digest(self) -> str | None:
-        """Leaves out the tensors, which no trial changes, and so is cheap enough to take after every trial."""
-        return fingerprint(simulator_version(), self.kernel, self.objects)
+    def digest(self, on_trust: bool) -> str | None:
+        """Covers all that a trial depends on, except its tiling. `on_trust` accepts a kernel's uncertain digest."""
+        code = self.kernel.digest()
+        if code is None or not (code.certain or on_trust):
+            return None
+        rest = (self.arguments, self.chip, self.options, self.blocks, self.kernel_type, self.goldens)
+        return digest_of(self.chip, simulator_version(), code.text, *rest)
 
     def require_launchable(self, configs: Sequence[Config]) -> None:
         """Raise InputError for a mistake in the call, such as a misspelt key, that would fail every trial."""
@@ -128,7 +124,7 @@ def _described(error: BaseException) -> str:
     """The exception, at the last line of the user's that it passed."""
     where = ""
     for frame, line in traceback.walk_tb(error.__traceback__):
-        module = frame.f_globals.get("__name__", "")
-        if is_users(module) and package(module) != "npusim":
+        package = frame.f_globals.get("__name__", "").partition(".")[0]
+        if package == "__main__" or package not in _LIBRARIES:
             where = f" ({frame.f_code.co_filename}:{line})"
     return f"{type(error).__name__}: {error}{where}"

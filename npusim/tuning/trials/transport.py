@@ -23,6 +23,7 @@ from npusim.errors import InputError
 from npusim.kernels.problem import Config
 from npusim.tensors.dtypes import Bytes
 from npusim.tuning.results import Checks, Trial
+from npusim.tuning.trials.digests import simulator_version
 from npusim.tuning.trials.task import EXCEPTION, Task
 
 
@@ -33,7 +34,7 @@ class Outcome(NamedTuple):
 
 
 class Label(NamedTuple):
-    """What a worker must know before it opens a parcel."""
+    """What a worker must know before it unpacks a batch."""
 
     token: str
     version: str
@@ -49,35 +50,35 @@ class Batch:
     task: Task
     configs: Sequence[Config]
     checks: Checks
-    code_digest: str | None  # as the search began; None if nothing is to be kept
+    simulator: tuple[str, ...] | None  # the search's; None if nothing is to be kept
 
     def run(self, number: int) -> Outcome:
         trial = self.task.trial(self.configs[number], self.checks)
-        # Another digest means that the kernel keeps state between runs, or that a worker has other code.
-        unchanged = self.code_digest is not None and self.task.code_digest() == self.code_digest
-        return Outcome(number, trial, unchanged and trial.rule != EXCEPTION)
+        # A worker may have another copy of npusim.
+        same_code = self.simulator is not None and self.simulator == simulator_version()
+        return Outcome(number, trial, same_code and trial.rule != EXCEPTION)
 
     def pack(self) -> tuple[Label, Bytes]:
-        """An array, because joblib then shares a large parcel among its workers and does not resend it."""
+        """An array, because joblib then shares a large batch among its workers and does not resend it."""
         packed = io.BytesIO()
         try:
             with _users_modules_by_value():
                 _Pickler(packed).dump(self)
         except Exception as error:
             raise Unsendable(
-                f"{self.task.kernel.__name__} or an argument cannot be sent to a worker ({error}); use jobs=1"
+                f"{self.task.kernel.name} or an argument cannot be sent to a worker ({error}); use jobs=1"
             ) from error
-        serves_asc = sys.modules.get("asc") is sys.modules["npusim.asc"]
+        serves_asc = getattr(sys.modules.get("asc"), "__name__", "") == "npusim.asc"
         return Label(os.urandom(16).hex(), _version(), serves_asc), np.frombuffer(
             packed.getbuffer(), np.uint8
         )
 
 
-_opened: dict[str, Batch] = {}  # in a worker, the latest parcel
+_opened: dict[str, Batch] = {}  # in a worker, the latest batch
 _one_at_a_time = threading.Lock()  # a cluster's worker may have several threads
 
 
-def run_packed(label: Label, parcel: Bytes, number: int) -> Outcome:
+def run_packed(label: Label, packed: Bytes, number: int) -> Outcome:
     """A worker's part in a search."""
     with _one_at_a_time:
         if label.token not in _opened:
@@ -87,7 +88,7 @@ def run_packed(label: Label, parcel: Bytes, number: int) -> Outcome:
                 install()
             _opened.clear()
             try:
-                _opened[label.token] = pickle.loads(parcel.data)
+                _opened[label.token] = pickle.loads(packed.data)
             except Exception as error:
                 raise Unsendable(
                     f"a worker cannot load the kernel or an argument ({error!r}); use jobs=1"

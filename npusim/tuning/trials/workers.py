@@ -78,14 +78,14 @@ def _in_processes(jobs: int, batch: Batch, numbers: Sequence[int] | None = None)
 
     from joblib import Parallel, delayed, effective_n_jobs
 
-    label, parcel = batch.pack()
+    label, packed = batch.pack()
     ahead = 2 * effective_n_jobs(jobs)
 
     def attempt(numbers: Sequence[int]) -> Iterator[Outcome]:
         parallel = Parallel(
             jobs, backend="loky", return_as="generator_unordered", batch_size=1, pre_dispatch=ahead
         )
-        outcomes = parallel(delayed(run_packed)(label, parcel, number) for number in numbers)
+        outcomes = parallel(delayed(run_packed)(label, packed, number) for number in numbers)
         unfinished = dict.fromkeys(numbers)
         try:
             for outcome in outcomes:
@@ -106,11 +106,11 @@ def _on_cluster(client: Any, batch: Batch) -> Iterator[Outcome]:
     # Dask's own futures: joblib's back end for it does not report a task that kills its workers.
     from distributed import KilledWorker, as_completed
 
-    label, parcel = batch.pack()
+    label, packed = batch.pack()
 
     def attempt(numbers: Sequence[int]) -> Iterator[Outcome]:
         # A task, unlike scattered data, is made again when the workers that held it are gone.
-        shared = client.submit(parcel.view, pure=False)
+        shared = client.submit(packed.view, pure=False)
         futures = {client.submit(run_packed, label, shared, number, pure=False): number for number in numbers}
         suspects = []
         try:

@@ -43,6 +43,24 @@ def mentioned(kernel: DeviceFunction, constants: Mapping[str, Any], wanted: set[
     return found and found & _search(roots, exactly)
 
 
+def reached(kernel: DeviceFunction) -> list[tuple[Any, dict[str, Any]]]:
+    """The user's functions that a kernel may call, each with the outer values that it names."""
+    found = []
+
+    def note(function: Any, code: CodeType) -> _Names:
+        names, fn = _names(code), function.fn if isinstance(function, DeviceFunction) else function
+        named = {
+            f"{name} {number}": value
+            for name in _outer_names(code)
+            for number, value in enumerate(_with_members(outer_value(fn, name), names, set()))
+        }
+        found.append((function, named))
+        return _Names(names, names)
+
+    _search([kernel], note)
+    return found
+
+
 def _search(roots: list[Any], names_in: Callable[[object, CodeType], _Names]) -> set[str]:
     found: set[str] = set()
     seen: dict[int, object] = {}
@@ -84,7 +102,7 @@ def _with_members(value: Any, names: set[str], visited: set[str]) -> Iterator[An
         yield value
     elif value.__name__ not in visited and not _is_library(value.__name__):
         visited.add(value.__name__)
-        for name in names & vars(value).keys():
+        for name in sorted(names & vars(value).keys()):
             yield from _with_members(vars(value)[name], names, visited)
 
 
