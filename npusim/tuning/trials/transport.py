@@ -134,4 +134,6 @@ def _users_modules_by_value() -> Iterator[None]:
 
 def _is_users(module: ModuleType, installed: tuple[str, ...]) -> bool:
     file = vars(module).get("__file__") or ""
-    return os.path.isabs(file) and file.endswith(".py") and not file.startswith(installed)
+    # A .pth file may bring in the packages of another environment.
+    is_library = file.startswith(installed) or "site-packages" in file.split(os.sep)
+    return os.path.isabs(file) and file.endswith(".py") and not is_library
