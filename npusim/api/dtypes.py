@@ -8,7 +8,7 @@ from npusim.tensors import DataType as Element
 
 __all__ = [
     "DataType", "KnownTypes", "bfloat16", "bit", "bool_", "double", "float4_e1m2", "float4_e2m1", "float8_e4m3",
-    "float8_e5m2", "float16", "float32", "float64", "float_", "half", "hifloat8", "int1", "int4", "int8", "int16",
+    "float8_e5m2", "float8_e8m0", "float16", "float32", "float64", "float_", "half", "hifloat8", "int1", "int4", "int8", "int16",
     "int32", "int64", "int_", "uint8", "uint16", "uint32", "uint64", "void",
 ]  # fmt: skip
 
@@ -91,6 +91,7 @@ float64 = double = dtype_of(Element.DOUBLE)
 bfloat16 = dtype_of(Element.BF16)
 float8_e4m3 = dtype_of(Element.FP8E4M3)
 float8_e5m2 = dtype_of(Element.FP8E5M2)
+float8_e8m0 = dtype_of(Element.FP8E8M0)
 hifloat8 = dtype_of(Element.HF8)
 float4_e2m1 = dtype_of(Element.FP4_E2M1)
 float4_e1m2 = dtype_of(Element.FP4_E1M2)

@@ -7,7 +7,7 @@ from functools import cached_property
 from npusim.chip.architectures import ARCHITECTURES
 from npusim.chip.constants import Constant, override_timing
 from npusim.chip.figures import CAPACITY_KEYS, in_bytes
-from npusim.chip.hardware import Buffer, CoreKind, Pipe
+from npusim.chip.hardware import SCALE_BUFFERS, SCALE_RATIO, Buffer, CoreKind, Pipe
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,10 @@ class Chip:
 
     @cached_property
     def _capacities(self) -> tuple[int, ...]:
-        return tuple(in_bytes(self.figures[CAPACITY_KEYS[buffer]]) for buffer in Buffer)
+        sizes = {buffer: in_bytes(self.figures[key]) for buffer, key in CAPACITY_KEYS.items()}
+        if ARCHITECTURES[self.arch].block_scales:
+            sizes |= {scales: sizes[matrix] // SCALE_RATIO for matrix, scales in SCALE_BUFFERS.items()}
+        return tuple(sizes.get(buffer, 0) for buffer in Buffer)
 
     @cached_property
     def _ub_reserve(self) -> int:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from npusim.chip.architectures import ARCHITECTURES
 from npusim.chip.constants import Constant
-from npusim.chip.hardware import Buffer
+from npusim.chip.hardware import SCALE_BUFFERS, Buffer
 from npusim.errors import InputError
 
 UNIT_BYTES = {"KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30}
@@ -35,7 +35,9 @@ FIGURES = {
 }
 
 CAPACITY_KEYS = {
-    buffer: f"{buffer.name.lower()}_{'gib' if buffer is Buffer.GM else 'kib'}" for buffer in Buffer
+    buffer: f"{buffer.name.lower()}_{'gib' if buffer is Buffer.GM else 'kib'}"
+    for buffer in Buffer
+    if buffer not in SCALE_BUFFERS.values()
 }
 
 

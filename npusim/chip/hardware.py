@@ -6,7 +6,7 @@ SCALAR_CACHE_LINE = 64  # bytes; the scalar pipe reaches GM through a cache of i
 
 
 class Buffer(IntEnum):
-    """A physical memory. BT is the bias table and FB the Fixpipe buffer."""
+    """A physical memory. BT is the bias table, FB the Fixpipe buffer, and the MX buffers hold block scales."""
 
     GM = 0
     UB = 1
@@ -16,6 +16,12 @@ class Buffer(IntEnum):
     L0C = 5
     BT = 6
     FB = 7
+    L0A_MX = 8
+    L0B_MX = 9
+
+
+SCALE_BUFFERS = {Buffer.L0A: Buffer.L0A_MX, Buffer.L0B: Buffer.L0B_MX}
+SCALE_RATIO = 16  # of a matrix's address to that of its scales, and of their buffers' sizes
 
 
 class Pipe(IntEnum):

@@ -18,7 +18,7 @@ from npusim.program.steps import Flush
 class Site(NamedTuple):
     """An op at its on-chip addresses, which a loop comes back to."""
 
-    touches: list[tuple[Span, Mode]]  # reads first
+    touches: list[tuple[Span, Mode, int]]  # reads first; each with its `Port.memory`
     flows: list[Flow]
     keeps_defined: bool  # if all that it touches is defined, it stays so
 
@@ -51,10 +51,11 @@ class Recipe:
             if footprint.operand in self._tables
         }
         steps = [step for step in self.plan.steps if step.dst or (step.dst is None and step.sources)]
+        ports = self.plan.ports
         site = self.sites[key] = Site(
-            [(spans[footprint], mode) for footprint, mode in self._on_chip],
+            [(spans[footprint], mode, ports[footprint.operand].memory) for footprint, mode in self._on_chip],
             [
-                Flow(step, spans.get(step.dst) if step.dst else None, tuple(map(spans.get, step.sources)))
+                Flow(step, spans.get(step.dst) if step.dst else None, tuple(map(spans.get, step.sources)), ports[step.dst.operand if step.dst else 0].memory)
                 for step in steps
             ],
             not any(map(leaves_undefined, steps)),

@@ -139,8 +139,11 @@ class _Walk:
         read: dict[tuple[int, bool], dict[int, list[Array]]] = {}
         for step in reversed(op.plan.steps):
             dst = step.dst
-            cells = self._take(trace, buffers[dst.operand], dst, addresses[dst.operand]) if dst else None
-            if dst is None or cells is None:
+            if not dst:
+                continue
+            owner = self._program.traces[trace.owners[op.plan.ports[dst.operand].memory]]
+            cells = self._take(owner, buffers[dst.operand], dst, addresses[dst.operand])
+            if cells is None:
                 continue
             key = (dst.operand, _copies(step))
             written.setdefault(key, []).append(byte_addresses(dst, addresses[dst.operand])[cells])

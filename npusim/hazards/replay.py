@@ -47,8 +47,8 @@ class _Core:
         self.trace = trace
         self.clocks = CoreClocks(trace, events)
         self.replayed = 0
-        self.memories: dict[Buffer, _Memory] = {}
-        self.shadows: dict[Buffer, Shadow] = {}
+        self.memories: dict[int, _Memory] = {}  # by `Port.memory`
+        self.shadows: dict[int, Shadow] = {}
         self.unflushed: dict[int, list[Access]] = {}  # scalar writes to GM, by cache line
 
     def flush(self, address: int | None, tick: int) -> None:
@@ -109,14 +109,15 @@ class _Replay:
         if recipe.unknown_effect:
             # It has an error already, which would otherwise come back as undefined bytes further on.
             if recipe.buffers and recipe.buffers[0] is not _GM:
-                self._memory(core, recipe.buffers[0]).shadow.define_all()
+                dst = recipe.plan.ports[0]
+                self._memory(core, dst.buffer, dst.memory).shadow.define_all()
             return
         key = recipe.site_key(addresses)
         touches, flows, settled = recipe.sites.get(key) or recipe.new_site(key, addresses)
         clock, trace, memories = core.clocks.at(op.pipe, tick), core.trace, core.memories
         conflicts: list[Conflict] = []
-        for span, mode in touches:
-            history, disputes, shadow = memories.get(span.buffer) or self._memory(core, span.buffer)
+        for span, mode, memory in touches:
+            history, disputes, shadow = memories.get(memory) or self._memory(core, span.buffer, memory)
             if span not in shadow.defined:
                 settled = False
             if op.kind is _WORK:
@@ -183,12 +184,12 @@ class _Replay:
                 if earlier.trace is not claim.trace and _SCALAR in (earlier.op.pipe, claim.op.pipe):
                     self.judge.shared_line(earlier, claim)
 
-    def _memory(self, core: _Core, buffer: Buffer) -> _Memory:
+    def _memory(self, core: _Core, buffer: Buffer, memory: int) -> _Memory:
         memories = self._memories.setdefault(core.trace.block, {})
-        key = (core.trace.owners[buffer], buffer)
+        key = (core.trace.owners[memory], buffer)
         if key not in memories:
             spans, program = self._spans[buffer], self._program
             history = BufferHistory(spans, program.auto_sync)
             memories[key] = _Memory(history, Disputes(), Shadow(spans, program.capacities[buffer]))
-        core.memories[buffer], core.shadows[buffer] = memories[key], memories[key].shadow
+        core.memories[memory], core.shadows[memory] = memories[key], memories[key].shadow
         return memories[key]

@@ -62,6 +62,7 @@ class Flow(NamedTuple):
     step: Step
     dst: Span | None
     sources: tuple[Span | None, ...]
+    into: int  # the `Port.memory` of dst
 
 
 class Shadow:
@@ -134,13 +135,13 @@ class Tracker:
         self,
         op: Op,
         flows: Sequence[Flow],
-        shadows: Mapping[Buffer, Shadow],
+        shadows: Mapping[int, Shadow],
         addresses: Sequence[int],
         holes: Mapping[Footprint, Array] | None = None,
     ) -> None:
         """Apply one record. `shadows` are those of its core, and `holes` the unwritten GM that it reads."""
         for place, flow in enumerate(flows):
-            step, dst, sources = flow
+            step, dst, sources, into = flow
             inputs = [self._load(shadows[span.buffer], span) if span else None for span in sources]
             if holes:
                 flow = self._with_holes(flow, inputs, addresses, holes)
@@ -152,7 +153,7 @@ class Tracker:
                     self._results[key] = self._intern(self._transfer(op, flow, inputs))
                 result = self._results[key]
             if dst is not None:
-                shadows[dst.buffer].store(dst, result)
+                shadows[into].store(dst, result)
             elif result is not None:
                 self._escape(op, flow, result.values, addresses)
 

@@ -37,6 +37,8 @@ _ALIGNMENT = {
     Buffer.L0C: 64,
     Buffer.BT: 64,
     Buffer.FB: 128,
+    Buffer.L0A_MX: BLOCK,
+    Buffer.L0B_MX: BLOCK,
 }
 
 

@@ -12,6 +12,9 @@ from npusim.program.steps import Step
 from npusim.program.work import Work
 from npusim.tensors.dtypes import DataType
 
+# A cube core reaches the UB of both its vector cores. Its `Buffer.UB` is the first one's.
+SECOND_UB = len(Buffer)
+
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Port:
@@ -21,15 +24,20 @@ class Port:
     dtype: DataType
     bypasses_l2: bool
     bits: int
+    memory: int  # its buffer, or SECOND_UB
 
 
 def port(buffer: Buffer, dtype: DataType, bypasses_l2: bool = False) -> Port:
-    return _interned_port(buffer, dtype, bypasses_l2)
+    return _interned_port(buffer, dtype, bypasses_l2, buffer)
+
+
+def second_ub_port(dtype: DataType) -> Port:
+    return _interned_port(Buffer.UB, dtype, False, SECOND_UB)
 
 
 @cache
-def _interned_port(buffer: Buffer, dtype: DataType, bypasses_l2: bool) -> Port:
-    return Port(buffer, dtype, bypasses_l2, dtype.bits)
+def _interned_port(buffer: Buffer, dtype: DataType, bypasses_l2: bool, memory: int) -> Port:
+    return Port(buffer, dtype, bypasses_l2, dtype.bits, memory)
 
 
 class Target(Struct, frozen=True):

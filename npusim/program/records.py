@@ -56,7 +56,7 @@ class Trace:
     kind: CoreKind
     block: int
     sub_block: int
-    owners: list[int]  # by Buffer: the index of the trace whose memory that is; -1 for GM
+    owners: list[int]  # by `Port.memory`: the index of the trace whose memory that is; -1 for GM
     ordered_pipes: frozenset[Pipe]  # pipes whose instructions need no barrier between them
     ops: "array[int]" = field(default_factory=lambda: array("I"))
     args: "array[int]" = field(default_factory=lambda: array("q"))

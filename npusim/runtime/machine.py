@@ -129,13 +129,14 @@ class Machine:
                         runner.switch()
 
     def start_block(self, block: int) -> list[Core]:
-        """Make a block's cores. The vector cores see the cube core's L1, and it sees the first one's UB."""
+        """Make a block's cores. The vector cores see the cube core's L1, and it sees their UBs."""
         first, kinds = len(self.cores), self.block_cores
         for place, kind in enumerate(kinds):
             ub_owner = first + 1 if kind is CoreKind.CUBE and len(kinds) > 1 else first + place
             owners = [
                 -1 if buffer is Buffer.GM else ub_owner if buffer is Buffer.UB else first for buffer in Buffer
             ]
+            owners.append(first + 2 if len(kinds) == 3 else first)  # SECOND_UB, which may be no core's
             ordered = {Pipe.S}
             if self.program.auto_sync or self.chip.arch in _SELF_ORDERING_VECTOR_PIPE:
                 ordered.add(Pipe.V)

@@ -13,6 +13,7 @@ from greenlet import greenlet
 
 from npusim import asc
 from npusim.chip import Buffer, CoreKind, load_chip
+from npusim.chip.figures import CAPACITY_KEYS
 from npusim.errors import InputError, did_you_mean
 from npusim.program.findings import Finding, FindingLog, Location
 from npusim.program.plan import Plan, port
@@ -222,8 +223,9 @@ class Session:
 
 def buffer_named(name: Any) -> Buffer:
     spelling = str(getattr(name, "name", name)).strip().upper()
-    if spelling not in Buffer.__members__:
-        raise InputError(f"there is no buffer {name!r}; the buffers are {', '.join(Buffer.__members__)}")
+    known = [buffer.name for buffer in CAPACITY_KEYS]  # no tensor can be declared in the others
+    if spelling not in known:
+        raise InputError(f"there is no buffer {name!r}; the buffers are {', '.join(known)}")
     return Buffer[spelling]
 
 

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from npusim.chip import Buffer, load_chip
+from npusim.chip.figures import CAPACITY_KEYS
 from npusim.errors import InputError
 from npusim.kernels.problem import Config, Problem
 from npusim.runtime.host import current_host
@@ -191,7 +192,7 @@ def _search(task: Task, problem: Problem | None, tried: Tried, shape: dict[str, 
         kernel=task.kernel.name if problem is None else problem.name,
         shape=shape,
         chip=task.chip.name,
-        capacities={buffer.name: task.chip.capacity(buffer) for buffer in Buffer if buffer is not Buffer.GM},
+        capacities={buffer.name: task.chip.capacity(buffer) for buffer in CAPACITY_KEYS if buffer is not Buffer.GM},
         method=tried.method,
         points=tried.points,
         excluded=tried.excluded,

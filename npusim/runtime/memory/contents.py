@@ -41,7 +41,7 @@ class Contents:
         if plan.is_absurd:
             return
         places = [
-            self._place(trace, port.buffer, address)
+            self._place(trace, port.buffer, address, port.memory)
             for port, address in zip(plan.ports, addresses, strict=True)
         ]
         memories = [self._memory(key) for key, _ in places]
@@ -104,10 +104,10 @@ class Contents:
             self._known.pop((trace.index, buffer), None)
 
     @staticmethod
-    def _place(trace: Trace, buffer: Buffer, address: int) -> tuple[_MemoryKey, int]:
+    def _place(trace: Trace, buffer: Buffer, address: int, memory: int = 0) -> tuple[_MemoryKey, int]:
         if buffer is _GM:
             return (-1, address >> GM_SHIFT), address & GM_OFFSET_MASK
-        return (trace.owners[buffer], buffer), address
+        return (trace.owners[memory or buffer], buffer), address
 
     def _memory(self, key: _MemoryKey) -> Array:
         memory = self._memories.get(key)
