@@ -7,6 +7,7 @@ from npusim.api.dtypes import DataType, element_of
 from npusim.api.numeric import integer
 from npusim.api.site import here
 from npusim.api.tensor import BaseTensor
+from npusim.chip import Buffer
 from npusim.errors import InputError
 from npusim.isa.copies import atomics, pad_register
 from npusim.isa.copies.blocks import DataCopyParams, copy_blocks, copy_count
@@ -22,6 +23,7 @@ from npusim.isa.copies.padded import (
 )
 from npusim.isa.copies.slices import Shape, SliceInfo, copy_slice
 from npusim.isa.cube.fixpipe import DataCopyCO12DstParams, copy_from_l0c
+from npusim.isa.cube.shared import in_second_ub
 from npusim.runtime.memory.positions import TPosition
 
 __all__ = [
@@ -37,6 +39,7 @@ __all__ = [
     "Nz2NdParamsFull",
     "SliceInfo",
     "data_copy",
+    "data_copy_l1_to_ub",
     "data_copy_pad",
     "pad_t",
     "set_atomic_add",
@@ -93,6 +96,20 @@ def data_copy(dst: BaseTensor, src: BaseTensor, count: Any = None, *more: Any, *
                 f"data_copy has no form that takes ({_type_names(*arguments)}) after its tensors; pass a whole "
                 "count, a DataCopyParams, Nd2NzParams, Nz2NdParamsFull or DataCopyCO12DstParams, or slices"
             )
+
+
+def data_copy_l1_to_ub(
+    dst: BaseTensor, src: BaseTensor, count: int | DataCopyParams, sub_block_id: int = 0
+) -> None:
+    """`data_copy` from L1 into the UB of vector core `sub_block_id`, by a count or a DataCopyParams."""
+    if sub_block_id not in (0, 1) or (dst.port.buffer, src.port.buffer) != (Buffer.UB, Buffer.L1):
+        raise InputError("data_copy_l1_to_ub takes a dst in UB, a src in L1 and a sub_block_id of 0 or 1")
+    core, where = here()
+    target = in_second_ub(dst) if sub_block_id else dst
+    if isinstance(count, DataCopyParams):
+        copy_blocks(core, where, target, src, count)
+    else:
+        copy_count(core, where, target, src, integer(count))
 
 
 def data_copy_pad(

@@ -6,23 +6,32 @@ from typing import Any
 from npusim.api.site import here
 from npusim.api.tensor import BaseTensor
 from npusim.chip import Buffer
-from npusim.errors import InputError, Unsupported
+from npusim.errors import InputError
 from npusim.isa.cube import fixpipe as drain
 from npusim.isa.cube import mmad as product
 from npusim.isa.cube.conversions import QuantModes
-from npusim.isa.cube.fixpipe import CO2Layout, FixpipeConfig, FixpipeParamsV220
+from npusim.isa.cube.drain import CO2Layout
+from npusim.isa.cube.fixpipe import FIXPIPE_OPTIONS, FixpipeConfig, FixpipeParamsV220
+from npusim.isa.cube.fixpipe_3510 import FixpipeParamsArch3510, Nz2DnParams, Nz2NdParams, fixpipe_3510
 from npusim.isa.cube.mmad import MmadParams
+from npusim.isa.cube.mmad_mx import mmad_mx as scaled_product
+from npusim.isa.cube.products import FP4
 from npusim.program.findings import Location, rule
 from npusim.runtime.core import Core
 
 __all__ = [
     "CO2Layout",
     "FixpipeConfig",
+    "FixpipeParamsArch3510",
+    "FixpipeParamsC310",
     "FixpipeParamsV220",
     "MmadParams",
+    "Nz2DnParams",
+    "Nz2NdParams",
     "QuantModes",
     "fixpipe",
     "mmad",
+    "mmad_mx",
     "set_fix_pipe_pre_quant_flag",
     "set_hf32_mode",
     "set_hf32_trans_mode",
@@ -43,11 +52,17 @@ PYASC_FIXPIPE_TARGET = rule(
 )
 
 _ROW_MAJOR = FixpipeConfig.cfg_row_major()
-_IS_ROW_MAJOR = {CO2Layout.ROW_MAJOR: True, CO2Layout.NZ: False}
+_FIXPIPE_PARAMS = (FixpipeParamsV220, FixpipeParamsArch3510)
+FixpipeParamsC310 = FixpipeParamsArch3510
 
 
 def mmad(dst: BaseTensor, fm: BaseTensor, filter: BaseTensor, bias: Any = None, params: Any = None) -> None:
-    """`dst = init + fm x filter`, as `mmad(dst, fm, filter, [bias,] params)`; see MmadParams for `init`."""
+    """`dst = init + fm x filter`, as `mmad(dst, fm, filter, [bias,] params)`; see MmadParams for `init`.
+
+    The cube multiplies float4 with block scales only, so for that this is `mmad_mx`.
+    """
+    if fm.port.dtype in FP4:
+        return mmad_mx(dst, fm, filter, bias, params)
     core, where = here()
     if params is None:
         bias, params = None, bias
@@ -58,24 +73,41 @@ def mmad(dst: BaseTensor, fm: BaseTensor, filter: BaseTensor, bias: Any = None, 
     product.mmad(core, where, dst, fm, filter, params, bias)
 
 
+def mmad_mx(
+    dst: BaseTensor, fm: BaseTensor, filter: BaseTensor, bias: Any = None, params: Any = None
+) -> None:
+    """`mmad` of float8 or float4, with each 32 elements along k scaled by what `load_data` put beside them."""
+    core, where = here()
+    if params is None:
+        bias, params = None, bias
+    if type(params) is not MmadParams:
+        raise InputError(f"mmad_mx takes an MmadParams last, not {type(params).__name__}")
+    scaled_product(core, where, core.machine.program.capacities, dst, fm, filter, params, bias)
+
+
 def fixpipe(
     dst: BaseTensor, src: BaseTensor, cbuf_workspace: Any = None, params: Any = None, config: Any = _ROW_MAJOR
 ) -> None:
     """Move a result out of L0C, as `fixpipe(dst, src, [cbuf_workspace,] params, config)`."""
     core, where = here()
-    if type(cbuf_workspace) is FixpipeParamsV220:
+    if type(cbuf_workspace) in _FIXPIPE_PARAMS:
         cbuf_workspace, params, config = None, cbuf_workspace, params or config
     if callable(config):  # pyasc's own default is the method, uncalled
         config = config()
-    if type(params) is not FixpipeParamsV220 or type(config) is not FixpipeConfig:
-        raise InputError("fixpipe takes (dst, src, [cbuf_workspace,] FixpipeParamsV220, [FixpipeConfig])")
-    row_major = _IS_ROW_MAJOR.get(config.layout)
-    if row_major is None:
-        raise Unsupported(f"fixpipe with CO2Layout.{CO2Layout(config.layout).name}")
+    if type(params) not in _FIXPIPE_PARAMS or type(config) is not FixpipeConfig:
+        raise InputError(
+            "fixpipe takes (dst, src, [cbuf_workspace,] FixpipeParamsV220 or FixpipeParamsArch3510, [FixpipeConfig])"
+        )
+    if config.is_to_ub is not None and core.target.arch == 3510:
+        _check_destination(core, where, dst.port.buffer, config.is_to_ub)
+    if type(params) is FixpipeParamsArch3510:
+        return fixpipe_3510(core, where, dst, src, params, config.layout, cbuf_workspace)
+    if config.layout == CO2Layout.COLUMN_MAJOR:
+        raise InputError("fixpipe to CO2Layout.COLUMN_MAJOR takes a FixpipeParamsArch3510")
     if core.machine.options.portability and dst.port.buffer is not Buffer.GM:
         message = f"pyasc's fixpipe writes GM only, not {dst.port.buffer.name}; use data_copy with"
         core.report(PYASC_FIXPIPE_TARGET, where, f"{message} DataCopyCO12DstParams")
-    drain.fixpipe(core, where, dst, src, params, row_major, cbuf_workspace)
+    drain.fixpipe(core, where, dst, src, params, config.layout == CO2Layout.ROW_MAJOR, cbuf_workspace)
 
 
 def set_fix_pipe_pre_quant_flag(config: int) -> None:
@@ -95,6 +127,17 @@ def set_hf32_trans_mode(trans_mode: bool) -> None:
 
 def set_mm_layout_transform(mm_layout_mode: bool) -> None:
     """Choose the order in which the cube produces fractals. No result depends on it, and timing ignores it."""
+
+
+def _check_destination(core: Core, where: Location, buffer: Buffer, is_to_ub: bool) -> None:
+    written = Buffer.UB if is_to_ub else Buffer.L1
+    if buffer not in (Buffer.GM, written):
+        core.report(
+            FIXPIPE_OPTIONS,
+            where,
+            f"fixpipe: dst is in {buffer.name}, but with this FixpipeConfig the chip writes that address of "
+            f"{written.name}; set its is_to_ub to {not is_to_ub}",
+        )
 
 
 def _report_pyasc_defects(core: Core, where: Location, p: MmadParams) -> None:

@@ -8,8 +8,8 @@ from npusim.tensors import DataType as Element
 
 __all__ = [
     "DataType", "KnownTypes", "bfloat16", "bit", "bool_", "double", "float4_e1m2", "float4_e2m1", "float8_e4m3",
-    "float8_e5m2", "float8_e8m0", "float16", "float32", "float64", "float_", "half", "hifloat8", "int1", "int4", "int8", "int16",
-    "int32", "int64", "int_", "uint8", "uint16", "uint32", "uint64", "void",
+    "float8_e5m2", "float8_e8m0", "float16", "float32", "float64", "float_", "half", "hifloat8", "int1", "int4",
+    "int8", "int16", "int32", "int64", "int_", "uint8", "uint16", "uint32", "uint64", "void",
 ]  # fmt: skip
 
 _WITHOUT_ELEMENT = {"void": 0, "int1": 1}  # their widths; in memory they take a byte

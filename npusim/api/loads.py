@@ -28,6 +28,7 @@ from npusim.isa.load import (
     LoadDataRepeatParam,
     LoadImageToLocalParams,
 )
+from npusim.isa.load.scales import LoadData2DMxParams, load_scales, scales_of
 
 __all__ = [
     "AippChannelPaddingParams",
@@ -40,6 +41,7 @@ __all__ = [
     "AippSwapParams",
     "FmatrixMode",
     "InitConstValueParams",
+    "LoadData2DMxParams",
     "LoadData2DParams",
     "LoadData2DParamsV2",
     "LoadData2dTransposeParams",
@@ -53,6 +55,7 @@ __all__ = [
     "load_data",
     "load_data_with_transpose",
     "load_image_to_local",
+    "load_mx_scales",
     "set_aipp_functions",
     "set_fmatrix",
     "set_load_data_boundary",
@@ -68,10 +71,28 @@ class FmatrixMode(IntEnum):
     FMATRIX_RIGHT = 1
 
 
-def load_data(dst: LocalTensor, src: BaseTensor, params: load.LoadParams) -> None:
-    """Load fractals (2D, 2Dv2) or an img2col window (3Dv1, 3Dv2, 3Dv2Pro), as the type of `params` says."""
+def load_data(dst: LocalTensor, src: BaseTensor, params: Any, *mx: Any) -> None:
+    """Load fractals (2D, 2Dv2) or an img2col window (3Dv1, 3Dv2, 3Dv2Pro), as the type of `params` says.
+
+    `load_data(dst, src, src_mx, LoadData2DParamsV2, LoadData2DMxParams)` loads a matrix and its block scales.
+    """
     core, where = here()
-    load.load_data(core, where, dst, src, params)
+    if not mx:
+        return load.load_data(core, where, dst, src, params)
+    if not isinstance(params, BaseTensor) or tuple(map(type, mx)) != (LoadData2DParamsV2, LoadData2DMxParams):
+        raise InputError(
+            "load_data with scales takes (dst, src, src_mx, LoadData2DParamsV2, LoadData2DMxParams)"
+        )
+    matrix, scales = mx
+    if (matrix.m_step and matrix.k_step) or not (scales.x_step and scales.y_step):
+        load.load_data(core, where, dst, src, matrix)
+    load_mx_scales(dst, params, scales)
+
+
+def load_mx_scales(dst: LocalTensor, src_mx: BaseTensor, params: LoadData2DMxParams) -> None:
+    """Load only the block scales of the matrix at `dst`."""
+    core, where = here()
+    load_scales(core, where, scales_of(dst, core.machine.program.capacities), src_mx, params)
 
 
 def load_data_with_transpose(dst: LocalTensor, src: LocalTensor, params: load.TransposeParams) -> None:

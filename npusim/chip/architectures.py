@@ -31,8 +31,14 @@ ARCHITECTURES = {
     2201: Architecture("910B1", {CoreKind.CUBE: _all_but(Pipe.V), CoreKind.VECTOR: _VECTOR}),
     3002: Architecture("310B1", {CoreKind.FUSED: tuple(Pipe)}),
     3102: Architecture("610Lite", {CoreKind.FUSED: tuple(Pipe)}, pipes_documented=False),
-    3510: Architecture("950PR_9589", {CoreKind.CUBE: _all_but(Pipe.V, Pipe.MTE3), CoreKind.VECTOR: _VECTOR}, block_scales=True),
-    5102: Architecture("MC62CM12AA", {CoreKind.FUSED: tuple(Pipe)}, pipes_documented=False, block_scales=True),
+    3510: Architecture(
+        "950PR_9589",
+        {CoreKind.CUBE: _all_but(Pipe.V, Pipe.MTE3), CoreKind.VECTOR: _VECTOR},
+        block_scales=True,
+    ),
+    5102: Architecture(
+        "MC62CM12AA", {CoreKind.FUSED: tuple(Pipe)}, pipes_documented=False, block_scales=True
+    ),
 }
 
 

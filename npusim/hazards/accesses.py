@@ -55,7 +55,12 @@ class Recipe:
         site = self.sites[key] = Site(
             [(spans[footprint], mode, ports[footprint.operand].memory) for footprint, mode in self._on_chip],
             [
-                Flow(step, spans.get(step.dst) if step.dst else None, tuple(map(spans.get, step.sources)), ports[step.dst.operand if step.dst else 0].memory)
+                Flow(
+                    step,
+                    spans.get(step.dst) if step.dst else None,
+                    tuple(map(spans.get, step.sources)),
+                    ports[step.dst.operand if step.dst else 0].memory,
+                )
                 for step in steps
             ],
             not any(map(leaves_undefined, steps)),

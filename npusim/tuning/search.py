@@ -192,7 +192,9 @@ def _search(task: Task, problem: Problem | None, tried: Tried, shape: dict[str, 
         kernel=task.kernel.name if problem is None else problem.name,
         shape=shape,
         chip=task.chip.name,
-        capacities={buffer.name: task.chip.capacity(buffer) for buffer in CAPACITY_KEYS if buffer is not Buffer.GM},
+        capacities={
+            buffer.name: task.chip.capacity(buffer) for buffer in CAPACITY_KEYS if buffer is not Buffer.GM
+        },
         method=tried.method,
         points=tried.points,
         excluded=tried.excluded,

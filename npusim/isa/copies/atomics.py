@@ -122,4 +122,5 @@ def _combining(step: Move | Compute, combine: np.ufunc, dtype: DataType) -> Comp
 def _retyped(cells: Footprint, dtype: DataType) -> Footprint:
     width = dtype.numpy.itemsize
     shape = (*cells.shape[:-1], cells.shape[-1] * cells.width // width)
-    return Footprint(cells.operand, cells.offset, shape, (*cells.strides[:-1], width), dtype.numpy)
+    strides = cells.strides if cells.width == width else (*cells.strides[:-1], width)
+    return Footprint(cells.operand, cells.offset, shape, strides, dtype.numpy)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from npusim.isa.narrow_floats import Rounding, to_narrow
 from npusim.program.footprint import Array
 from npusim.tensors.dtypes import DataType
 
@@ -20,12 +21,28 @@ class QuantModes(IntEnum):
     VQF322B8_PRE = 6
     REQ8 = 7
     VREQ8 = 8
+    QF322FP8_PRE = 9
+    VQF322FP8_PRE = 10
+    QF322HIF8_PRE = 11
+    VQF322HIF8_PRE = 12
+    QF322HIF8_PRE_HYBRID = 13
+    VQF322HIF8_PRE_HYBRID = 14
+    QS322BF16_PRE = 15
+    VQS322BF16_PRE = 16
+    QF322F16_PRE = 17
+    VQF322F16_PRE = 18
+    QF322BF16_PRE = 19
+    VQF322BF16_PRE = 20
+    QF322F32_PRE = 21
+    VQF322F32_PRE = 22
 
 
 class Conversion(NamedTuple):
     types: tuple[tuple[DataType, DataType], ...]  # (from, to)
     scaled: bool = False
     per_column: bool = False
+    only_on: int | None = None  # an architecture
+    rounding: Rounding = "rint"
 
 
 _F32, _I32 = DataType.FP32, DataType.INT32
@@ -42,6 +59,20 @@ CONVERSIONS = {
     QuantModes.VQF322B8_PRE: Conversion(_F32_TO_BYTES, scaled=True, per_column=True),
     QuantModes.REQ8: Conversion(_I32_TO_BYTES, scaled=True),
     QuantModes.VREQ8: Conversion(_I32_TO_BYTES, scaled=True, per_column=True),
+}
+_OF_3510: dict[str, tuple[DataType, DataType, Rounding]] = {
+    "QF322FP8_PRE": (_F32, DataType.FP8E4M3, "rint"),
+    "QF322HIF8_PRE": (_F32, DataType.HF8, "round"),
+    "QF322HIF8_PRE_HYBRID": (_F32, DataType.HF8, "hybrid"),
+    "QS322BF16_PRE": (_I32, DataType.BF16, "rint"),
+    "QF322F16_PRE": (_F32, DataType.FP16, "rint"),
+    "QF322BF16_PRE": (_F32, DataType.BF16, "rint"),
+    "QF322F32_PRE": (_F32, _F32, "rint"),
+}
+CONVERSIONS |= {
+    QuantModes[prefix + name]: Conversion(((source, result),), True, bool(prefix), 3510, rounding)
+    for name, (source, result, rounding) in _OF_3510.items()
+    for prefix in ("", "V")
 }
 
 # The 64-bit parameter of the scaled modes.
@@ -67,7 +98,9 @@ def converter(
         if scaled:
             words = parameters.view(np.int64)
             values = _scale(values, words, may_shift)
-            if result.bits == 8:
+            if result.bits == 8 and result.is_float:
+                values = to_narrow(values, result, CONVERSIONS[mode].rounding)
+            elif result.bits == 8:
                 values = _to_bytes(values, words)
         return values.astype(dtype, copy=False)
 

@@ -1,27 +1,32 @@
 """Fixpipe: results leave L0C as rows (ND) or as fractals (NZ), converted on the way."""
 
-from collections.abc import Iterator
-from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 from msgspec import Struct
-from msgspec.structs import astuple, replace
+from msgspec.structs import astuple
 
 from npusim.chip.hardware import Buffer
 from npusim.errors import InputError
 from npusim.isa.copies.atomics import ATOMIC, Atomic, under_atomic_mode
 from npusim.isa.copies.draft import CopyDraft
 from npusim.isa.copies.paths import Form
-from npusim.isa.cube.conversions import CONVERSIONS, SCALE_MASK, SIGNED_BIT, QuantModes, converter
+from npusim.isa.cube.conversions import CONVERSIONS, SCALE_MASK, SIGNED_BIT, QuantModes
+from npusim.isa.cube.drain import CO2Layout, Drain, drain_steps
 from npusim.isa.cube.shared import LINE, checked_unit_flag, start_of
-from npusim.isa.draft import BLOCK, DTYPE_MISMATCH, FIELD_RANGE, NO_PATH, ceil_div, round_up
+from npusim.isa.draft import (
+    BLOCK,
+    DTYPE_MISMATCH,
+    FIELD_RANGE,
+    NO_PATH,
+    UNSUPPORTED_DTYPE,
+    ceil_div,
+    round_up,
+)
 from npusim.isa.issuer import Issuer
 from npusim.program.findings import Location, rule
 from npusim.program.footprint import Footprint
 from npusim.program.operands import Operand
 from npusim.program.plan import Plan, Port, Target
-from npusim.program.steps import Compute, Move
 from npusim.tensors.dtypes import DataType
 
 FIXPIPE_OPTIONS = rule(
@@ -36,19 +41,13 @@ QUANT_PARAMETER = rule(
 
 PRE_QUANT = "fixpipe_pre_quant"  # the register that gives `data_copy` from L0C its deq_scalar
 _NARROW_NZ_INTO_L1 = (2201,)
-_SHIFTS_FIRST = (2201,)
-
-
-class CO2Layout(IntEnum):
-    NZ = 0
-    ROW_MAJOR = 1
-    COLUMN_MAJOR = 2
 
 
 class FixpipeConfig(Struct, frozen=True):
-    """The layout of Fixpipe's output."""
+    """The layout of Fixpipe's output. On 3510 `is_to_ub` picks UB or L1; None takes dst's buffer."""
 
     layout: CO2Layout
+    is_to_ub: bool | None = None
 
     @classmethod
     def cfg_nz(cls) -> "FixpipeConfig":
@@ -57,6 +56,10 @@ class FixpipeConfig(Struct, frozen=True):
     @classmethod
     def cfg_row_major(cls) -> "FixpipeConfig":
         return cls(CO2Layout.ROW_MAJOR)
+
+    @classmethod
+    def cfg_column_major(cls) -> "FixpipeConfig":
+        return cls(CO2Layout.COLUMN_MAJOR)
 
 
 class FixpipeParamsV220(Struct):
@@ -91,15 +94,6 @@ class DataCopyCO12DstParams(Struct):
     relu_pre: int = 0
     channel_split: bool = False
     nz2nd_en: bool = False
-
-
-class _Columns(NamedTuple):
-    """Columns from `first` on, as (groups, parts, width), and where they go; all in elements."""
-
-    first: int
-    shape: tuple[int, int, int]
-    dst_offset: int
-    dst_strides: tuple[int, int, int]  # of a row, a group and a part
 
 
 def fixpipe(
@@ -153,83 +147,57 @@ def _plan(
     draft.has_vendor_ids = name == "data_copy"
     if not draft.route(Form.FIXPIPE) or draft.is_empty(n_size=p.n_size, m_size=p.m_size, nd_num=p.nd_num):
         return draft.nothing()
-    p = _checked_fields(draft, p, nd)
-    _check_options(draft, p, nd)
+    layout, most_rows = (CO2Layout.ROW_MAJOR, 8192) if nd else (CO2Layout.NZ, None)
+    drain = checked_drain(draft, p, layout, most_rows, "elements" if nd else "blocks")
+    matrices = draft.field("nd_num", p.nd_num, unit="matrices")
+    if not nd:
+        drain.dst_stride = drain.dst_stride * BLOCK * 8 // draft.dst.bits
+        draft.bounds_hints[0] = "for NZ, dst_stride counts 32 B blocks"
+    elif matrices != 1:
+        drain.matrices = matrices
+        drain.src_matrix_stride = LINE * draft.field(
+            "src_nd_stride", p.src_nd_stride, 512, low=1, unit="fractals"
+        )
+        drain.dst_matrix_stride = draft.field("dst_nd_stride", p.dst_nd_stride, low=1, unit="elements")
+    return plan_drains(draft, [drain], atomic, "the 32 B blocks")
+
+
+def plan_drains(
+    draft: CopyDraft, drains: list[Drain], atomic: Atomic | None, nz_unit: str = "the elements"
+) -> Plan:
+    """The plan of a whole result, or of its two equal halves."""
+    p, size = drains[0], draft.dst.bits // 8
+    _check_options(draft, p, p.layout is not CO2Layout.NZ)
     if not _check_conversion(draft, p):
         return draft.nothing()
-    if not nd:
-        p = replace(p, nd_num=1, n_size=round_up(p.n_size, 8 if p.is_channel_split else LINE))
-    size = draft.dst.bits // 8
-    steps = [_step(draft, p, columns) for columns in _columns(p, nd, size) if all(columns.shape)]
-    if nd:
-        rows = Footprint(0, 0, (p.nd_num, p.m_size, p.n_size), (p.dst_nd_stride, p.dst_stride, 1))
-        draft.warn_of_overlap(rows, f"for ND, dst_stride counts elements and should be at least {p.n_size:,}")
-    elif steps:
-        draft.warn_of_overlap(steps[0].dst, "for NZ, dst_stride counts the 32 B blocks of a group of columns")
-        draft.bounds_hints[0] = "for NZ, dst_stride counts 32 B blocks"
+    steps = [step for drain in drains for step in drain_steps(draft, drain)]
+    if p.layout is CO2Layout.NZ:
+        bursts = ceil_div(p.n_size, p.group_width(size))
+        if steps:
+            draft.warn_of_overlap(steps[0].dst, f"for NZ, dst_stride counts {nz_unit} of a group of columns")
+    else:
+        is_nd = p.layout is CO2Layout.ROW_MAJOR
+        bursts, length = (p.m_size, p.n_size) if is_nd else (p.n_size, p.m_size)
+        draft.warn_of_overlap(
+            Footprint(0, 0, (p.matrices, bursts, length), (p.dst_matrix_stride, p.dst_stride, 1)),
+            f"for {'ND' if is_nd else 'DN'}, dst_stride counts elements and should be at least {length:,}",
+        )
     draft.bounds_hints[1] = f"each {LINE} columns start src_stride, {p.src_stride:,}, rows after the last"
-    elements = p.nd_num * p.m_size * p.n_size
+    matrices = len(drains) * p.matrices
     return draft.transfer(
         under_atomic_mode(draft, steps, atomic),
-        elements * size,
+        matrices * p.m_size * p.n_size * size,
         unit_flag=p.unit_flag,
-        bursts=p.nd_num * p.m_size if nd else ceil_div(p.n_size, _group_width(p, size)),
-        style="nz2nd" if nd else "plain",
-        source_bytes=draft.nbytes(elements),
+        bursts=matrices * bursts,
+        style="plain" if p.layout is CO2Layout.NZ else "nz2nd",
+        source_bytes=draft.nbytes(matrices * p.m_size * p.n_size),
     )
 
 
-def _group_width(p: FixpipeParamsV220, size: int) -> int:
-    """How many columns lie side by side in NZ output."""
-    return 8 if p.is_channel_split else 2 * LINE if size == 1 else LINE
-
-
-def _columns(p: FixpipeParamsV220, nd: bool, size: int) -> Iterator[_Columns]:
-    """The whole groups of columns, then the rest. A part never crosses a fractal of the source."""
-    pitch = p.dst_stride * BLOCK // size
-    if nd:
-        groups, rest = divmod(p.n_size, LINE)
-        yield _Columns(0, (groups, 1, LINE), 0, (p.dst_stride, LINE, 0))
-        yield _Columns(groups * LINE, (1, 1, rest), groups * LINE, (p.dst_stride, 0, 0))
-    elif p.is_channel_split:
-        groups, rest = divmod(p.n_size, LINE)
-        yield _Columns(0, (groups, 2, 8), 0, (8, 2 * pitch, pitch))
-        yield _Columns(groups * LINE, (1, 1, rest), 2 * groups * pitch, (8, 0, 0))
-    else:
-        parts = _group_width(p, size) // LINE
-        groups, rest = divmod(p.n_size, parts * LINE)
-        yield _Columns(0, (groups, parts, LINE), 0, (parts * LINE, pitch, LINE))
-        yield _Columns(p.n_size - rest, (1, 1, rest), groups * pitch, (LINE, 0, 0))
-
-
-def _step(draft: CopyDraft, p: FixpipeParamsV220, columns: _Columns) -> Move | Compute:
-    def cells(operand: int, offset: int, strides: tuple[int, ...]) -> Footprint:
-        dtype = draft.ports[operand].dtype.numpy
-        in_bytes = tuple(stride * dtype.itemsize for stride in (*strides, 1))
-        return Footprint(
-            operand, offset * dtype.itemsize, (p.nd_num, p.m_size, *columns.shape), in_bytes, dtype
-        )
-
-    def in_source(column: int) -> int:
-        return column // LINE * LINE * p.src_stride + column % LINE
-
-    _, parts, width = columns.shape
-    dst = cells(0, columns.dst_offset, (p.dst_nd_stride, *columns.dst_strides))
-    across = (in_source(parts * width), in_source(width))
-    src = cells(1, in_source(columns.first), (LINE * LINE * p.src_nd_stride, LINE, *across))
-    may_shift = draft.arch in _SHIFTS_FIRST and draft.src.dtype is DataType.INT32
-    convert = converter(p.quant_pre, draft.dst.dtype, p.relu_en, p.deq_scalar, may_shift)
-    if convert is None:
-        return Move(dst, src)
-    if not CONVERSIONS[p.quant_pre].per_column:
-        return Compute(dst, (src,), convert)
-    strides = (0, 0, 8 * parts * width, 8 * width, 8)
-    return Compute(
-        dst, (src, Footprint(2, 8 * columns.first, (1, 1, *columns.shape), strides, np.uint64)), convert
-    )
-
-
-def _checked_fields(draft: CopyDraft, p: FixpipeParamsV220, nd: bool) -> FixpipeParamsV220:
+def checked_drain(
+    draft: CopyDraft, p: Any, layout: CO2Layout, most_rows: int | None, stride_unit: str
+) -> Drain:
+    """Check the fields that every parameter struct has, and give one matrix as the chip would see it."""
     if p.quant_pre not in CONVERSIONS:
         raise InputError(f"{draft.name}: quant_pre is {p.quant_pre!r}, which is not one of QuantModes")
     if not isinstance(p.deq_scalar, int):
@@ -237,34 +205,29 @@ def _checked_fields(draft: CopyDraft, p: FixpipeParamsV220, nd: bool) -> Fixpipe
             f"{draft.name}: deq_scalar is {p.deq_scalar!r}, but it holds bits; for a scale, pass "
             "int(numpy.float32(scale).view(numpy.uint32))"
         )
-    p = replace(
-        p,
-        n_size=draft.field("n_size", p.n_size, 4095, unit="columns"),
-        m_size=draft.field("m_size", p.m_size, 8192 if nd else None, unit="rows"),
-        src_stride=draft.field("src_stride", p.src_stride, unit="rows"),
-        dst_stride=draft.field(
-            "dst_stride", p.dst_stride, low=1, bits=32, unit="elements" if nd else "blocks"
-        ),
-        quant_pre=QuantModes(p.quant_pre),
-        deq_scalar=p.deq_scalar % (1 << 64),
-        nd_num=draft.field("nd_num", p.nd_num, unit="matrices"),
-        unit_flag=checked_unit_flag(draft, p.unit_flag),
+    drain = Drain(
+        layout,
+        draft.field("n_size", p.n_size, 4095, unit="columns"),
+        draft.field("m_size", p.m_size, most_rows, unit="rows"),
+        draft.field("src_stride", p.src_stride, unit="rows"),
+        draft.field("dst_stride", p.dst_stride, low=1, bits=32, unit=stride_unit),
+        QuantModes(p.quant_pre),
+        p.deq_scalar % (1 << 64),
+        p.relu_en,
+        checked_unit_flag(draft, p.unit_flag),
+        p.is_channel_split,
     )
-    if nd and p.nd_num > 1:
-        p.src_nd_stride = draft.field("src_nd_stride", p.src_nd_stride, 512, low=1, unit="fractals")
-        p.dst_nd_stride = draft.field("dst_nd_stride", p.dst_nd_stride, low=1, unit="elements")
-    else:
-        p.src_nd_stride = p.dst_nd_stride = 0
     multiple = 8 if p.is_channel_split else LINE
-    if not nd and p.n_size % multiple:
+    if layout is CO2Layout.NZ and drain.n_size % multiple:
         draft.report(
             FIELD_RANGE,
-            f"n_size is {p.n_size:,} columns, but NZ output needs a multiple of {multiple}; round it up",
+            f"n_size is {drain.n_size:,} columns, but NZ output needs a multiple of {multiple}; round it up",
         )
-    return p
+        drain.n_size = round_up(drain.n_size, multiple)
+    return drain
 
 
-def _check_options(draft: CopyDraft, p: FixpipeParamsV220, nd: bool) -> None:
+def _check_options(draft: CopyDraft, p: Drain, nd: bool) -> None:
     to_gm_as_float = draft.dst.buffer is Buffer.GM and draft.dst.dtype is DataType.FP32
     if p.is_channel_split and (nd or p.unit_flag or not to_gm_as_float):
         draft.report(
@@ -278,17 +241,24 @@ def _check_options(draft: CopyDraft, p: FixpipeParamsV220, nd: bool) -> None:
         )
 
 
-def _check_conversion(draft: CopyDraft, p: FixpipeParamsV220) -> bool:
+def _check_conversion(draft: CopyDraft, p: Drain) -> bool:
     """Whether the types, the mode and its parameters give a result."""
     conversion, types = CONVERSIONS[p.quant_pre], (draft.src.dtype, draft.dst.dtype)
     if types not in conversion.types:
-        fitting = " or ".join(mode.name for mode, other in CONVERSIONS.items() if types in other.types)
+        fitting = " or ".join(
+            mode.name
+            for mode, other in CONVERSIONS.items()
+            if types in other.types and other.only_on in (None, draft.arch)
+        )
         draft.report(
             DTYPE_MISMATCH,
             f"quant_pre {p.quant_pre.name} does not turn {types[0]} into {types[1]}; "
             f"{f'use {fitting}' if fitting else 'no mode does, so change the type of dst'}",
         )
         return False
+    if conversion.only_on not in (None, draft.arch):
+        message = f"architecture {draft.target.arch} has no quant_pre {p.quant_pre.name}"
+        draft.report(UNSUPPORTED_DTYPE, f"{message}; convert on the vector unit instead")
     if conversion.per_column:
         return _check_workspace(draft, p)
     if conversion.scaled and not p.deq_scalar & SCALE_MASK:
@@ -296,7 +266,7 @@ def _check_conversion(draft: CopyDraft, p: FixpipeParamsV220) -> bool:
             f"{p.quant_pre.name} has a scale of 0; put a float32's bits into bits 0 to 31 of its parameter"
         )
         draft.report(QUANT_PARAMETER, message)
-    elif conversion.scaled and draft.dst.bits == 8:
+    elif conversion.scaled and not draft.dst.dtype.is_float:
         signed = bool(p.deq_scalar >> SIGNED_BIT & 1)
         if signed != (draft.dst.dtype is DataType.INT8):
             draft.report(
@@ -307,9 +277,9 @@ def _check_conversion(draft: CopyDraft, p: FixpipeParamsV220) -> bool:
     return True
 
 
-def _check_workspace(draft: CopyDraft, p: FixpipeParamsV220) -> bool:
+def _check_workspace(draft: CopyDraft, p: Drain) -> bool:
     wanted = f"{p.quant_pre.name} takes a uint64 per column from cbuf_workspace"
-    if len(draft.ports) < 3:
+    if "cbuf_workspace" not in draft.roles:
         draft.report(FIXPIPE_OPTIONS, f"{wanted}, and there is none; pass an L1 tensor before the parameters")
         return False
     workspace = draft.ports[2]

@@ -7,9 +7,8 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from npusim.chip.hardware import Buffer, Pipe
-from npusim.isa.copies.draft import UNDOCUMENTED_DTYPE
 from npusim.isa.copies.paths import table_arch
-from npusim.isa.cube.products import FP4, PRODUCTS, SYNONYMS, cell_type, decoder
+from npusim.isa.cube.products import PRODUCTS, SYNONYMS, cell_type, decoder
 from npusim.isa.cube.shared import LINE, checked_unit_flag, start_of
 from npusim.isa.draft import (
     BLOCK,
@@ -40,7 +39,7 @@ BIAS_IGNORED = rule(
 IGNORED_OPTION = rule("mmad-option-ignored", "range", "warning", "An Mmad option has no effect on this chip.")
 
 HF32 = "hf32"  # the register: (on, rounds towards zero)
-_HF32_OFF = (False, False)
+HF32_OFF = (False, False)
 _MAX_SIZE = 4095
 _SELF_ORDERED_FRACTALS = 10
 _C, _A, _B, _BIAS = range(4)
@@ -100,24 +99,33 @@ def mmad(
     params: MmadParams,
     bias: Operand | None = None,
 ) -> None:
-    """With `cmatrix_source` and no `bias`, the bias is at the start of the bias table."""
-    values = (astuple(params), core.registers.get(HF32, _HF32_OFF))
+    fields, operands = mmad_operands(where, dst, fm, weights, params, bias)
+    core.issue(where, plan_mmad, (fields, core.registers.get(HF32, HF32_OFF)), *operands)
+
+
+def mmad_operands(
+    where: Location, dst: Operand, fm: Operand, weights: Operand, params: MmadParams, bias: Operand | None
+) -> tuple[tuple[Any, ...], tuple[Operand, ...]]:
+    """The fields and the operands. With `cmatrix_source` and no `bias`, the bias starts the bias table."""
     if bias is None and params.cmatrix_source and not params.starts_from_zero:
         bias = start_of(Buffer.BT, dst.port.dtype, where)
-    if bias is None:
-        core.issue(where, _plan, values, dst, fm, weights)
-    else:
-        core.issue(where, _plan, values, dst, fm, weights, bias)
+    return astuple(params), (dst, fm, weights) if bias is None else (dst, fm, weights, bias)
 
 
 def set_hf32(core: Issuer, *, on: bool | None = None, truncates: bool | None = None) -> None:
     """Set whether float32 inputs are cut to HF32, or how they are rounded to it."""
-    was_on, truncated = core.registers.get(HF32, _HF32_OFF)
+    was_on, truncated = core.registers.get(HF32, HF32_OFF)
     core.registers[HF32] = (was_on if on is None else on, truncated if truncates is None else truncates)
 
 
-def _plan(target: Target, ports: tuple[Port, ...], fields: tuple[Any, ...], hf32: tuple[bool, bool]) -> Plan:
-    draft, p = Draft("mmad", target, ports, ("dst", "fm", "filter", "bias")), MmadParams(*fields)
+def plan_mmad(
+    target: Target,
+    ports: tuple[Port, ...],
+    fields: tuple[Any, ...],
+    hf32: tuple[bool, bool],
+    name: str = "mmad",
+) -> Plan:
+    draft, p = Draft(name, target, ports, ("dst", "fm", "filter", "bias")), MmadParams(*fields)
     cube = CUBES[table_arch(target.arch)]
     if not _check_buffers(draft, cube):
         return draft.finish(Pipe.M)
@@ -165,7 +173,7 @@ def _steps(draft: Draft, cube: Cube, p: MmadParams, hf32: tuple[bool, bool]) -> 
         columns = decode_b(right).reshape(n1 * LINE, -1)[:, :k]
         product: Array = (rows @ columns.T).astype(total, copy=False)
         if init is not None:
-            product = _add(product, init)
+            product = add_initial(product, init)
         return product.reshape(c.shape).astype(c.dtype, copy=False)
 
     def spread(left: Array, right: Array, init: Array | None = None) -> Array:
@@ -187,7 +195,7 @@ def _steps(draft: Draft, cube: Cube, p: MmadParams, hf32: tuple[bool, bool]) -> 
     return steps
 
 
-def _add(product: Array, init: Array) -> Array:
+def add_initial(product: Array, init: Array) -> Array:
     """Add the old C, in fractals, or a bias row that stops at column n."""
     if init.ndim == 2:
         product[:, : init.shape[1]] += init
@@ -266,9 +274,6 @@ def _check_types(draft: Draft, p: MmadParams) -> bool:
             f"architecture {draft.target.arch} does not multiply {a} by {b} into {c}; "
             f"{f'make dst {results}' if results else f'it takes pairs of {inputs}'}",
         )
-    elif a in FP4:
-        message = f"the chip multiplies {a} with block scales only; npusim takes every scale as 1"
-        draft.report(UNDOCUMENTED_DTYPE, message)
     if a is DataType.INT4 and p.k % 2:
         draft.report(FIELD_RANGE, f"k is {p.k:,}, but must be even for int4; pad it with a zero")
     if a is DataType.INT4 and has_bias:

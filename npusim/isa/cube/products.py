@@ -11,7 +11,7 @@ from npusim.tensors.dtypes import DataType, unpack_nibbles
 
 _T = DataType
 _ALL = (1001, 2002, 2201, 3002, 3510)
-_FP8 = (_T.FP8E4M3, _T.FP8E5M2)
+FP8 = (_T.FP8E4M3, _T.FP8E5M2)
 FP4 = (_T.FP4_E2M1, _T.FP4_E1M2)
 SYNONYMS = {_T.FP8: _T.FP8E4M3}
 
@@ -22,7 +22,7 @@ PRODUCTS: dict[tuple[DataType, DataType, DataType], tuple[int, ...]] = {
     (_T.FP32, _T.FP32, _T.FP32): (2201, 3002, 3510),
     (_T.BF16, _T.BF16, _T.FP32): (2201, 3002, 3510),
     (_T.INT4, _T.INT4, _T.INT32): (2002, 2201, 3002),
-    **{(a, b, _T.FP32): (3510,) for a, b in product(_FP8, _FP8)},
+    **{(a, b, _T.FP32): (3510,) for a, b in product(FP8, FP8)},
     (_T.HF8, _T.HF8, _T.FP32): (3510,),
     **{(a, b, _T.FP32): (3510,) for a, b in product(FP4, FP4)},
     (_T.FP16, _T.FP16, _T.FP16): (1001, 2002),

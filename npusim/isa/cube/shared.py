@@ -5,7 +5,7 @@ from npusim.isa.copies.paths import table_arch
 from npusim.isa.draft import FIELD_RANGE, Draft
 from npusim.program.findings import Location
 from npusim.program.operands import Operand, Region
-from npusim.program.plan import port
+from npusim.program.plan import port, second_ub_port
 from npusim.tensors.dtypes import DataType
 
 LINE = 16  # rows of any fractal, and columns of one in L0C
@@ -26,6 +26,11 @@ def checked_unit_flag(draft: Draft, unit_flag: int) -> int:
     else:
         return unit_flag
     return 0
+
+
+def in_second_ub(operand: Operand) -> Operand:
+    """The same address in the UB of the block's second vector core."""
+    return Operand(second_ub_port(operand.port.dtype), operand.address, operand.region)
 
 
 def start_of(buffer: Buffer, dtype: DataType, where: Location) -> Operand:

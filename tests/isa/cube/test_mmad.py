@@ -70,7 +70,6 @@ TYPES = [
     (2201, "int4", "int4", "int32"),
     (3510, "float8_e4m3fn", "float8_e5m2", "float32"),
     (3510, "hifloat8", "hifloat8", "float32"),
-    (3510, "float4_e2m1", "float4_e1m2", "float32"),
     (2002, "float16", "float16", "float16"),
     (2002, "uint8", "int8", "int32"),
     (1001, "uint8", "uint8", "uint32"),
@@ -83,7 +82,7 @@ def test_every_type_equals_numpy(arch, left, right, result, m):
     a, b = small((m, 70), left, 1), small((70, 21), right, 2)
     outcome, c = multiply(a, b, result, arch)
     assert c.tolist() == exact(a, b).tolist()
-    assert outcome.rules == ({"undocumented-dtype"} if "float4" in left else set())
+    assert not outcome.rules
 
 
 @given(
