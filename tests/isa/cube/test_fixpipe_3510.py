@@ -159,7 +159,7 @@ def test_only_the_ub_that_is_written_has_races_and_data(core):
     run, _ = both_ubs(write, filled=False)
     [finding] = run.errors
     assert f"bytes {8192 * (1 - core):,}-" in finding.message
-    assert run.("out", 8192 * core, 4).hops[1].instruction == "fixpipe"
+    assert run.origin("out", 8192 * core, 4).hops[1].instruction == "fixpipe"
 
 
 @pytest.mark.parametrize("core", [0, 1])

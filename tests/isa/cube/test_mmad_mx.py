@@ -34,10 +34,10 @@ def multiply(
     exponents = [rng.integers(125, 130, (lines, 2 * depth)) + by for lines, by in ((m, shift), (n, -shift))]
     c0 = 256 // DataType.of(left).bits
     in_l1 = [lay_out("A1", side, c0, True)[0] for side in sides]
-    dst, index = lay_out("CO1", np.zeros((m, n), "f4"), 16, True)
+    results = zeros("GM", m * n, "float32"), zeros("CO1", 1024, "float32")
     product = options.pop("call", asc.mmad_mx)
 
-    def instruction(c, a2, b2, a1, b1, a_scales, b_scales, table):
+    def instruction(out, c, a2, b2, a1, b1, a_scales, b_scales, table):
         for to, origin, scales, lines, wanted in zip(
             (a2, b2), (a1, b1), (a_scales, b_scales), (m, n), loads, strict=True
         ):
@@ -50,7 +50,7 @@ def multiply(
         params = asc.MmadParams(m, n, k, cmatrix_init_val=not bias, disable_gemv=True)
         product(c, a2, b2, *[table] * bias, params)
         asc.pipe_barrier(asc.PipeID.PIPE_ALL)
-        c.get_value(0)
+        asc.fixpipe(out, c, asc.FixpipeParamsArch3510(n, m, up(m, 16), n))
 
     in_l0 = [
         Tensor(at, side.values, offset or 1024 * c0 // 32)
@@ -58,7 +58,7 @@ def multiply(
     ]
     scales = [scale_fractals(side, 1, 2, 5) for side in exponents]
     outcome = execute(
-        instruction, dst, *in_l0, *in_l1, *scales, Tensor("C2", np.arange(32, dtype="f4")), arch=arch
+        instruction, *results, *in_l0, *in_l1, *scales, Tensor("C2", np.arange(32, dtype="f4")), arch=arch
     )
     a, b = (side.astype("f4").tolist() for side in sides)
     ea, eb = (side.tolist() for side in exponents)
@@ -70,7 +70,7 @@ def multiply(
         ]
         for i in range(m)
     ]
-    return outcome, outcome.dst[index].tolist(), expected
+    return outcome, outcome.dst.reshape(m, n).tolist(), expected
 
 
 FP8, FP4 = ("float8_e4m3fn", "float8_e5m2"), ("float4_e2m1", "float4_e1m2")
@@ -97,7 +97,7 @@ def test_mmad_scales_float4_but_not_float8():
 @pytest.mark.parametrize(("loads", "buffer"), [((False, True), "L0A_MX"), ((True, False), "L0B_MX")])
 def test_scales_that_were_never_loaded_are_reported(loads, buffer):
     outcome, _, _ = multiply(*FP8, loads=loads)
-    assert outcome.rules == {"undefined-scalar"}
+    assert outcome.rules == {"undefined-output"}
     assert buffer in outcome.text
 
 
