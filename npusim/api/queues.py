@@ -15,7 +15,7 @@ from npusim.api.site import here
 from npusim.api.sync import HardEvent, pipes_of
 from npusim.api.tensor import LocalTensor
 from npusim.errors import InputError
-from npusim.program.findings import Location
+from npusim.program.findings import Location, name_line
 from npusim.program.operands import Region
 from npusim.runtime.core import Core
 from npusim.runtime.memory.allocation import SECOND_TPIPE, Arena, Pool, pipe_of, release_event
@@ -191,7 +191,7 @@ class TPipe(_Allocator):
         core, where = here()
         earlier = pipe_of(core).opened
         if earlier is not None:
-            message = f"the TPipe of line {earlier.line} is still in use; share it, or destroy it first"
+            message = f"the TPipe of {name_line(earlier)} is still in use; share it, or destroy it first"
             core.report(SECOND_TPIPE, where, message, earlier)
         self._open(core, where)
 

@@ -11,7 +11,7 @@ from npusim.api.shapes import ShapeInfo
 from npusim.api.site import here
 from npusim.chip import Buffer
 from npusim.errors import InputError
-from npusim.program.findings import Location, Rule, rule
+from npusim.program.findings import Location, Rule, name_line, rule
 from npusim.program.operands import ALWAYS_CHECK, GM_OFFSET_MASK, Operand, Region
 from npusim.program.plan import port
 from npusim.runtime.core import Core
@@ -318,7 +318,7 @@ def _share_fault(new: Region, old: Region) -> None:
 def _empty_handle(made: Location) -> tuple[Rule, str, Location]:
     return (
         EMPTY_HANDLE,
-        f"is an empty handle, made on line {made.line}; give it pos, addr and tile_size, "
+        f"is an empty handle, made on {name_line(made)}; give it pos, addr and tile_size, "
         "or take it from a queue or a TBuf",
         made,
     )

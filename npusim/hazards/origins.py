@@ -9,7 +9,7 @@ import numpy as np
 from npusim.chip import Buffer
 from npusim.errors import InputError
 from npusim.hazards.places import argument_at, byte_addresses, limits
-from npusim.program.findings import Location
+from npusim.program.findings import Location, name_line
 from npusim.program.footprint import Array, Footprint
 from npusim.program.ranges import Ranges
 from npusim.program.records import Argument, Op, OpKind, Program, Trace
@@ -48,7 +48,9 @@ class Hop:
     def __str__(self) -> str:
         sources = " and ".join(map(str, self.sources))
         action = f"from {sources}" if self.copied else f"computed from {sources}" if sources else "set"
-        return f"{self.target}: {action} by {self.instruction} (line {self.location.line})"
+        chain = self.location.chain
+        lines = ", called from ".join(name_line(line, chain[-1]) for line in chain)
+        return f"{self.target}: {action} by {self.instruction} ({lines})"
 
 
 @dataclass(frozen=True)
@@ -221,6 +223,7 @@ def _backwards(
 def _position(program: Program, trace: Trace, line: int | Location, nth: int) -> int:
     """Where in a trace a line's n-th instruction is. The flags that come with an instruction do not count."""
     here = [op for op in program.ops if line in (op.location, op.location.line)]
+    here = here or [op for op in program.ops if any(line in (it, it.line) for it in op.location.callers)]
     counted = [op for op in here if op.kind in (OpKind.WORK, OpKind.POKE)] or here
     positions = np.flatnonzero(np.isin(np.array(trace.ops), [op.index for op in counted]))
     if not 1 <= nth <= len(positions):

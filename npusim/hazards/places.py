@@ -3,7 +3,7 @@
 import numpy as np
 
 from npusim.chip import Buffer
-from npusim.program.findings import Location
+from npusim.program.findings import name_line
 from npusim.program.footprint import Array, Footprint
 from npusim.program.operands import GM_SHIFT
 from npusim.program.ranges import Ranges
@@ -42,13 +42,8 @@ def name_bytes(program: Program, buffer: Buffer, ranges: Ranges) -> str:
         for tensor in program.declarations
         if tensor.buffer is buffer and tensor.start <= first and end <= tensor.start + tensor.nbytes
     ]
-    if len({(tensor.start, tensor.location) for tensor in holders}) != 1:
+    if len({(tensor.start, tensor.location.chain[0]) for tensor in holders}) != 1:
         return f"{buffer.name} {noun} {ranges}"
     _, start, _, declared = holders[0]
     address = f" (at address {start:,})" if start else ""
-    return f"{noun} {ranges.shifted(-start)} of the {buffer.name} tensor from line {declared.line}{address}"
-
-
-def name_line(line: Location, seen_from: Location) -> str:
-    """Another line, with its file only if that differs."""
-    return f"line {line.line}" if line.file == seen_from.file else str(line)
+    return f"{noun} {ranges.shifted(-start)} of the {buffer.name} tensor from {name_line(declared)}{address}"

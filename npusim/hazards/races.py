@@ -8,9 +8,9 @@ from msgspec import Struct
 from npusim.chip import Buffer, CoreKind, Pipe
 from npusim.hazards.clocks import Clock
 from npusim.hazards.history import Access, Mode
-from npusim.hazards.places import limits, name_bytes, name_line
+from npusim.hazards.places import limits, name_bytes
 from npusim.hazards.unordered_writes import Disputes
-from npusim.program.findings import FindingLog, Location, Rule, rule
+from npusim.program.findings import FindingLog, Location, Rule, name_line, rule
 from npusim.program.ranges import Ranges
 from npusim.program.records import Program
 

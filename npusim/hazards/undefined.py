@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from npusim.chip import Buffer
-from npusim.hazards.places import byte_addresses, limits, name_bytes, name_line
+from npusim.hazards.places import byte_addresses, limits, name_bytes
 from npusim.hazards.spans import Span, SpanTable
-from npusim.program.findings import FindingLog, rule
+from npusim.program.findings import FindingLog, name_line, rule
 from npusim.program.footprint import Array, Footprint
 from npusim.program.ranges import Ranges
 from npusim.program.records import Op, Program

@@ -1,5 +1,6 @@
 """Faults as data: the catalogue of rules, and the log that keeps each fault once per rule and location."""
 
+import re
 from collections.abc import Callable, Iterator
 from typing import Literal
 
@@ -31,6 +32,19 @@ class Location(Struct, frozen=True, cache_hash=True, order=True):
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}"
+
+    @property
+    def chain(self) -> "tuple[Location, ...]":
+        """This line and then its callers, each as a line alone."""
+        return Location(self.file, self.line), *self.callers
+
+
+def name_line(line: Location, seen_from: Location | None = None) -> str:
+    """How a message names a line: with its file, unless that is the file of `seen_from`.
+
+    A finding's message can leave `seen_from` out, since the log shortens the lines of the finding's own file.
+    """
+    return f"line {line.line}" if seen_from is not None and line.file == seen_from.file else str(line)
 
 
 class Rule(Struct, frozen=True, cache_hash=True):
@@ -66,7 +80,11 @@ class Finding(Struct):
     count: int = 1
 
     def __str__(self) -> str:
-        return f"{self.location}: {self.severity}: {self.message} [{self.rule}]"
+        lines = [f"{self.location}: {self.severity}: {self.message} [{self.rule}]"]
+        lines += [f"    called from {caller}" for caller in self.location.callers]
+        if self.related is not None and self.related.callers and self.related != self.location:
+            lines.append(f"    see {', called from '.join(map(str, self.related.chain))}")
+        return "\n".join(lines)
 
 
 class FindingLog:
@@ -96,6 +114,7 @@ class FindingLog:
             earlier.vendor_rule = earlier.vendor_rule or vendor_rule
             return
         text = message if isinstance(message, str) else message()
+        text = re.sub(rf"(?<![^\s(]){re.escape(location.file)}:(?=\d)", "line ", text)
         finding = Finding(rule.kind, rule.severity, rule.name, text, location, related, vendor_rule)
         self._seen[rule, location] = finding
         if self._admit(finding):

@@ -37,19 +37,25 @@ def explanation_text(explanation: Explanation, base: str | None = None) -> str:
 
 
 class _Places:
-    """Names lines briefly: by number alone in the file that takes most time."""
+    """Names lines briefly: by number alone in the file that takes most time, and each before its caller."""
 
     def __init__(self, why: Explanation) -> None:
         self._main = next((line.location.file for line in why.lines if line.location.line), None)
+        self._has_calls = any(line.location.callers for line in why.lines)
 
     def legend(self, base: str | None) -> list[str]:
-        return [f"  Lines are those of {printable(short_path(self._main, base))}."] if self._main else []
+        calls = ' "6 < 20" is line 6, called from line 20.' * self._has_calls
+        return (
+            [f"  Lines are those of {printable(short_path(self._main, base))}.{calls}"] if self._main else []
+        )
 
     def __call__(self, where: Location | None) -> str:
         if where is None or not where.line:
             return ""
-        name = PurePath(where.file).name
-        return str(where.line) if where.file == self._main else printable(f"{name}:{where.line}")
+        return " < ".join(
+            str(it.line) if it.file == self._main else printable(f"{PurePath(it.file).name}:{it.line}")
+            for it in where.chain
+        )
 
 
 def _table(heading: Sequence[str], rows: Sequence[Sequence[str]], right: Sequence[int]) -> list[str]:
@@ -103,7 +109,7 @@ def _lines(why: Explanation, places: _Places) -> list[str]:
             )
     longest = nlargest(_ROWS, merged.values(), key=lambda line: line.busy_us + line.waiting_us)
     rows = []
-    for line in sorted(longest, key=lambda line: line.location):
+    for line in sorted(longest, key=lambda line: line.location.chain[::-1]):
         if line.busy_us + line.waiting_us >= _LEAST_SHARE * why.time_us:
             source = source_line(line.location) or printable(line.label)
             source = source if len(source) <= _SOURCE_WIDTH else source[: _SOURCE_WIDTH - 3] + "..."

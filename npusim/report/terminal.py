@@ -117,6 +117,9 @@ def _excerpt(where: Location, base: str | None, marker: str, underline: str = ""
         yield f"{style(f'{where.line:>5} |', fg='blue')} {source}"
         if underline:
             yield f"{style('      |', fg='blue')} {underline * len(source.partition('  #')[0].rstrip())}"
+    for caller in where.callers:
+        place = printable(f"{short_path(caller.file, base)}:{caller.line}")
+        yield f"      {style('called from', fg='blue')} {place}  {source_line(caller)}".rstrip()
 
 
 def _top_advice(run: Run, base: str | None) -> Iterator[str]:

@@ -193,6 +193,8 @@ def _slice_fields(op: Op) -> str:
     """All that an op's slices share, as JSON that is left open inside `args`."""
     file, line = op.location.file, op.location.line
     args: dict[str, Any] = {"source": f"{PurePath(file).name}:{line}", "line": line, "bytes": 0}
+    if op.location.callers:
+        args["callers"] = [f"{PurePath(it.file).name}:{it.line}" for it in op.location.callers]
     if op.plan is not None:
         work = op.plan.work
         if isinstance(work, TransferWork):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from npusim.chip import Buffer
-from npusim.program.findings import FindingLog, Location, Rule, rule
+from npusim.program.findings import FindingLog, Location, Rule, name_line, rule
 from npusim.program.operands import ALWAYS_CHECK, GM_OFFSET_MASK, Operand
 from npusim.program.plan import Plan, VendorCheck
 from npusim.program.records import Program
@@ -156,7 +156,7 @@ def _overruns(
     elif high > operand.nbytes:
         elements = -(-(operand.address + high - region.start) * 8 // operand.port.bits)
         neighbours = (
-            f", in the tensor from line {other.location.line}"
+            f", in the tensor from {name_line(other.location)}"
             for other in program.declarations
             if other.buffer is buffer and region.end <= other.start < operand.address + high
         )

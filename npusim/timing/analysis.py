@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from npusim.chip import Chip, Pipe
-from npusim.program.findings import Location
+from npusim.program.findings import Location, name_line
 from npusim.program.records import OpKind, Program
 from npusim.timing.advice import advise
 from npusim.timing.engine import Engine
@@ -22,7 +22,10 @@ def explain(program: Program, chip: Chip, *, l2: L2Start = EMPTY_L2) -> Explanat
     timing, profile = summarise(engine), Profile(engine)
     path, bounds = _critical_path(profile), roofline(profile, timing)
     top = path[0]
-    culprit = top.label if top.location is None else f"{top.label} at line {top.location.line}"
+    culprit = top.label
+    if top.location is not None:
+        chain = top.location.chain
+        culprit += f" at {name_line(chain[0], chain[-1])}"
     summary = f"Limited by {timing.bottleneck}: {top.share:.0%} of the critical path is {culprit}"
     if bounds.distance is not None:
         summary += f", and the task takes {bounds.distance:,.2f} times its {bounds.limit} roofline"

@@ -50,9 +50,13 @@ def buffer_maps(run: Run, limit: int) -> list[BufferMap]:
     program, used, maps = program_of(run), run.peak_bytes, []
     arrivals = _arrivals(program)
     for buffer in Buffer:
-        declared = [
-            tensor for tensor in program.declarations if tensor.buffer is buffer and tensor.nbytes > 0
-        ]
+        # One line may declare the same tensor for several callers.
+        alike = {
+            (tensor.start, tensor.nbytes, tensor.location.chain[0]): tensor
+            for tensor in program.declarations
+            if tensor.buffer is buffer and tensor.nbytes > 0
+        }
+        declared = list(alike.values())
         if declared:
             largest = sorted(declared, key=lambda tensor: -tensor.nbytes)[:limit]
             allocations = _place(largest, arrivals[arrivals[:, 0] == buffer, 1:])

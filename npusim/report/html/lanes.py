@@ -162,5 +162,11 @@ def _describe(op: Op) -> dict[str, str | bool]:
         amount = f"m={work.m}, n={work.n}, k={work.k}"
     elif isinstance(work, VectorWork):
         amount = counted(sum(step.repeats for step in work.passes), "repeat")
-    where = f"{short_path(op.location.file)}:{op.location.line}"
-    return {"label": op.label, "waits": op.kind is not OpKind.WORK, "amount": amount, "where": where}
+    where, *callers = (f"{short_path(it.file)}:{it.line}" for it in op.location.chain)
+    return {
+        "label": op.label,
+        "waits": op.kind is not OpKind.WORK,
+        "amount": amount,
+        "where": where,
+        "callers": "\n".join(f"called from {caller}" for caller in callers),
+    }

@@ -1,4 +1,4 @@
-"""The user's source, with what each line issued and how long that took."""
+"""The user's source, with what each line issued and how long that took. A call includes its callee's."""
 
 import linecache
 from collections import defaultdict
@@ -71,18 +71,25 @@ def _annotate(
     program: Program, findings: list[Finding], explanation: Explanation | None
 ) -> dict[Location, Line]:
     lines: dict[Location, Line] = defaultdict(Line)
+
+    def on_chain(*locations: Location) -> list[Line]:
+        return [lines[where] for where in dict.fromkeys(line for it in locations for line in it.chain)]
+
     for op, count in zip(program.ops, program.counts().tolist(), strict=True):
         if count and not op.implied and op.kind is not OpKind.POKE:
-            lines[op.location].count += count
-            lines[op.location].pipes.add(PIPE_KEYS[op.pipe])
+            for line in on_chain(op.location):
+                line.count += count
+                line.pipes.add(PIPE_KEYS[op.pipe])
     for finding in findings:
-        for where in {finding.location, finding.related or finding.location}:
-            lines[where].findings.append(finding)
+        for line in on_chain(finding.location, finding.related or finding.location):
+            if all((it.rule, it.severity) != (finding.rule, finding.severity) for it in line.findings):
+                line.findings.append(finding)
     if explanation:
         for timed in explanation.lines:
-            lines[timed.location].busy_us += timed.busy_us
-            lines[timed.location].waiting_us += timed.waiting_us
+            for line in on_chain(timed.location):
+                line.busy_us += timed.busy_us
+                line.waiting_us += timed.waiting_us
         for part in explanation.critical_path:
-            if part.location:
-                lines[part.location].critical += part.share
+            for line in on_chain(part.location) if part.location else ():
+                line.critical += part.share
     return {where: line for where, line in lines.items() if where.line}

@@ -4,7 +4,7 @@ from collections import deque
 
 from npusim.chip import Buffer, CoreKind, Pipe
 from npusim.errors import InputError
-from npusim.program.findings import Location, Rule, rule
+from npusim.program.findings import Location, Rule, name_line, rule
 from npusim.program.operands import ALWAYS_CHECK, Region
 from npusim.runtime.core import Core
 from npusim.runtime.memory.allocation import NOT_INITIALISED, Arena, free_space, pipe_of
@@ -120,10 +120,10 @@ class Slot:
     def _fault(self) -> tuple[Rule, str, Location | None] | None:
         if self.state == _HELD or self.queue.derailed:
             return None
-        line = self.since.line
+        line = name_line(self.since)
         if self.state == _QUEUED:
-            return USE_WHILE_QUEUED, f"was queued on line {line}; deque it before using it", self.since
-        return USE_AFTER_FREE, f"was freed on line {line}; free it only after its last use", self.since
+            return USE_WHILE_QUEUED, f"was queued on {line}; deque it before using it", self.since
+        return USE_AFTER_FREE, f"was freed on {line}; free it only after its last use", self.since
 
 
 class Queue:
@@ -184,7 +184,7 @@ class Queue:
             return
         if slot.state != _HELD:
             state = "freed" if slot.state == _FREE else "queued"
-            message = f"this tensor was {state} on line {slot.since.line}; enque takes one that is in use"
+            message = f"this tensor was {state} on {name_line(slot.since)}; enque takes one that is in use"
             self._derail(WRONG_STATE, where, message, slot.since)
             if slot.state == _QUEUED:
                 return
@@ -299,7 +299,7 @@ class Queue:
         if count == 1:
             busy = f"the only buffer of {self.name} is in use"
         message = (
-            f"{busy} since line {slot.allocated.line}, so the chip would spin here for ever; "
+            f"{busy} since {name_line(slot.allocated)}, so the chip would spin here for ever; "
             "free one first, or raise num in init_buffer"
         )
         self._derail(EXHAUSTED, where, message, slot.allocated)
@@ -307,14 +307,14 @@ class Queue:
         return slot
 
     def _may_free(self, where: Location, slot: Slot) -> bool:
-        line = slot.since.line
+        line = name_line(slot.since)
         if slot.state == _QUEUED:
-            message = f"this tensor is still in {self.name} since line {line}; deque it before freeing it"
+            message = f"this tensor is still in {self.name} since {line}; deque it before freeing it"
             self._derail(WRONG_STATE, where, message, slot.since)
             self.deque(where, slot.region)
             return True
         if not (self.derailed or self._plain):
-            message = f"this tensor was already freed on line {line}; remove one free_tensor"
+            message = f"this tensor was already freed on {line}; remove one free_tensor"
             self.core.report(DOUBLE_FREE, where, message, slot.since)
         return False
 

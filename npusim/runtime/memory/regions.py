@@ -1,7 +1,7 @@
 """Declaring on-chip tensors, and the rules on how much a buffer holds."""
 
 from npusim.chip import Buffer, Chip
-from npusim.program.findings import FindingLog, Location, rule
+from npusim.program.findings import FindingLog, Location, name_line, rule
 from npusim.program.operands import ALWAYS_CHECK, Region
 from npusim.program.records import Declaration, Program
 
@@ -66,7 +66,8 @@ def _overflow_message(program: Program, chip: Chip, culprit: Declaration) -> str
     if start < 0:
         return f"this {buffer.name} tensor starts at {start:,} B, before the buffer's start"
     held = sorted(other for other in program.declarations if other.buffer is buffer)
-    listed = [f"{other.nbytes:,} B at {other.start:,} (line {other.location.line})" for other in held]
+    listed = [f"{other.nbytes:,} B at {other.start:,} ({name_line(other.location)})" for other in held]
+    listed = list(dict.fromkeys(listed))  # one line may declare the same tensor for several callers
     if len(listed) > _MOST_LISTED:
         listed[_MOST_LISTED - 1 : -1] = [f"{len(listed) - _MOST_LISTED} more"]
     return (

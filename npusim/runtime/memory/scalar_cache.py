@@ -1,7 +1,7 @@
 """What a core's data cache may still hold of the GM values that it has read."""
 
 from npusim.chip.hardware import SCALAR_CACHE_LINE
-from npusim.program.findings import Location, rule
+from npusim.program.findings import Location, name_line, rule
 from npusim.runtime.core import Core
 
 STALE_READ = rule(
@@ -30,7 +30,7 @@ class ScalarCache:
         cached, loaded = cells.setdefault(address, (value, where))
         if cached != value:
             message = (
-                f"this element of GM has changed since {self._core.trace.name} read it on line {loaded.line}, "
+                f"this element of GM has changed since {self._core.trace.name} read it on {name_line(loaded)}, "
                 "and its cache may still hold the old value; call data_cache_clean_and_invalid before this read"
             )
             self._core.report(STALE_READ, where, message, loaded)

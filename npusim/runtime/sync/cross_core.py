@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from npusim.chip import CoreKind, Pipe
-from npusim.program.findings import Location, rule
+from npusim.program.findings import Location, name_line, rule
 from npusim.program.records import Link, OpKind
 from npusim.runtime.core import Blame, Core
 from npusim.runtime.kernel_type import KernelType
@@ -115,7 +115,7 @@ class CrossCoreFlags:
             sent_nearby = any(rounds.sent[sender] for sender in block if sender != core.trace.index)
             if meant_for_it and sent_nearby and rounds.last_send and not rounds.taken:
                 return (
-                    f"line {rounds.last_send.line} sets id {other_id} in mode {mode}, which nothing has waited "
+                    f"{name_line(rounds.last_send)} sets id {other_id} in mode {mode}, which nothing has waited "
                     "for; check that the id is this wait's, and that the mode reaches this core"
                 )
         return ""

@@ -6,7 +6,7 @@ from operator import attrgetter
 from typing import TYPE_CHECKING, NamedTuple
 
 from npusim.chip import Pipe
-from npusim.program.findings import Location, rule
+from npusim.program.findings import Location, name_line, rule
 from npusim.program.records import Link, OpKind
 from npusim.runtime.core import Blame, Core
 
@@ -47,7 +47,7 @@ class _Wait(NamedTuple):
         return name if self.pipe is Pipe.S else f"{self.pipe.name} of {name}"
 
     def __str__(self) -> str:
-        return f"{self.who} at {self.label} (line {self.where.line})"
+        return f"{self.who} at {self.label} ({name_line(self.where)})"
 
 
 class EndlessLoops:

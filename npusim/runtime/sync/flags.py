@@ -4,7 +4,7 @@ from collections import deque
 from typing import TYPE_CHECKING
 
 from npusim.chip import CoreKind, Pipe
-from npusim.program.findings import Location, rule
+from npusim.program.findings import Location, name_line, rule
 from npusim.program.records import Op, OpKind
 
 if TYPE_CHECKING:
@@ -106,7 +106,7 @@ class Flag:
         self.channel.taken &= ~self.bit
 
     def _report_set_twice(self, where: Location) -> None:
-        earlier = f" (line {self.last_set.line})" if self.last_set else ""
+        earlier = f" ({name_line(self.last_set)})" if self.last_set else ""
         advice = "give each set one wait, under the same conditions"
         if self.channel.taken & self.bit and self.last_set != where:
             advice += ". The TPipe has given out this id, so take a free one with fetch_event_id"
@@ -227,12 +227,12 @@ class Flags:
         if flag is None:
             return None
         if flag.last_set is not None:
-            why = f"the flag has more waits than sets, and its last set is on line {flag.last_set.line}"
+            why = f"the flag has more waits than sets, and its last set is on {name_line(flag.last_set)}"
             return f"{why}; give each wait one set, under the same conditions", flag.last_set
         for other in flags:
             similar = {*other.channel.pipes} == {*flag.channel.pipes}
             if similar and other.sets and other.last_set and not other.channel.taken & other.bit:
-                why = f"nothing sets this flag, while {other.name} is set on line {other.last_set.line}"
+                why = f"nothing sets this flag, while {other.name} is set on {name_line(other.last_set)}"
                 return f"{why} and not awaited; both sides must name the same event and id", other.last_set
         return (
             "nothing sets this flag before it; add the set_flag, ahead of the loop if this is its first turn",

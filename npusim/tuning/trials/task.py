@@ -81,9 +81,8 @@ class Task:
                 )
             if not run.ok:
                 error = run.errors[0]
-                return rejection(
-                    error.rule, f"{error.message} ({error.location})", checks, findings=run.findings
-                )
+                lines = ", called from ".join(map(str, error.location.chain))
+                return rejection(error.rule, f"{error.message} ({lines})", checks, findings=run.findings)
             if goldens and (mismatch := goldens.mismatch(arguments)):
                 return rejection(WRONG_OUTPUT, mismatch, checks, findings=run.findings)
         except (Exception, SystemExit) as error:

@@ -9,7 +9,7 @@ from npusim.api.site import here
 from npusim.asc.frontend import loops
 from npusim.asc.frontend.rewriting import operators
 from npusim.asc.frontend.rewriting.function import DeviceFunction
-from npusim.program.findings import Location, rule
+from npusim.program.findings import Location, name_line, rule
 from npusim.runtime.core import Core
 
 REFUSED = rule(
@@ -132,7 +132,7 @@ def callee(function: Any) -> Any:
         code, earlier, first = calls.setdefault(function.__name__, (function.fn.__code__, constants, where))
         if code is not function.fn.__code__ or not all(map(_same_constant, earlier, constants)):
             message = (
-                f"the real pyasc compiles {function.__name__} once, as it is called on line {first.line}, and would "
+                f"the real pyasc compiles {function.__name__} once, as it is called on {name_line(first)}, and would "
                 "reuse that here; give each variant its own name, or pass run-time values"
             )
             core.report(COMPILED_ONCE, where, message, first)

@@ -265,7 +265,7 @@ class Timeline {
       return [`${Math.round((100 * busy) / step)}% busy`, `${lane.core}, ${lane.pipe}, over ${this.us(step, step / 10)}`];
     }
     const timing = `${op.waits ? "blocked" : "busy"} for ${this.us(length, 1)} from ${this.us(start, 1)}`;
-    return [op.label, op.amount, timing, op.where, this.sourceRow(op)?.lastElementChild.firstChild?.textContent.trim()];
+    return [op.label, op.amount, timing, op.where, this.sourceRow(op)?.lastElementChild.firstChild?.textContent.trim(), op.callers];
   }
 
   hover(event) {
