@@ -9,7 +9,8 @@ from npusim.errors import InputError
 from npusim.runtime.sync import cross_core, workspace_sync
 
 __all__ = [
-    "cross_core_set_flag", "cross_core_wait_flag", "ib_set", "ib_wait", "notify_next_block", "sync_all",
+    "cross_core_set_flag", "cross_core_wait_flag", "ib_set", "ib_wait", "init_determine_compute_workspace",
+    "notify_next_block", "sync_all",
     "wait_pre_block",
 ]  # fmt: skip
 
@@ -64,6 +65,12 @@ def ib_wait(
     """Wait for an `ib_set` with the same `block_idx` and `event_id`."""
     core, where = here()
     workspace_sync.ib_wait(core, where, gm_workspace, ub_workspace, index(block_idx), index(event_id))
+
+
+def init_determine_compute_workspace(gm_workspace: GlobalTensor, ub_workspace: LocalTensor) -> None:
+    """Prepare the workspaces of `wait_pre_block`, which then need not hold zeros. Not in pyasc."""
+    core, where = here()
+    workspace_sync.init_determine_compute_workspace(core, where, gm_workspace, ub_workspace)
 
 
 def wait_pre_block(gm_workspace: GlobalTensor, ub_workspace: LocalTensor) -> None:

@@ -6,16 +6,10 @@ from collections import defaultdict
 
 from simpy import Environment, Event
 
-from npusim.program.findings import FindingLog, rule
+from npusim.program.counters import COUNTER_LIMIT, COUNTER_OVERFLOW, MODE_4_COUNTERS
+from npusim.program.findings import FindingLog
 from npusim.program.records import Op, Program
 
-COUNTER_OVERFLOW = rule(
-    "cross-core-overflow",
-    "unbalanced",
-    "error",
-    "On the estimated schedule a cross-core counter passes 15, because the sender runs too far ahead.",
-)
-_COUNTER_LIMIT = 15
 NOT_YET = -1.0
 
 
@@ -58,9 +52,10 @@ class Events:
             taken = sorted(time for _, time, _ in takings)
             levels = [count - bisect_right(taken, time) for count, time in enumerate(raised, 1)]
             peak = max(levels)
-            if peak > _COUNTER_LIMIT:
+            if peak > COUNTER_LIMIT:
                 message = (
-                    f"cross-core counter {counter} of {program.traces[trace].name} reaches {peak:,} on the "
-                    f"estimated schedule, above {_COUNTER_LIMIT}; make the sender wait for a reply now and then"
+                    f"cross-core counter {counter % MODE_4_COUNTERS} of {program.traces[trace].name} "
+                    f"reaches {peak:,} on the estimated schedule, above {COUNTER_LIMIT}; "
+                    "make the sender wait for a reply now and then"
                 )
                 log.add(COUNTER_OVERFLOW, takings[levels.index(peak)][2].location, message)

@@ -3,7 +3,7 @@ import pytest
 
 import npusim
 import npusim.asc as asc
-from tests.runtime.sync_kit import PIPE, TYPE, copy_block, gm, mark, only, ramp, rules, ub, zeros
+from tests.runtime.sync_kit import EVENT, PIPE, TYPE, copy_block, gm, mark, only, ramp, rules, sync, ub, zeros
 
 
 def hardware_barrier(_):
@@ -177,3 +177,81 @@ def test_blocks_take_turns_in_order():
     y = np.zeros(8, np.int32)
     assert rules(npusim.simulate(kernel, y, zeros(), blocks=3)) == []
     assert y[0] == 123123
+
+
+ON_950 = {"chip": "950PR_9589", "kernel_type": TYPE.MIX_AIC_1_2}
+
+
+@pytest.mark.parametrize("sent", [0, 1, 2])
+@pytest.mark.parametrize(("named", "pipe"), [(0, PIPE.PIPE_S), (0, PIPE.PIPE_MTE2), (2, PIPE.PIPE_MTE2)])
+def test_a_wait_on_the_950_takes_a_signal_of_any_shared_mode(sent, named, pipe):
+    @asc.jit
+    def kernel():
+        if asc.ascend_is_aiv():
+            asc.cross_core_set_flag(8, sent, PIPE.PIPE_MTE3)
+        if asc.ascend_is_aic() == (sent == 2):
+            asc.cross_core_wait_flag(8, named, pipe)
+
+    assert rules(npusim.simulate(kernel, blocks=2, **ON_950)) == []
+
+
+def test_a_wait_of_one_pipe_lets_the_others_answer():
+    @asc.jit
+    def kernel():
+        asc.cross_core_wait_flag(1, 2, PIPE.PIPE_MTE2 if asc.ascend_is_aic() else PIPE.PIPE_S)
+        asc.cross_core_set_flag(1, 2, PIPE.PIPE_FIX)  # a vector core drops this, and the cube core the next
+        asc.cross_core_set_flag(1, 2, PIPE.PIPE_V)
+
+    assert rules(npusim.simulate(kernel, **ON_950)) == []
+
+
+@pytest.mark.parametrize(("flag_id", "found"), [(15, []), (16, ["cross-core-argument"])])
+def test_mode_4_takes_the_scalar_pipe_and_16_ids(flag_id, found):
+    @asc.jit
+    def kernel():
+        if asc.ascend_is_aiv():
+            asc.cross_core_set_flag(flag_id, 4, PIPE.PIPE_S)
+        else:
+            asc.cross_core_wait_flag(flag_id % 16, 4)
+            asc.cross_core_wait_flag(flag_id % 16 + 16, 4)
+
+    assert rules(npusim.simulate(kernel, **ON_950)) == found
+
+
+@pytest.mark.parametrize(
+    ("mode", "kernel_type"), [(1, TYPE.MIX_AIV_1_0), (2, TYPE.MIX_AIV_1_0), (4, TYPE.MIX_AIC_1_1)]
+)
+def test_a_mode_that_the_kernel_type_excludes(mode, kernel_type):
+    run = npusim.simulate(
+        signal_self, 0, mode, PIPE.PIPE_V, False, chip="950PR_9589", kernel_type=kernel_type
+    )
+    assert [mark(found.location) for found in run.errors if found.rule == "cross-core-kernel-type"] == ["set"]
+
+
+def test_an_old_chip_has_no_hardware_barrier():
+    only(npusim.simulate(asc.jit(lambda: asc.sync_all()), chip="310P3"), "cross-core-kernel-type")
+
+
+def test_a_prepared_workspace_needs_no_zeros():
+    @asc.jit
+    def kernel(space, prepare):
+        if prepare:
+            asc.init_determine_compute_workspace(gm(space), ub(0, 24))
+        asc.wait_pre_block(gm(space), ub(0, 24))
+        asc.notify_next_block(gm(space), ub(0, 24))
+
+    assert rules(npusim.simulate(kernel, ramp(), 1, blocks=2)) == []
+    only(npusim.simulate(kernel, ramp(), 0, blocks=2), "sync-workspace-dirty")
+
+
+def test_a_mutex_is_no_barrier_within_a_pipe():
+    @asc.jit
+    def kernel(x, y):
+        for turn in range(2):
+            asc.mutex_lock(PIPE.PIPE_MTE2, 0)
+            asc.data_copy(ub(), gm(x)[8 * turn :], 8)
+            asc.mutex_unlock(PIPE.PIPE_MTE2, 0)
+        sync(EVENT.MTE2_MTE3)
+        asc.data_copy(gm(y), ub(), 8)
+
+    only(npusim.simulate(kernel, ramp(), zeros(), chip="950PR_9589"), "missing-barrier")

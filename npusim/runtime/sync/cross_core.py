@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from npusim.chip import CoreKind, Pipe
+from npusim.program.counters import COUNTER_LIMIT, COUNTER_OVERFLOW, MODE_4_COUNTERS
 from npusim.program.findings import Location, name_line, rule
 from npusim.program.records import Link, OpKind
 from npusim.runtime.core import Blame, Core
@@ -11,7 +12,10 @@ from npusim.runtime.kernel_type import KernelType
 from npusim.runtime.machine import Machine
 
 NEEDS_MIX = rule(
-    "cross-core-kernel-type", "route", "error", "Cross-core flags need a MIX kernel type on a split chip."
+    "cross-core-kernel-type",
+    "route",
+    "error",
+    "The chip or the kernel type has no cross-core flags, or not in this mode.",
 )
 BAD_ARGUMENT = rule(
     "cross-core-argument", "range", "error", "A cross-core flag's id, mode or pipe is not one that exists."
@@ -23,8 +27,10 @@ LEFT_SET = rule(
     "A cross-core flag is set more often than one of its receivers waits for it.",
 )
 
-_IDS, _MODE_4_IDS = 16, 11
+_IDS = 16
+_WITHOUT_FLAGS = (KernelType.AIV_ONLY, KernelType.AIC_ONLY)
 _PER_PIPE_WAIT_ARCH = 3510  # it also has mode 4
+_SOFTWARE_BARRIER_ONLY = (1001, 2002, 3002)
 _ALL_CUBES, _VECTORS_TO_CUBE, _CUBE_TO_VECTORS, _ALL_VECTORS = 11, 12, 13, 14
 
 
@@ -126,7 +132,7 @@ class CrossCoreFlags:
             late = next((receiver for receiver in rounds.receivers if rounds.taken[receiver] < sent), None)
             if late is not None and rounds.last_send is not None:
                 self._machine.log.add(
-                    LEFT_SET,
+                    COUNTER_OVERFLOW if sent - rounds.taken[late] > COUNTER_LIMIT else LEFT_SET,
                     rounds.last_send,
                     f"cross-core flag {flag_id} (mode {mode}) has {sent} set(s), but "
                     f"{self._machine.cores[late].trace.name} has {rounds.taken[late]} wait(s); what is left "
@@ -136,11 +142,15 @@ class CrossCoreFlags:
 
 def set_flag(core: Core, where: Location, mode: int, pipe: Pipe | None, flag_id: int) -> None:
     """CrossCoreSetFlag, once `pipe` has done its work so far. None stands for PIPE_ALL."""
+    if _is_for_the_other_kind(core, pipe):
+        return
+    _check_kernel_type(core, where, mode)
     mode, flag_id = _checked(core, where, mode, flag_id)
-    if pipe is None or pipe is Pipe.S or pipe not in core.flags.pipes:
-        usable = ", ".join(f"PIPE_{usable.name}" for usable in sorted(core.flags.pipes - {Pipe.S}))
+    usable = core.flags.pipes if mode == 4 else core.flags.pipes - {Pipe.S}
+    if pipe is None or pipe not in usable:
+        names = ", ".join(f"PIPE_{each.name}" for each in sorted(usable))
         name = "ALL" if pipe is None else pipe.name
-        message = f"{core.trace.name} cannot set a cross-core flag on PIPE_{name}; use one of {usable}"
+        message = f"{core.trace.name} cannot set a cross-core flag on PIPE_{name}; use one of {names}"
         core.report(BAD_ARGUMENT, where, message)
         core.barrier(where, None)
         pipe = Pipe.S
@@ -148,34 +158,62 @@ def set_flag(core: Core, where: Location, mode: int, pipe: Pipe | None, flag_id:
 
 
 def wait_flag(core: Core, where: Location, mode: int, pipe: Pipe | None, flag_id: int) -> None:
-    """CrossCoreWaitFlag. Before arch 3510 it stops all issue, and takes a signal of any mode."""
+    """CrossCoreWaitFlag. Modes 0, 1 and 2 share their counters. Before arch 3510 it stops all issue."""
+    if _is_for_the_other_kind(core, pipe):
+        return
     label = f"cross_core_wait_flag {flag_id}"
     if core.target.arch == _PER_PIPE_WAIT_ARCH:
         mode, flag_id = _checked(core, where, mode, flag_id)
-        blocked = pipe if pipe is not None and pipe in core.flags.pipes else Pipe.S
-        _receive(core, where, mode, blocked, flag_id, label)
-        return
-    _, flag_id = _checked(core, where, 0, flag_id)
+        if pipe is None:
+            core.report(BAD_ARGUMENT, where, "a cross-core wait cannot name PIPE_ALL; PIPE_S stops all issue")
+        blocked = Pipe.S if pipe is None else pipe
+        if mode == 4:
+            _receive(core, where, mode, blocked, flag_id, label)
+            return
+    else:
+        blocked, (_, flag_id) = Pipe.S, _checked(core, where, 0, flag_id)
+    _source(core, where, mode, blocked, flag_id, label).receive(core, where, blocked, label, flag_id)
+
+
+def _source(core: Core, where: Location, mode: int, pipe: Pipe, flag_id: int, label: str) -> Rounds:
+    """The signals that a wait takes, once their senders have issued them.
+
+    A wait of another pipe than S must not hold up the program. If no core can move, it takes the likeliest.
+    """
     flags = core.machine.part(CrossCoreFlags)
-    # The mode given is ignored, but is the best guess at who should have sent. 0 is also its default.
-    likely = 2 if mode == 0 and len(core.machine.block_cores) > 1 else mode
+    # The chip ignores the mode given, but it is the best guess at who will send. 0 is also its default.
+    likely = 2 if mode == 0 and pipe is Pipe.S and len(core.machine.block_cores) > 1 else mode
     modes = sorted(range(3), key=lambda candidate: candidate != likely)
     sources = [flags.rounds(core, candidate, flag_id, sending=False) for candidate in modes]
 
     def ready() -> list[Rounds]:
         return [rounds for rounds in sources if rounds.arrivals(core) == len(rounds.senders) > 0]
 
-    def stuck_on() -> Blame:
-        likeliest = max(sources, key=lambda rounds: (rounds.arrivals(core) > 0, bool(rounds.sent)))
-        advice = "" if likeliest.sent else flags.stray_set(core, flag_id)
-        return Blame([(sender, Pipe.S) for sender in likeliest.missing(core)], advice)
+    def likeliest() -> Rounds:
+        return max(
+            sources, key=lambda rounds: (rounds.arrivals(core) > 0, pipe is Pipe.S and bool(rounds.sent))
+        )
 
-    core.park(lambda: bool(ready()), where, label, stuck_on=stuck_on)
-    min(ready(), key=lambda rounds: rounds.next_event(core)).receive(core, where, Pipe.S, label, flag_id)
+    def stuck_on() -> Blame:
+        advice = "" if likeliest().sent else flags.stray_set(core, flag_id)
+        return Blame([(sender, Pipe.S) for sender in likeliest().missing(core)], advice)
+
+    core.park(lambda: bool(ready()), where, label, stuck_on=stuck_on, impatient=pipe is not Pipe.S)
+    return min(ready() or [likeliest()], key=lambda rounds: rounds.next_event(core))
+
+
+def _is_for_the_other_kind(core: Core, pipe: Pipe | None) -> bool:
+    """On arch 3510 a core drops the calls that name a pipe which it lacks, as it does for plain flags."""
+    return core.target.arch == _PER_PIPE_WAIT_ARCH and pipe is not None and pipe not in core.flags.pipes
 
 
 def sync_all(core: Core, where: Location, one_kind: bool) -> None:
     """The hardware barrier over all cores of this core's kind, or over both kinds."""
+    if core.target.arch in _SOFTWARE_BARRIER_ONLY:
+        message = (
+            f"{core.machine.chip.name} has no hardware barrier over its cores; give sync_all two workspaces"
+        )
+        core.report(NEEDS_MIX, where, message)
     core.barrier(where, None)
     pipe = Pipe.FIX if core.kind is CoreKind.CUBE else Pipe.MTE3
     if one_kind or core.kind is CoreKind.FUSED:
@@ -201,7 +239,7 @@ def _send(core: Core, where: Location, mode: int, pipe: Pipe, flag_id: int, labe
 
 def _receive(core: Core, where: Location, mode: int, pipe: Pipe, flag_id: int, label: str) -> None:
     rounds = core.machine.part(CrossCoreFlags).rounds(core, mode, flag_id, sending=False)
-    rounds.receive(core, where, pipe, label, flag_id)
+    rounds.receive(core, where, pipe, label, flag_id + MODE_4_COUNTERS * (mode == 4))
 
 
 def _groups(core: Core, mode: int, flag_id: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
@@ -222,13 +260,26 @@ def _groups(core: Core, mode: int, flag_id: int) -> tuple[tuple[int, ...], tuple
     return (me,), vectors[flag_id // _IDS :][:1] if is_cube else cubes
 
 
+def _check_kernel_type(core: Core, where: Location, mode: int) -> None:
+    """Modes 1, 2 and 4 work within a block of one cube core and its vector cores."""
+    kernel_type, cores = core.machine.kernel_type, len(core.machine.block_cores)
+    has_flags = core.kind is not CoreKind.FUSED and kernel_type not in _WITHOUT_FLAGS
+    needed = {1: 2, 2: 2, 4: 3 if core.target.arch == _PER_PIPE_WAIT_ARCH else 0}.get(mode, 0)
+    if has_flags and cores < needed:
+        message = (
+            f"a {kernel_type.name} kernel has no cross-core mode {mode}; use kernel_type=asc.KernelType."
+            f"MIX_AIC_1_2, or mode {0 if cores == 1 else 2}"
+        )
+        core.report(NEEDS_MIX, where, message)
+
+
 def _checked(core: Core, where: Location, mode: int, flag_id: int) -> tuple[int, int]:
     """The mode and id that the chip would use."""
     machine = core.machine
     if core.kind is CoreKind.FUSED:
         message = f"{machine.chip.name} has no cross-core flags; use sync_all with a workspace, or ib_set"
         core.report(NEEDS_MIX, where, message)
-    elif machine.kernel_type in (KernelType.AIV_ONLY, KernelType.AIC_ONLY):
+    elif machine.kernel_type in _WITHOUT_FLAGS:
         same_cores = "MIX_AIV_1_0" if core.kind is CoreKind.VECTOR else "MIX_AIC_1_0"
         message = (
             f"an {machine.kernel_type.name} kernel cannot use cross-core flags; "
@@ -240,9 +291,10 @@ def _checked(core: Core, where: Location, mode: int, flag_id: int) -> tuple[int,
         message = f"{machine.chip.name} has cross-core modes {', '.join(map(str, modes))}, not {mode}"
         core.report(BAD_ARGUMENT, where, message)
         mode = mode if mode == 4 else 2
-    second_vector = _IDS if mode == 4 and core.kind is CoreKind.CUBE and flag_id >= _IDS else 0
-    ids, used = _MODE_4_IDS if mode == 4 else _IDS, flag_id % _IDS + second_vector
-    if not 0 <= flag_id - second_vector < ids:
-        wraps = f"; the chip would use {used}" if used != flag_id else ""
-        core.report(BAD_ARGUMENT, where, f"cross-core flag id {flag_id} is outside 0 to {ids - 1}{wraps}")
-    return mode, used
+    ids = 2 * _IDS if mode == 4 and core.kind is CoreKind.CUBE else _IDS
+    if not 0 <= flag_id < ids:
+        message = (
+            f"cross-core flag id {flag_id} is outside 0 to {ids - 1}; the chip would use {flag_id % ids}"
+        )
+        core.report(BAD_ARGUMENT, where, message)
+    return mode, flag_id % ids

@@ -20,6 +20,7 @@ _USER_IDS = 28
 @dataclass
 class _Mutex:
     last_unlock: int | None = None  # the event that ends the latest lock
+    last_pipe: Pipe | None = None
     held: list[tuple[Pipe, int, Location]] = field(default_factory=list)  # locks whose unlock is to come
 
 
@@ -40,9 +41,10 @@ class Mutexes:
         elif not 0 <= number < _USER_IDS:
             core.report(NO_MUTEX, where, f"mutex id {number} is outside 0 to {_USER_IDS - 1}")
         if pipe in core.flags.pipes:
-            if mutex.last_unlock is not None:
+            # A pipe does not wait for its own unlock, so a mutex is no barrier within a pipe.
+            if mutex.last_unlock is not None and (mutex.last_pipe is not pipe or mutex.held):
                 core.wait(where, pipe, mutex.last_unlock, f"mutex_lock {number}", Link.FLAG)
-            mutex.last_unlock = core.machine.promise(core, pipe)
+            mutex.last_unlock, mutex.last_pipe = core.machine.promise(core, pipe), pipe
             mutex.held.append((pipe, mutex.last_unlock, where))
 
     def unlock(self, where: Location, pipe: Pipe, number: int) -> None:

@@ -29,6 +29,7 @@ class Workspaces:
         self._machine = machine
         self.vector_cores = machine.part(CrossCoreFlags).cores_of_kind(machine.block_cores[-1])
         self.checked: set[tuple[int, int]] = set()
+        self.prepared: set[int] = set()  # addresses of those that need no zeros
         self.turns: Counter[Hashable] = Counter()
         self.raised: defaultdict[int, deque[int]] = defaultdict(deque)  # by slot: the event of its ib_set
         self.lowered: dict[int, int] = {}  # by slot: the event of its last ib_wait
@@ -84,6 +85,13 @@ def ib_wait(core: Core, where: Location, gm: Operand, ub: Operand, block_idx: in
     spaces.lowered[slot] = _signal(core, where, label)
 
 
+def init_determine_compute_workspace(core: Core, where: Location, gm: Operand, ub: Operand) -> None:
+    """Prepare a workspace for `wait_pre_block`, whatever it holds."""
+    if core.kind is not CoreKind.CUBE:
+        core.machine.part(Workspaces).prepared.add(gm.address)
+        _ring(core, where, "init_determine_compute_workspace", gm, ub)
+
+
 def wait_pre_block(core: Core, where: Location, gm: Operand, ub: Operand) -> None:
     """Wait for the previous vector core's `notify_next_block`; after one round, the first waits for the last."""
     if core.kind is CoreKind.CUBE:
@@ -103,7 +111,7 @@ def notify_next_block(core: Core, where: Location, gm: Operand, ub: Operand) -> 
 
 def _ring(core: Core, where: Location, call: str, gm: Operand, ub: Operand) -> tuple[Workspaces, int]:
     spaces, trace = core.machine.part(Workspaces), core.trace
-    _check(core, where, call, gm, 0, len(spaces.vector_cores), ub, len(spaces.vector_cores))
+    _check(core, where, call, gm, 0, len(spaces.vector_cores), ub, len(spaces.vector_cores) + 1)
     core.barrier(where, None)
     return spaces, trace.block if trace.sub_block < 0 else 2 * trace.block + trace.sub_block
 
@@ -149,6 +157,8 @@ def _check(
     if (start, stop) in checked or not 0 <= first * _SLOT < stop * _SLOT <= gm.nbytes:
         return
     checked.add((start, stop))
+    if gm.address in machine.part(Workspaces).prepared:
+        return
     # A kernel that writes the array may be zeroing it, on a core that has not had its turn yet.
     if allocation in machine.contents.stored:
         return
