@@ -98,7 +98,7 @@ def fixpipe(
         raise InputError(
             "fixpipe takes (dst, src, [cbuf_workspace,] FixpipeParamsV220 or FixpipeParamsArch3510, [FixpipeConfig])"
         )
-    if config.is_to_ub is not None and core.target.arch == 3510:
+    if config.is_to_ub is not None and core.target.features.fixpipe_chooses_ub:
         _check_destination(core, where, dst.port.buffer, config.is_to_ub)
     if type(params) is FixpipeParamsArch3510:
         return fixpipe_3510(core, where, dst, src, params, config.layout, cbuf_workspace)

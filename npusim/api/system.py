@@ -5,6 +5,7 @@ from typing import NamedTuple, NoReturn
 from npusim.api.site import here
 from npusim.api.tensor import GlobalAddress
 from npusim.chip import Buffer, CoreKind
+from npusim.chip.hardware import BLOCK_BYTES
 from npusim.errors import InputError
 from npusim.program.findings import rule
 from npusim.runtime.machine import current_core
@@ -16,7 +17,6 @@ __all__ = [
 ]  # fmt: skip
 
 TRAPPED = rule("trap", "range", "error", "The kernel called `trap()`.")
-_BLOCK_BYTES = 32
 
 
 class Property(NamedTuple):
@@ -62,7 +62,7 @@ def ascend_is_aiv() -> bool:
 
 
 def get_data_block_size_in_bytes() -> int:
-    return _BLOCK_BYTES
+    return BLOCK_BYTES
 
 
 def get_arch_version(core_version: int = 0) -> int:
@@ -72,7 +72,7 @@ def get_arch_version(core_version: int = 0) -> int:
 
 def property(prop: Property) -> int:
     """A constant of the chip that runs the kernel."""
-    return _BLOCK_BYTES if prop.buffer is None else current_core().machine.chip.usable(prop.buffer)
+    return BLOCK_BYTES if prop.buffer is None else current_core().machine.chip.usable(prop.buffer)
 
 
 def set_sys_workspace(workspace: GlobalAddress) -> None:

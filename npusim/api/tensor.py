@@ -9,6 +9,7 @@ from npusim.api.dtypes import DataType, dtype_of, element_of
 from npusim.api.numeric import integer
 from npusim.api.shapes import ShapeInfo
 from npusim.api.site import here
+from npusim.api.vector.addresses import addressed_views
 from npusim.chip import Buffer
 from npusim.errors import InputError
 from npusim.program.findings import Location, Rule, name_line, rule
@@ -264,7 +265,7 @@ class LocalTensor(BaseTensor):
     def get_phy_addr(self, offset: int = 0) -> int:
         """The byte address, in its buffer, of element `offset`."""
         view = self[offset]
-        current_core().registers.setdefault("addressed", {})[view.address] = view
+        current_core().part(addressed_views)[view.address] = view
         return view.address
 
     def set_size(self, size: int = 0) -> None:
@@ -284,12 +285,12 @@ class LocalTensor(BaseTensor):
         self.address, self.region, self.position = view.address, view.region, view.position
 
     def get_user_tag(self) -> int:
-        tag: int = _user_tags().get((self.region.buffer, self.region.start), 0)
+        tag: int = current_core().part(_user_tags).get((self.region.buffer, self.region.start), 0)
         return tag
 
     def set_user_tag(self, tag: int = 0) -> None:
         """Attach a number to the tensor's buffer; it survives a passage through a queue."""
-        _user_tags()[self.region.buffer, self.region.start] = tag
+        current_core().part(_user_tags)[self.region.buffer, self.region.start] = tag
 
     def _resize(self, core: Core, where: Location, nbytes: int) -> None:
         old = self.region
@@ -324,5 +325,5 @@ def _empty_handle(made: Location) -> tuple[Rule, str, Location]:
     )
 
 
-def _user_tags() -> Any:
-    return current_core().registers.setdefault("user_tags", {})
+def _user_tags(core: Core) -> dict[object, int]:
+    return {}

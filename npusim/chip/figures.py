@@ -5,11 +5,10 @@ from typing import NamedTuple
 
 from npusim.chip.architectures import ARCHITECTURES
 from npusim.chip.constants import Constant
-from npusim.chip.hardware import SCALE_BUFFERS, Buffer
+from npusim.chip.hardware import BLOCK_BYTES, SCALE_BUFFERS, Buffer
 from npusim.errors import InputError
 
 UNIT_BYTES = {"KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30}
-BLOCK_BYTES = 32
 
 
 class Figure(NamedTuple):

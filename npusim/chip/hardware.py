@@ -2,6 +2,7 @@
 
 from enum import IntEnum
 
+BLOCK_BYTES = 32  # the unit in which on-chip memory is addressed and copied
 SCALAR_CACHE_LINE = 64  # bytes; the scalar pipe reaches GM through a cache of its own
 
 

@@ -15,7 +15,7 @@ from npusim.program.records import Op, OpKind
 from npusim.program.steps import Flush
 
 
-class Site(NamedTuple):
+class AccessSite(NamedTuple):
     """An op at its on-chip addresses, which a loop comes back to."""
 
     touches: list[tuple[Span, Mode, int]]  # reads first; each with its `Port.memory`
@@ -31,7 +31,7 @@ class Recipe:
         refused = not plan.steps and any(problem.rule.severity == "error" for problem in plan.problems)
         self.unknown_effect = plan.is_absurd or refused
         self.flush = next((step for step in plan.steps if isinstance(step, Flush)), None)
-        self.sites: dict[Hashable, Site] = {}
+        self.sites: dict[Hashable, AccessSite] = {}
         self._tables = {
             operand: spans[buffer] for operand, buffer in enumerate(self.buffers) if buffer is not Buffer.GM
         }
@@ -44,7 +44,7 @@ class Recipe:
         if plan.atomic:
             self.in_gm = [(footprint, Mode.ATOMIC) for footprint, mode in self.in_gm if mode is Mode.WRITE]
 
-    def new_site(self, key: Hashable, addresses: Sequence[int]) -> Site:
+    def new_site(self, key: Hashable, addresses: Sequence[int]) -> AccessSite:
         spans = {
             footprint: self._tables[footprint.operand].span(footprint, addresses[footprint.operand])
             for footprint in self.plan.reads + self.plan.writes
@@ -52,7 +52,7 @@ class Recipe:
         }
         steps = [step for step in self.plan.steps if step.dst or (step.dst is None and step.sources)]
         ports = self.plan.ports
-        site = self.sites[key] = Site(
+        site = self.sites[key] = AccessSite(
             [(spans[footprint], mode, ports[footprint.operand].memory) for footprint, mode in self._on_chip],
             [
                 Flow(

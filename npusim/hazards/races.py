@@ -9,7 +9,7 @@ from npusim.chip import Buffer, CoreKind, Pipe
 from npusim.hazards.clocks import Clock
 from npusim.hazards.history import Access, Mode
 from npusim.hazards.places import limits, name_bytes
-from npusim.hazards.unordered_writes import Disputes
+from npusim.hazards.unordered_writes import UnorderedWrites
 from npusim.program.findings import FindingLog, Location, Rule, name_line, rule
 from npusim.program.ranges import Ranges
 from npusim.program.records import Program
@@ -66,7 +66,7 @@ class Conflict(NamedTuple):
 
     earlier: Access
     access: Access
-    disputes: Disputes
+    disputes: UnorderedWrites
 
 
 class _Overlap(Struct):
@@ -115,7 +115,7 @@ class Judge:
             alike = [other.earlier for other in unflagged if _hazard(other.earlier, other.access) is hazard]
             self._report(hazard, earlier, access, alike[1:])
 
-    def _within_a_pipe(self, earlier: Access, access: Access, disputes: Disputes) -> None:
+    def _within_a_pipe(self, earlier: Access, access: Access, disputes: UnorderedWrites) -> None:
         if _hazard(earlier, access) is not WRITE_AFTER_WRITE:
             self._report(MISSING_BARRIER, earlier, access)
         elif not self._is_blamed(MISSING_BARRIER, access):
@@ -123,7 +123,7 @@ class Judge:
             if self._blame(OVERLAPPING_WRITES, access):
                 self._overlaps.setdefault(access.op.location, _Overlap(earlier, access)).count += 1
 
-    def settle(self, disputes: Disputes, access: Access) -> None:
+    def settle(self, disputes: UnorderedWrites, access: Access) -> None:
         """Note an access to a memory with open disputes."""
         for dispute in disputes.settle(access):
             overlap = self._overlaps[dispute.second.op.location]

@@ -14,7 +14,7 @@ from npusim.hazards.prepass import survey
 from npusim.hazards.races import Conflict, Judge
 from npusim.hazards.spans import SpanTable
 from npusim.hazards.undefined import Shadow, Tracker
-from npusim.hazards.unordered_writes import Disputes
+from npusim.hazards.unordered_writes import UnorderedWrites
 from npusim.hazards.unwritten import WrittenBytes
 from npusim.program.findings import FindingLog
 from npusim.program.footprint import Footprint
@@ -36,7 +36,7 @@ def analyse(program: Program, log: FindingLog) -> None:
 
 class _Memory(NamedTuple):
     history: BufferHistory
-    disputes: Disputes
+    disputes: UnorderedWrites
     shadow: Shadow
 
 
@@ -73,7 +73,7 @@ class _Replay:
         self._events = Events(program, awaits)
         self._spans = [SpanTable(buffer) for buffer in Buffer]
         self._recipes = [Recipe(op, op.plan, self._spans) if op.plan else None for op in program.ops]
-        self._gm, self._gm_disputes = GlobalHistory(program.auto_sync), Disputes()
+        self._gm, self._gm_disputes = GlobalHistory(program.auto_sync), UnorderedWrites()
         self._cache_lines = GlobalHistory(program.auto_sync)
         self._cores: dict[int, dict[int, _Core]] = {}  # by block, then by trace
         self._memories: dict[int, dict[tuple[int, Buffer], _Memory]] = {}  # by block, then owner and buffer
@@ -190,6 +190,6 @@ class _Replay:
         if key not in memories:
             spans, program = self._spans[buffer], self._program
             history = BufferHistory(spans, program.auto_sync)
-            memories[key] = _Memory(history, Disputes(), Shadow(spans, program.capacities[buffer]))
+            memories[key] = _Memory(history, UnorderedWrites(), Shadow(spans, program.capacities[buffer]))
         core.memories[memory], core.shadows[memory] = memories[key], memories[key].shadow
         return memories[key]

@@ -11,7 +11,7 @@ from npusim.program.ranges import Ranges
 _MOST_STACKED = 8
 
 
-class Dispute(Struct):
+class UnorderedPair(Struct):
     """Two unordered writes of one pipe. `left` is what no later write has replaced; None for all they share."""
 
     first: Access
@@ -19,11 +19,11 @@ class Dispute(Struct):
     left: Ranges | None = None
 
 
-class Disputes:
+class UnorderedWrites:
     """Those of one memory."""
 
     def __init__(self) -> None:
-        self.open: dict[Span, dict[Span, Dispute]] = {}  # by the second write's span, then the first's
+        self.open: dict[Span, dict[Span, UnorderedPair]] = {}  # by the second write's span, then the first's
         self._index = SpanIndex()
 
     def add(self, first: Access, second: Access) -> None:
@@ -34,9 +34,9 @@ class Disputes:
         if second.span not in self.open:
             self.open[second.span] = {}
             self._index.add(second.span)
-        self.open[second.span][first.span] = Dispute(first, second)
+        self.open[second.span][first.span] = UnorderedPair(first, second)
 
-    def settle(self, access: Access) -> list[Dispute]:
+    def settle(self, access: Access) -> list[UnorderedPair]:
         """Give the disputes whose bytes an access reads, and forget those that it reads or overwrites."""
         read = []
         for span in list(self._index.overlapping(access.span)):

@@ -4,15 +4,16 @@ from collections.abc import Iterable, Mapping
 from math import isfinite
 from typing import Any
 
-from npusim.chip.hardware import Buffer, CoreKind, Pipe
+from npusim.chip.hardware import BLOCK_BYTES, Buffer, CoreKind, Pipe
 from npusim.errors import InputError
 from npusim.program.findings import Rule, rule
-from npusim.program.plan import Plan, Port, Problem, Target, VendorCheck
+from npusim.program.plan import Plan, Port, Target, VendorCheck, Violation
 from npusim.program.steps import Step
 from npusim.program.work import Work
 from npusim.tensors.shapes import ceil_div as ceil_div
+from npusim.tensors.shapes import round_up as round_up
 
-BLOCK = 32
+BLOCK = BLOCK_BYTES
 FRACTAL = 512
 
 NO_PATH = rule("no-path", "route", "error", "The architecture has no such instruction between these buffers.")
@@ -42,10 +43,6 @@ _ALIGNMENT = {
 }
 
 
-def round_up(value: int, unit: int) -> int:
-    return ceil_div(value, unit) * unit
-
-
 class Draft:
     """A plan in the making. Bounds, capacity and start alignment are checked later, from the footprints."""
 
@@ -59,12 +56,12 @@ class Draft:
         self.alignments = [_ALIGNMENT[port.buffer] for port in ports]
         self.advised_alignments: dict[int, int] = {}
         self.bounds_hints: dict[int, str] = {}
-        self.problems: list[Problem] = []
+        self.problems: list[Violation] = []
         self.vendor: list[VendorCheck] = []
 
     def report(self, rule: Rule, message: str, vendor: str | None = None) -> None:
         """Note a broken rule. With `vendor`, the vendor's checker rejects the call too, under that id."""
-        self.problems.append(Problem(rule, f"{self.name}: {message}"))
+        self.problems.append(Violation(rule, f"{self.name}: {message}"))
         if vendor is not None:
             self.vendor.append(VendorCheck(vendor, message))
 

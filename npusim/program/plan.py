@@ -5,6 +5,7 @@ from functools import cache, cached_property
 
 from msgspec import Struct
 
+from npusim.chip.architectures import ARCHITECTURES, Architecture
 from npusim.chip.hardware import Buffer, CoreKind, Pipe
 from npusim.program.findings import Rule
 from npusim.program.footprint import Footprint
@@ -46,8 +47,12 @@ class Target(Struct, frozen=True):
     arch: int
     core: CoreKind
 
+    @property
+    def features(self) -> Architecture:
+        return ARCHITECTURES[self.arch]
 
-class Problem(Struct, frozen=True):
+
+class Violation(Struct, frozen=True):
     """A rule that the parameters break, whatever the addresses."""
 
     rule: Rule
@@ -76,7 +81,7 @@ class Plan:
     alignments: tuple[int, ...]  # bytes that each operand's address must be a multiple of
     steps: tuple[Step, ...] = ()
     work: Work | None = None
-    problems: tuple[Problem, ...] = ()
+    problems: tuple[Violation, ...] = ()
     vendor: tuple[VendorCheck, ...] = ()  # in the checker's order
     bounds_hints: tuple[tuple[int, str], ...] = ()  # (operand, why it needs more than one might think)
     runs_on: CoreKind | None = None  # on a split architecture; None for either kind

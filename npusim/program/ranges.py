@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from npusim.program.footprint import Array, Offsets
+from npusim.program.footprint import Array, Footprint, Offsets
 
+Placed = tuple[Footprint, int]  # a footprint, and its operand's address
 _MOST_LISTED = 4
 
 
@@ -68,3 +69,16 @@ class Ranges(NamedTuple):
 
     def _holds(self, points: Offsets) -> Array:
         return self.starts.searchsorted(points, "right") > self.ends.searchsorted(points, "right")
+
+
+def overlap(first: Placed, second: Placed) -> bool:
+    """Whether two accesses share a byte."""
+    (one, at), (other, other_at) = first, second
+    shift = other_at - at
+    if one.low >= other.high + shift or other.low + shift >= one.high:
+        return False
+    return (is_dense(one) and is_dense(other)) or Ranges(*one.runs).meets(Ranges(*other.runs).shifted(shift))
+
+
+def is_dense(footprint: Footprint) -> bool:
+    return footprint.pattern is not None and not footprint.pattern[1]

@@ -11,6 +11,7 @@ import numpy as np
 from greenlet import getcurrent, greenlet
 
 from npusim.chip import Buffer, Chip, CoreKind, Pipe
+from npusim.chip.architectures import ARCHITECTURES
 from npusim.errors import InputError
 from npusim.isa.copies.forwarding import report_unforwarded
 from npusim.program.findings import Finding, FindingLog, Location
@@ -23,8 +24,6 @@ from npusim.runtime.memory.arguments import GlobalMemory
 from npusim.runtime.memory.contents import Contents
 from npusim.runtime.options import Options
 from npusim.runtime.sync.deadlock import report_deadlock, report_runaway
-
-_SELF_ORDERING_VECTOR_PIPE = frozenset({3510, 5102})
 
 
 @dataclass
@@ -138,7 +137,7 @@ class Machine:
             ]
             owners.append(first + 2 if len(kinds) == 3 else first)  # SECOND_UB, which may be no core's
             ordered = {Pipe.S}
-            if self.program.auto_sync or self.chip.arch in _SELF_ORDERING_VECTOR_PIPE:
+            if self.program.auto_sync or ARCHITECTURES[self.chip.arch].vector_pipe_orders_itself:
                 ordered.add(Pipe.V)
             sub_block = place - 1 if len(kinds) == 3 else -1
             trace = Trace(first + place, kind, block, sub_block, owners, frozenset(ordered))

@@ -5,9 +5,8 @@ from math import prod
 from typing import Literal
 
 from npusim.chip import Buffer
+from npusim.chip.architectures import ARCHITECTURES
 from npusim.errors import InputError
-from npusim.isa.copies.paths import table_arch
-from npusim.isa.cube.mmad import CUBES
 from npusim.isa.draft import BLOCK, ceil_div, round_up
 from npusim.isa.load.fractals import LINES
 from npusim.program.footprint import Array
@@ -40,7 +39,7 @@ class Layout:
                 return cls("NZ", dtype, shape, LINES)
             case Buffer.L0B:
                 return cls("ZN", dtype, shape, per_block)
-            case Buffer.L0A if not CUBES[table_arch(arch)].a_is_nz:
+            case Buffer.L0A if not ARCHITECTURES[arch].a_is_nz:
                 return cls("ZZ", dtype, shape, per_block)
             case Buffer.L0A | Buffer.L1:
                 return cls("NZ", dtype, shape, per_block)

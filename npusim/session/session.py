@@ -30,7 +30,7 @@ from npusim.runtime.sync.deadlock import DEADLOCK
 from npusim.session.layout import Layout
 from npusim.session.moves import calls_for, spare_bytes
 from npusim.session.routes import moved_layout
-from npusim.session.space import Space
+from npusim.session.space import BufferSpace
 from npusim.session.tensor import SessionTensor
 from npusim.session.transfer import Transfer
 from npusim.tensors import DataType, LogicalTensorData, RawTensorData
@@ -64,7 +64,7 @@ class Session:
         options = replace(host.options, progress=None)
         self._machine = Machine(self.chip, GlobalMemory(self.chip), KernelType.MIX_AIC_1_1, 1, options)
         self._cores = self._machine.start_block(0)
-        self._space = Space(self.chip)
+        self._space = BufferSpace(self.chip)
         self._issued: list[tuple[Plan, list[int]]] = []
 
     @property

@@ -8,7 +8,7 @@ from npusim.program.operands import Region
 _ALIGNMENT = {Buffer.UB: BLOCK, Buffer.L1: BLOCK, Buffer.L0C: 1024, Buffer.BT: 128, Buffer.FB: 128}
 
 
-class Space:
+class BufferSpace:
     def __init__(self, chip: Chip) -> None:
         self._chip = chip
         self.held: set[Region] = set()

@@ -34,6 +34,10 @@ def ceil_div(length: int, piece: int) -> int:
     return -(-length // piece)
 
 
+def round_up(value: int, unit: int) -> int:
+    return ceil_div(value, unit) * unit
+
+
 def element_count(shape: Shape) -> int:
     """The product of the dims; the empty shape holds nothing."""
     return math.prod(shape) if shape else 0

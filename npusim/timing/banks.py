@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 
+from npusim.chip.hardware import BLOCK_BYTES
 from npusim.program.work import VectorStream, VectorWork
 from npusim.timing.onchip import cycles_per_repeat
 from npusim.timing.rates import Rates
 
-_BLOCK = 32
 _BANKS_IN_A_ROW = 16  # blocks that lie side by side before the banks repeat
-_BANK_SPAN = 65536 // _BLOCK  # with 16 groups, each 64 KiB of UB has banks of its own
+_BANK_SPAN = 65536 // BLOCK_BYTES  # with 16 groups, each 64 KiB of UB has banks of its own
 _SAMPLED_REPEATS = 4
 
 
@@ -19,7 +19,7 @@ def conflict_cycles(work: VectorWork, addresses: Sequence[int], rates: Rates) ->
     if not (work.streams and work.passes):
         return 0
     first = work.passes[0]
-    starts = [addresses[stream.operand] // _BLOCK for stream in work.streams]
+    starts = [addresses[stream.operand] // BLOCK_BYTES for stream in work.streams]
     # Only a block's bank and whether operands coincide matter, so most addresses share one answer.
     reduced = tuple((starts.index(start), start // _BANK_SPAN, start % _BANKS_IN_A_ROW) for start in starts)
     sampled = min(max(first.repeats, 1), _SAMPLED_REPEATS)

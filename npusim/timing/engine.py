@@ -12,7 +12,7 @@ from npusim.program.records import Program, Trace
 from npusim.timing.events import Events
 from npusim.timing.l2_state import L2Start
 from npusim.timing.memory import Memory
-from npusim.timing.pipes import Core, Process, Shared
+from npusim.timing.pipes import CoreSchedule, Process, Shared
 from npusim.timing.rates import rates_of
 from npusim.timing.steps import price
 
@@ -39,7 +39,7 @@ class Engine:
         self._waiting = deque(
             list(traces) for _, traces in groupby(program.traces, lambda trace: trace.block)
         )
-        self._running: dict[int, Core] = {}
+        self._running: dict[int, CoreSchedule] = {}
         self.block_kinds = [trace.kind for trace in self._waiting[0]] if self._waiting else []
         self.room = chip.vector_cores if self.block_kinds == [CoreKind.VECTOR] else chip.cube_cores
         self.resident = min(len(self._waiting), self.room)  # blocks that run at once
@@ -73,7 +73,7 @@ class Engine:
             traces = self._waiting.popleft()
             for trace in traces:
                 self.starts[trace.index] = clock + self.rates.block_start
-                self._running[trace.index] = Core(self._shared, trace)
+                self._running[trace.index] = CoreSchedule(self._shared, trace)
                 if previous is not None:
                     self.follows[trace.index] = previous
             yield env.all_of([env.process(self._run_core(trace)) for trace in traces])

@@ -62,7 +62,7 @@ class Lane:
         self.log = array("d") if logs else None  # for each record: issued, started, pipe free, ended
 
 
-class Core:
+class CoreSchedule:
     def __init__(self, shared: Shared, trace: Trace) -> None:
         self.trace = trace
         self.lanes = [Lane(shared.rates.queue_slots, shared.logs) for _ in Pipe]

@@ -7,14 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from npusim.chip import Buffer
+from npusim.chip.hardware import BLOCK_BYTES
 from npusim.program.footprint import Footprint
 from npusim.program.plan import Plan
 from npusim.program.work import TransferWork
 from npusim.timing.cache import LINE, SECTOR, Lines, lines_of
 from npusim.timing.onchip import source_cycles
 from npusim.timing.rates import Rates
-
-_BLOCK = 32
 
 
 class Limit(IntEnum):
@@ -125,7 +124,7 @@ def _runs_of(footprint: Footprint, phase: int) -> _Runs:
         alike, phases, lengths = 1, starts - footprint.low + phase, ends - starts
     phases = phases % SECTOR
     sectors = -(-(phases + lengths) // SECTOR)
-    misaligned = np.where(phases % _BLOCK, 1, 0.5)[(phases > 0) & (sectors > 1)]
+    misaligned = np.where(phases % BLOCK_BYTES, 1, 0.5)[(phases > 0) & (sectors > 1)]
     return _Runs(
         alike * len(lengths),
         alike * int((-(-lengths // LINE)).sum()),

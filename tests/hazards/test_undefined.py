@@ -2,7 +2,7 @@ import numpy as np
 
 from npusim.isa.draft import NO_PATH
 from npusim.program.footprint import Footprint
-from npusim.program.plan import Problem
+from npusim.program.plan import Violation
 from npusim.program.records import OpKind
 from npusim.program.steps import Compute, Fill, Move
 from tests.hazards.script import GM, GM_BYTES, UB, S, V, Work, findings, move, read, verdicts, write
@@ -86,7 +86,7 @@ def test_faults_that_have_their_own_finding_do_not_cascade():
     assert verdicts([move(V, (UB, 0), (GM, GM_BYTES), 32), store(0, 32)]) == []
     assert verdicts([store(1 << 20, 32)]) == []
     assert verdicts([load(0, 32), move(V, (GM, GM_BYTES - 32), (UB, 0), 64)]) == []
-    refused = Work(V, (), ((UB, 0),), traits=(("problems", (Problem(NO_PATH, "refused"),)),))
+    refused = Work(V, (), ((UB, 0),), traits=(("problems", (Violation(NO_PATH, "refused"),)),))
     huge = Move(Footprint.bursts(0, 0, 1 << 30), Footprint.bursts(1, 0, 1 << 30))
     for faulty in (refused, Work(V, (huge,), ((UB, 0), (GM, 0)))):
         assert verdicts([faulty, store(0, 32)]) == []

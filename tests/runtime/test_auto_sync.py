@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 import npusim
 import npusim.asc as asc
 from npusim.program.footprint import Footprint
-from npusim.runtime.overlap import overlap
+from npusim.program.ranges import overlap
 from tests.runtime.sync_kit import EVENT, PIPE, gm, ramp, rules, sync, ub, zeros
 
 

@@ -9,9 +9,14 @@ from npusim.program.operands import Operand, Region
 from npusim.runtime.core import Core
 
 
+def addressed_views(core: Core) -> dict[int, Operand]:
+    """A part of the core: the views whose address the kernel has asked for."""
+    return {}
+
+
 def tensor_at(core: Core, address: int, call: str) -> Operand:
     """A view at `address` of the tensor whose `get_phy_addr` gave that address, or the nearest below it."""
-    addressed: dict[int, Operand] = core.registers.get("addressed", {})
+    addressed = core.part(addressed_views)
     tensor = addressed.get(address)
     if tensor is None:
         below = [

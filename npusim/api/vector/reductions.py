@@ -82,7 +82,7 @@ def _reduce(kind: Kind) -> Callable[..., None]:
         if "count" in given:
             restore(core)
             reduce_all(core, where, kind, dst, src, shared_tmp_buffer, given["count"], with_index=with_index)
-            if kind == "sum" and core.target.arch == 2201:  # the scalar unit finishes the sum
+            if kind == "sum" and core.target.features.scalar_finishes_sum:  # the scalar unit finishes the sum
                 await_result(core, where, Pipe.V)
         else:
             choice = choose(core, given["mask"], given["repeat_time"])

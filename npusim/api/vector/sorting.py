@@ -39,7 +39,7 @@ class MrgSortSrcList:
 
 def require_pairs(core: Core, call: str) -> None:
     """The library's sort works on pairs; the oldest chips keep proposals of an unpublished layout instead."""
-    if core.target.arch in (1001, 2002):
+    if not core.target.features.sorts_pairs:
         raise Unsupported(f"asc.{call} on architecture {core.target.arch}")
 
 

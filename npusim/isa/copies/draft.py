@@ -39,7 +39,6 @@ OVERLAPPING_OUTPUT = rule(
 )
 
 _VENDOR_ORDER = ("path", "align", "count", "range", "dtype", "nz2nd", "pad", "slice", "extent")
-_VENDOR_CHECKS_EXTENTS = (2002, 2201, 3510)
 _MOST_CELLS_TO_COMPARE = 1 << 18
 
 
@@ -127,7 +126,7 @@ class CopyDraft(Draft):
 
     def vendor_extent(self, operand: int, nbytes: int) -> None:
         """The vendor's checker wants this many bytes in the operand, if it is on the chip."""
-        if self.ports[operand].buffer is not Buffer.GM and self.target.arch in _VENDOR_CHECKS_EXTENTS:
+        if self.ports[operand].buffer is not Buffer.GM and self.target.features.checker_sees_copy_extents:
             reason = f"it wants {self.roles[operand]} to hold {nbytes:,} B"
             self.vendor.append(VendorCheck("extent", reason, operand, min_size=nbytes))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from npusim.chip.architectures import ARCHITECTURES
 from npusim.chip.hardware import Buffer
 from npusim.program.findings import FindingLog, rule
 from npusim.program.records import Op
@@ -13,12 +14,10 @@ COPY_NOT_FORWARDED = rule(
     "Only vector cores reach a copy from GM to L1. The chip may forward it to the cube core; npusim does not.",
 )
 
-_FORWARDS = (2201,)
-
 
 def report_unforwarded(arch: int, on_vector: Iterable[Op], on_cube: Iterable[Op], log: FindingLog) -> None:
     """Check the calls that each kind of core met in a mixed launch. A line that both reach has its effect."""
-    if arch not in _FORWARDS:
+    if not ARCHITECTURES[arch].forwards_ub_to_l1:
         return
     reached = {op.location for op in on_cube}
     for op in on_vector:

@@ -45,11 +45,9 @@ PYASC_NARROW_FIELD = rule(
 _MAX_MATRICES = 4095
 MAX_NZ_ROWS = _MAX_NZ_STRIDE = 16384
 _ROWS_PER_COMMAND = 255
-_SOFTWARE_ND2NZ_DIFFERS = (2201, 3510)
 _WIDE_FIELDS = {
     3510: {"d_value": 32, "src_nd_matrix_stride": 64, "src_d_value": 64, "dst_nz_matrix_stride": 32}
 }
-_NZ2ND_WIDTHS = {3510: (1, 2, 4, 8)}
 _COLUMN = 16  # elements, whatever the type, on the way from NZ to ND
 _ZERO = np.zeros((), np.uint8)
 
@@ -194,7 +192,7 @@ def _warn_where_source_differs(draft: CopyDraft, p: Nd2NzParams) -> None:
         ),
     }
     causes = [cause for cause, applies in differences.items() if applies]
-    if causes and draft.arch in _SOFTWARE_ND2NZ_DIFFERS:
+    if causes and draft.target.features.software_nd2nz_differs:
         draft.report(
             ND2NZ_INTO_UB,
             f"{' and '.join(causes)}, where the vendor's code for ND to NZ into UB departs from its manual; the "
@@ -251,7 +249,7 @@ def _checked_nz2nd(draft: CopyDraft, p: Nz2NdParamsFull) -> Nz2NdParamsFull:
     if p.src_n_stride == 4096:
         draft.vendor.append(VendorCheck("range", "it stops src_n_stride at 4,095, and the manual at 4,096"))
     draft.require_one_dtype()
-    draft.require_widths(_NZ2ND_WIDTHS.get(draft.arch, (2, 4)))
+    draft.require_widths((1, 2, 4, 8) if draft.target.features.copies_any_width else (2, 4))
     if p.d_value % _COLUMN:
         draft.report(
             NZ2ND_SHAPE,

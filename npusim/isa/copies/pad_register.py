@@ -5,7 +5,6 @@ from numbers import Integral
 import numpy as np
 
 from npusim.errors import InputError
-from npusim.isa.copies.paths import table_arch
 from npusim.isa.draft import NO_PATH
 from npusim.isa.issuer import Issuer
 from npusim.program.findings import Location
@@ -15,8 +14,6 @@ from npusim.tensors.dtypes import DataType
 PAD = "copy_pad"  # the register: a PadValue, or absent until something sets it
 Number = int | str  # a float is kept as its hexadecimal text, so that -0.0 and NaN are keys like any other
 PadValue = tuple[object, Number]  # (what names its dtype, or None for that of the tensor padded; the number)
-
-_SETTABLE = (2201, 3510)
 
 
 def number_key(value: float) -> Number:
@@ -32,7 +29,7 @@ def is_zero(number: Number) -> bool:
 
 def set_pad_value(core: Issuer, where: Location, value: float) -> None:
     """Set what later padded copies write when their `is_pad` is off."""
-    if table_arch(core.target.arch) not in _SETTABLE:
+    if not core.target.features.pad_register:
         core.report(
             NO_PATH,
             where,

@@ -40,9 +40,6 @@ SPLIT_ELEMENT_OUT = rule(
 
 _MAX_LENGTH = (1 << 21) - 1
 _MAX_STAGED = 1 << 20
-_EXTENDED = (3510,)  # compact mode, signed 64-bit strides, and a tail that takes padding_value
-_NO_8_BYTE_TYPES = (3002,)
-_NO_RAW_VALUE = (2201,)
 
 
 class DataCopyExtParams(Struct):
@@ -146,7 +143,7 @@ def _plan_in(
         slots, end = count, left + length
     slot, pitch = round_up(end + right, BLOCK), data.strides[0]
     steps: list[Step] = [Move(data, source)]
-    if left or right or (is_pad and draft.arch in _EXTENDED):
+    if left or right or (is_pad and draft.target.features.extended_padding):
         element = None if register is None else pad_element(register, draft.src.dtype)
         steps += _fill(0, left, (slots, pitch), element) + _fill(end, slot, (slots, pitch), element)
     else:
@@ -246,7 +243,7 @@ def _checked_bursts(
             NO_PATH, f"only a copy from GM pads, and this is from {draft.src.buffer.name}; {fix}", "path"
         )
         return None
-    if compact and draft.arch not in _EXTENDED:
+    if compact and not draft.target.features.extended_padding:
         draft.report(
             NO_PATH, f"architecture {draft.target.arch} has no compact mode; use one long burst", "path"
         )
@@ -259,7 +256,7 @@ def _checked_bursts(
         "block_len", length, _MAX_LENGTH if is_ext else None, bits=bits, unit="B", fix=fix, vendor="range"
     )
     src_unit, dst_unit = ("B", "blocks") if inbound else ("blocks", "B")
-    if is_ext and draft.arch in _EXTENDED:
+    if is_ext and draft.target.features.extended_padding:
         src_gap = draft.wide_stride("src_stride", src_gap, -length if inbound else 0, src_unit)
         dst_gap = draft.wide_stride("dst_stride", dst_gap, 0, dst_unit)
     else:
@@ -272,7 +269,7 @@ def _checked_bursts(
 def _check_elements(draft: CopyDraft, length: int, split: Rule) -> None:
     draft.require_one_dtype()
     dtype = draft.src.dtype
-    if dtype.bits == 64 and draft.arch in _NO_8_BYTE_TYPES:
+    if dtype.bits == 64 and not draft.target.features.pads_8_byte_types:
         message = f"architecture {draft.target.arch} lists no 8-byte types; reinterpret {dtype} as int32"
         draft.report(UNDOCUMENTED_DTYPE, message)
     if 8 * length % dtype.bits:
@@ -303,7 +300,7 @@ def _checked_padding(draft: CopyDraft, named: object, sides: tuple[int, int], nu
     if not is_zero(number):
         if dtype.bits == 64:
             draft.report(PADDING_LIMIT, f"{dtype} can be padded with 0 only; set padding_value to 0", "pad")
-        elif named is None and draft.arch in _NO_RAW_VALUE:
+        elif named is None and not draft.target.features.pads_with_raw_value:
             draft.report(
                 PADDING_LIMIT,
                 f"DataCopyPadParams.padding_value is {number}, but must be 0 on architecture {draft.target.arch}; "

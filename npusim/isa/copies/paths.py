@@ -3,15 +3,13 @@
 from enum import Enum
 from typing import NamedTuple
 
+from npusim.chip.architectures import ARCHITECTURES
 from npusim.chip.hardware import Buffer, Pipe
-
-# Nothing is published about these two, so each borrows the tables of its nearest relative.
-_RELATIVE = {3102: 3002, 5102: 3510}
 
 
 def table_arch(arch: int) -> int:
     """The architecture whose table entries apply to `arch`."""
-    return _RELATIVE.get(arch, arch)
+    return ARCHITECTURES[arch].borrows_tables_of or arch
 
 
 class Form(Enum):

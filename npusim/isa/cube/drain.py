@@ -14,8 +14,6 @@ from npusim.program.footprint import Footprint
 from npusim.program.steps import Compute, Move
 from npusim.tensors.dtypes import DataType
 
-_SHIFTS_FIRST = (2201,)
-
 
 class CO2Layout(IntEnum):
     NZ = 0
@@ -102,7 +100,7 @@ def _step(draft: CopyDraft, p: Drain, columns: _Columns) -> Move | Compute:
     src = cells(
         1, in_source(first) + p.first_row * down[1], (*down, in_source(parts * width), in_source(width), 1)
     )
-    may_shift = draft.arch in _SHIFTS_FIRST and draft.src.dtype is DataType.INT32
+    may_shift = draft.target.features.fixpipe_shifts_first and draft.src.dtype is DataType.INT32
     convert = converter(p.quant_pre, draft.dst.dtype, p.relu_en, p.deq_scalar, may_shift)
     if convert is None:
         return Move(dst, src)

@@ -40,7 +40,6 @@ QUANT_PARAMETER = rule(
 )
 
 PRE_QUANT = "fixpipe_pre_quant"  # the register that gives `data_copy` from L0C its deq_scalar
-_NARROW_NZ_INTO_L1 = (2201,)
 
 
 class FixpipeConfig(Struct, frozen=True):
@@ -233,7 +232,11 @@ def _check_options(draft: CopyDraft, p: Drain, nd: bool) -> None:
         draft.report(
             FIXPIPE_OPTIONS, "channel split needs float32 NZ output to GM and no unit flag; switch it off"
         )
-    if draft.dst.buffer is Buffer.L1 and draft.arch in _NARROW_NZ_INTO_L1 and (nd or draft.dst.bits > 16):
+    if (
+        draft.dst.buffer is Buffer.L1
+        and draft.target.features.fixpipe_only_narrow_nz_into_l1
+        and (nd or draft.dst.bits > 16)
+    ):
         draft.report(
             FIXPIPE_OPTIONS,
             f"architecture {draft.target.arch} writes L1 only as NZ and in a narrower type; use "

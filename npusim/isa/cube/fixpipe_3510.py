@@ -20,7 +20,6 @@ from npusim.program.findings import Location
 from npusim.program.operands import Operand
 from npusim.program.plan import Plan, Port, Target
 
-_ARCHS = (3510,)
 _SPLIT_M, _SPLIT_N = 1, 2
 
 
@@ -107,7 +106,7 @@ def _plan(
     draft, p = CopyDraft("fixpipe", target, ports), FixpipeParamsArch3510(*fields)
     draft.has_vendor_ids = False
     draft.roles = (*draft.roles[: 2 + has_workspace], "dst in the second UB")[: len(ports)]
-    if draft.arch not in _ARCHS:
+    if not draft.target.features.extended_fixpipe:
         draft.report(
             NO_PATH, f"architecture {target.arch} has no FixpipeParamsArch3510; use FixpipeParamsV220"
         )

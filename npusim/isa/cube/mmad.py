@@ -1,11 +1,12 @@
 """Mmad: C = init + A x B, on fractals whose layout follows from m, n and k alone."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import astuple
 
+from npusim.chip.architectures import Architecture
 from npusim.chip.hardware import Buffer, Pipe
 from npusim.isa.copies.paths import table_arch
 from npusim.isa.cube.products import PRODUCTS, SYNONYMS, cell_type, decoder
@@ -44,24 +45,6 @@ _MAX_SIZE = 4095
 _SELF_ORDERED_FRACTALS = 10
 _C, _A, _B, _BIAS = range(4)
 _BUFFERS = (Buffer.L0C, Buffer.L0A, Buffer.L0B, Buffer.BT)
-
-
-class Cube(NamedTuple):
-    """How one architecture's cube differs."""
-
-    a_is_nz: bool = False  # else Zz
-    has_bias_table: bool = False
-    can_disable_gemv: bool = False
-    can_align_k: bool = False
-
-
-CUBES = {
-    1001: Cube(),
-    2002: Cube(),
-    2201: Cube(has_bias_table=True, can_align_k=True),
-    3002: Cube(has_bias_table=True, can_align_k=True),
-    3510: Cube(a_is_nz=True, has_bias_table=True, can_disable_gemv=True),
-}
 
 
 class MmadParams(Struct):
@@ -126,7 +109,7 @@ def plan_mmad(
     name: str = "mmad",
 ) -> Plan:
     draft, p = Draft(name, target, ports, ("dst", "fm", "filter", "bias")), MmadParams(*fields)
-    cube = CUBES[table_arch(target.arch)]
+    cube = target.features
     if not _check_buffers(draft, cube):
         return draft.finish(Pipe.M)
     p.m, p.n, p.k = (draft.whole(name, getattr(p, name)) for name in "mnk")
@@ -151,7 +134,7 @@ def plan_mmad(
     )
 
 
-def _steps(draft: Draft, cube: Cube, p: MmadParams, hf32: tuple[bool, bool]) -> list[Step]:
+def _steps(draft: Draft, cube: Architecture, p: MmadParams, hf32: tuple[bool, bool]) -> list[Step]:
     """Operands are whole fractals, as (fractal row, line, fractal column, cell); padding feeds no result."""
     m, n, k = p.m, p.n, p.k
     a, b = _inputs(draft, cube, p)
@@ -205,7 +188,7 @@ def add_initial(product: Array, init: Array) -> Array:
     return product
 
 
-def _inputs(draft: Draft, cube: Cube, p: MmadParams) -> tuple[Footprint, Footprint]:
+def _inputs(draft: Draft, cube: Architecture, p: MmadParams) -> tuple[Footprint, Footprint]:
     """The rows of A and the columns of B."""
     bits, cell = draft.ports[_A].bits, np.dtype(cell_type(draft.ports[_A].dtype))
     size, per_line = cell.itemsize, 8 * BLOCK // bits
@@ -225,7 +208,7 @@ def _inputs(draft: Draft, cube: Cube, p: MmadParams) -> tuple[Footprint, Footpri
     return Footprint(_A, 0, (m1, LINE, k1, cells), (down, BLOCK, across, size), cell), b
 
 
-def _check_buffers(draft: Draft, cube: Cube) -> bool:
+def _check_buffers(draft: Draft, cube: Architecture) -> bool:
     if len(draft.ports) > _BIAS and not cube.has_bias_table:
         draft.report(
             NO_PATH,
@@ -241,7 +224,7 @@ def _check_buffers(draft: Draft, cube: Cube) -> bool:
     return True
 
 
-def _check_options(draft: Draft, cube: Cube, p: MmadParams) -> None:
+def _check_options(draft: Draft, cube: Architecture, p: MmadParams) -> None:
     if len(draft.ports) > _BIAS:
         draft.advised_alignments[_BIAS] = 128  # the manual asks for 64 B, the vendor's checker for 128 B
         if p.starts_from_zero:

@@ -1,7 +1,6 @@
 """What Mmad and Fixpipe have in common."""
 
 from npusim.chip.hardware import Buffer
-from npusim.isa.copies.paths import table_arch
 from npusim.isa.draft import FIELD_RANGE, Draft
 from npusim.program.findings import Location
 from npusim.program.operands import Operand, Region
@@ -9,7 +8,6 @@ from npusim.program.plan import port, second_ub_port
 from npusim.tensors.dtypes import DataType
 
 LINE = 16  # rows of any fractal, and columns of one in L0C
-UNIT_FLAG_ARCHS = (2201, 3510)
 _UNBOUNDED = 1 << 20
 
 
@@ -18,7 +16,7 @@ def checked_unit_flag(draft: Draft, unit_flag: int) -> int:
     if unit_flag not in (0, 2, 3):
         fix = "use 0 for off, 2 to keep L0C, or 3 to hand it over"
         draft.report(FIELD_RANGE, f"unit_flag is {unit_flag}; {fix}")
-    elif unit_flag and table_arch(draft.target.arch) not in UNIT_FLAG_ARCHS:
+    elif unit_flag and not draft.target.features.unit_flags:
         fix = "use 0, with set_flag and wait_flag"
         draft.report(
             FIELD_RANGE, f"unit_flag is {unit_flag}, but architecture {draft.target.arch} has none; {fix}"

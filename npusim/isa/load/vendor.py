@@ -24,11 +24,7 @@ _CAPACITY_KIB = {
     arch: {L1: l1, UB: ub, Buffer.L0C: l0c, L0A: 64, L0B: 64}
     for arch, (l1, ub, l0c) in _L1_UB_L0C_KIB.items()
 }
-_HAS_2DV2 = (3102, 3510, 5102)
-_HAS_3DV1 = (1001, 2002)
 _3DV2_TARGETS = {1001: tuple(Buffer), 2002: (L0A, L0B, UB)}
-_IMAGE_GOES_ANYWHERE = (3510,)
-_FILL_SEES_BLOCKS = (2201,)
 
 
 def check_2d(draft: Draft, start: int, repeats: int, src_stride: int, dst_gap: int) -> None:
@@ -46,7 +42,7 @@ def check_2d(draft: Draft, start: int, repeats: int, src_stride: int, dst_gap: i
 
 
 def check_2dv2(draft: Draft) -> None:
-    if draft.target.arch not in _HAS_2DV2:
+    if not draft.target.features.checker_knows_2dv2:
         _reject(draft, "B0", "this architecture has no 2Dv2")
     _matrix_positions(draft, "B")
     _fits_buffer(draft, "B4", _DST)
@@ -55,7 +51,7 @@ def check_2dv2(draft: Draft) -> None:
 
 
 def check_3dv1(draft: Draft, repeat_mode: int, repeats: int, jump_stride: int) -> None:
-    if draft.target.arch not in _HAS_3DV1:
+    if not draft.target.features.checker_knows_3dv1:
         _reject(draft, "C0", "this architecture has no 3Dv1")
     _map_operands(draft, "C", (L0A, L0B, UB))
     _needs(draft, "C6", _DST, FRACTAL * ((repeats - 1) * jump_stride + 1 if repeat_mode else repeats))
@@ -67,7 +63,7 @@ def check_3dv2(draft: Draft, m_extension: int, k_extension: int) -> None:
 
 
 def check_image(draft: Draft) -> None:
-    if draft.ports[_DST].buffer is not L1 and draft.target.arch not in _IMAGE_GOES_ANYWHERE:
+    if draft.ports[_DST].buffer is not L1 and not draft.target.features.checker_lets_image_go_anywhere:
         _reject(draft, "E1", "dst must be in L1")
     draft.vendor.append(VendorCheck("E2", "dst must start at a multiple of 32 B", _DST, alignment=BLOCK))
     _fits_buffer(draft, "E3", _DST)
@@ -75,7 +71,7 @@ def check_image(draft: Draft) -> None:
 
 def check_fill(draft: Draft, repeats: int, blocks: int, gap: int, unit: int) -> None:
     """The fill has a checker of its own, whose two tests are called F1 and F2 here."""
-    if draft.target.arch not in _FILL_SEES_BLOCKS:
+    if not draft.target.features.checker_sees_fill_blocks:
         blocks, gap = 1, 0
     _fits_buffer(draft, "F1", _DST)
     _needs(draft, "F2", _DST, ((blocks + gap) * repeats - gap) * unit)

@@ -86,7 +86,7 @@ def _plan_compare(
     roles = ("src0", "src1") if register else ("dst", "src0", "src1")
     draft = VectorDraft("compare" if scalar is None else "compare_scalar", target, ports, roles)
     sources = range(roles.index("src0"), len(ports))
-    dtypes = (*FLOATS, DataType.INT32) if mode == CMPMODE.EQ or target.arch == 3510 else FLOATS
+    dtypes = (*FLOATS, DataType.INT32) if mode == CMPMODE.EQ or target.features.more_vector_types else FLOATS
     if not (draft.in_ub() and draft.same_dtype(*sources) and draft.takes(sources[0], dtypes)):
         return draft.nothing()
     dtype = draft.dtype(sources[0])
@@ -187,7 +187,7 @@ def _plan_select(
 ) -> Plan:
     tensors = len(gaps) + 1
     draft = VectorDraft("select", target, ports, (*("dst", "src0", "src1")[:tensors], "sel_mask"))
-    dtypes = (*FLOATS, DataType.INT32) if target.arch == 3510 else FLOATS
+    dtypes = (*FLOATS, DataType.INT32) if target.features.more_vector_types else FLOATS
     if not (draft.in_ub() and draft.same_dtype(*range(tensors)) and draft.takes(0, dtypes)):
         return draft.nothing()
     if (mode == SelMode.VSEL_TENSOR_SCALAR_MODE) != (tensors == 2):

@@ -3,7 +3,6 @@
 from msgspec.structs import astuple
 
 from npusim.chip.hardware import Pipe
-from npusim.isa.copies.paths import table_arch
 from npusim.isa.draft import BLOCK, NO_PATH, ceil_div
 from npusim.isa.issuer import Issuer
 from npusim.isa.vector.checks import VectorDraft
@@ -18,8 +17,6 @@ from npusim.program.work import VectorPass, VectorWork
 
 _MAX_REPEAT_SIZE = 4095
 _MOST_LANES = 1 << 20  # in counter mode; more than any UB holds
-_LACKS_COPY = (1001, 2002)
-_CHECKS_EXTENTS = (2201, 3510)
 
 
 def copy(
@@ -39,10 +36,10 @@ def copy(
 
 def _plan(target: Target, ports: tuple[Port, ...], choice: Choice, repeats: int, *strides: int) -> Plan:
     draft = VectorDraft("copy", target, ports)
-    if target.arch in _LACKS_COPY:
+    if not target.features.vector_copy:
         draft.report(NO_PATH, f"architecture {target.arch} has no copy; use data_copy from UB to UB", "path")
         return draft.nothing()
-    widths = (1, 2, 4, 8) if table_arch(target.arch) == 3510 else (2, 4)
+    widths = (1, 2, 4, 8) if target.features.copies_any_width else (2, 4)
     if not (draft.in_ub("path") and draft.same_dtype(0, 1) and draft.has_width(0, *widths, vendor="dtype")):
         return draft.nothing()
     draft.vendor += [
@@ -65,7 +62,7 @@ def _plan(target: Target, ports: tuple[Port, ...], choice: Choice, repeats: int,
         return draft.nothing()
     (span,) = walk.spans
     dst, src = cells(span, tracks)
-    if target.arch in _CHECKS_EXTENTS:
+    if target.features.checker_sees_vector_copy_extents:
         draft.vendor += [
             VendorCheck("extent", "the highest lane lies past the tensor", side.operand, side.high)
             for side in (dst, src)

@@ -112,7 +112,7 @@ def plan_walk(draft: VectorDraft, lanes: int, choice: Choice, repeats_name: str 
             message = f"mask is {mask:,}, but a repeat has {lanes} lanes; use more repeats, or the count form"
             draft.report(MASK_CLIPPED if mask > 0 else FIELD_RANGE, message)
         bits = (1 << min(max(mask, 0), lanes)) - 1
-    if not bits and draft.target.arch in (1001, 2002):
+    if not bits and draft.target.features.rejects_empty_mask:
         draft.report(FIELD_RANGE, "the mask selects no lane, which this architecture rejects; skip the call")
     elif draft.has_work(mask=bits, **{repeats_name: repeats}):
         return Walk(lanes, (Span(0, repeats, bits),))

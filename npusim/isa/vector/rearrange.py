@@ -47,7 +47,7 @@ def _plan_brcb(
 ) -> Plan:
     draft = VectorDraft("brcb", target, ports, ("dst", "src0"))
     repeats = draft.repeats("repeat_times", repeats)
-    widths = (1, 2, 4, 8) if target.arch == 3510 else (2, 4)
+    widths = (1, 2, 4, 8) if target.features.more_vector_types else (2, 4)
     if not (
         draft.in_ub()
         and draft.same_dtype(0, 1)

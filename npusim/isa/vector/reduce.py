@@ -33,7 +33,6 @@ _UNITS: dict[Scope, VectorUnit] = {
     "whole": "reduce_repeat",
     "repeat": "reduce_repeat",
 }
-_WRITES_MASKED_GROUPS = 3510
 
 
 def reduce_groups(
@@ -68,7 +67,7 @@ def reduce_all(
 
 
 def _checked(draft: VectorDraft, *, same_dtype: bool = True) -> bool:
-    integers_too = draft.target.arch == _WRITES_MASKED_GROUPS
+    integers_too = draft.target.features.reduce_writes_masked_groups
     dtypes = (*FLOATS, DataType.INT32) if integers_too else FLOATS
     return draft.in_ub() and (not same_dtype or draft.same_dtype(0, 1)) and draft.takes(1, dtypes)
 
@@ -100,7 +99,7 @@ def _plan_groups(
     if not walk.spans:
         return draft.nothing()
     if order == ReduceOrder.ORDER_ONLY_VALUE:
-        every_group = target.arch == _WRITES_MASKED_GROUPS
+        every_group = target.features.reduce_writes_masked_groups
         steps = [_values(kind, span, track, lanes if every_group else 0, group, pitch) for span in walk.spans]
     else:
         steps = [_indexed(kind, span, track, order, pitch) for span in walk.spans]

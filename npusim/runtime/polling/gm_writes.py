@@ -12,10 +12,10 @@ from npusim.chip import Buffer, Pipe
 from npusim.chip.hardware import SCALAR_CACHE_LINE
 from npusim.program.findings import rule
 from npusim.program.operands import GM_SHIFT
+from npusim.program.ranges import Placed
 from npusim.program.records import Link, Op, OpKind, Segment, Trace
 from npusim.program.steps import Flush
 from npusim.runtime.machine import Machine
-from npusim.runtime.overlap import Placed
 
 UNFLUSHED = rule(
     "poll-unflushed",

@@ -12,10 +12,10 @@ from npusim.chip import Buffer, Pipe
 from npusim.program.findings import Location
 from npusim.program.footprint import Footprint
 from npusim.program.operands import GM_OFFSET_MASK
+from npusim.program.ranges import Placed, is_dense, overlap
 from npusim.program.records import Link, OpKind
 from npusim.program.steps import Move, Step
 from npusim.runtime.core import Blame, Core
-from npusim.runtime.overlap import Placed, is_dense, overlap
 from npusim.runtime.polling.spins import SpinFinder, records_back
 from npusim.runtime.polling.watches import Polls, Watch
 

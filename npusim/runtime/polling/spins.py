@@ -10,9 +10,9 @@ from itertools import islice, takewhile
 
 from npusim.chip import Buffer, Pipe
 from npusim.program.findings import Location
+from npusim.program.ranges import Placed, overlap
 from npusim.program.records import Link, Op, OpKind
 from npusim.runtime.core import Core
-from npusim.runtime.overlap import Placed, overlap
 from npusim.runtime.polling.watches import Polls, Watch
 
 _LONGEST_TURN = 1024  # records

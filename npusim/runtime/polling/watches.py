@@ -6,10 +6,10 @@ from functools import cache
 
 from npusim.chip import Pipe
 from npusim.program.operands import GM_SHIFT
+from npusim.program.ranges import Placed, is_dense, overlap
 from npusim.program.records import Op
 from npusim.program.steps import Write
 from npusim.runtime.machine import Machine
-from npusim.runtime.overlap import Placed, is_dense, overlap
 from npusim.runtime.polling.gm_writes import GmWrite, GmWrites
 
 

@@ -11,8 +11,8 @@ from npusim.program.findings import Location
 from npusim.program.footprint import Footprint
 from npusim.program.operands import GM_SHIFT
 from npusim.program.plan import Plan
+from npusim.program.ranges import Placed, overlap
 from npusim.program.records import Link, OpKind, Segment
-from npusim.runtime.overlap import Placed, overlap
 
 if TYPE_CHECKING:
     from npusim.runtime.core import Core

@@ -128,7 +128,7 @@ def callee(function: Any) -> Any:
         bound = function.signature.bind(*args, **kwargs)
         bound.apply_defaults()
         constants = [bound.arguments[name] for name in function.constexprs]
-        calls = core.registers.setdefault("first_calls", {})
+        calls = core.part(_first_calls)
         code, earlier, first = calls.setdefault(function.__name__, (function.fn.__code__, constants, where))
         if code is not function.fn.__code__ or not all(map(_same_constant, earlier, constants)):
             message = (
@@ -139,6 +139,10 @@ def callee(function: Any) -> Any:
         return function.variant(True)(*args, **kwargs)
 
     return call
+
+
+def _first_calls(core: Core) -> dict[str, tuple[object, list[Any], Location]]:
+    return {}
 
 
 def _same_constant(a: Any, b: Any) -> bool:
