@@ -9,10 +9,12 @@ from npusim.api.site import here
 from npusim.api.tensor import BaseTensor
 from npusim.chip import Buffer
 from npusim.errors import InputError
-from npusim.isa.copies import atomics, pad_register
+from npusim.isa.copies import atomics, loop_mode, nddma, pad_register
 from npusim.isa.copies.blocks import DataCopyParams, copy_blocks, copy_count
 from npusim.isa.copies.enhanced import BlockMode, DataCopyEnhancedParams, DeqScale, copy_enhanced, pad_t
 from npusim.isa.copies.fractals import Nd2NzParams, Nz2NdParamsFull, copy_nd2nz, copy_nz2nd
+from npusim.isa.copies.loop_mode import LOOP_MODE, DataCopyMVType, Looping, LoopModeParams
+from npusim.isa.copies.nddma import NdDmaConfig, NdDmaLoopInfo, NdDmaParams, copy_nddma
 from npusim.isa.copies.padded import (
     DataCopyExtParams,
     DataCopyPadExtParams,
@@ -22,6 +24,7 @@ from npusim.isa.copies.padded import (
     copy_pad_out,
 )
 from npusim.isa.copies.slices import Shape, SliceInfo, copy_slice
+from npusim.isa.copies.transposing import Dn2NzParams, copy_dn2nz, copy_small_c0
 from npusim.isa.cube.fixpipe import DataCopyCO12DstParams, copy_from_l0c
 from npusim.isa.cube.shared import in_second_ub
 from npusim.runtime.memory.positions import TPosition
@@ -31,22 +34,31 @@ __all__ = [
     "DataCopyCO12DstParams",
     "DataCopyEnhancedParams",
     "DataCopyExtParams",
+    "DataCopyMVType",
     "DataCopyPadExtParams",
     "DataCopyPadParams",
     "DataCopyParams",
     "DeqScale",
+    "Dn2NzParams",
+    "LoopModeParams",
     "Nd2NzParams",
+    "NdDmaConfig",
+    "NdDmaLoopInfo",
+    "NdDmaParams",
     "Nz2NdParamsFull",
     "SliceInfo",
     "data_copy",
     "data_copy_l1_to_ub",
     "data_copy_pad",
+    "nd_dma_dci",
     "pad_t",
+    "reset_loop_mode_para",
     "set_atomic_add",
     "set_atomic_max",
     "set_atomic_min",
     "set_atomic_none",
     "set_atomic_type",
+    "set_loop_mode_para",
     "set_pad_value",
 ]
 
@@ -56,10 +68,20 @@ _FORMS: dict[type, Callable[..., None]] = {
     Nd2NzParams: copy_nd2nz,
     Nz2NdParamsFull: copy_nz2nd,
     DataCopyCO12DstParams: copy_from_l0c,
+    Dn2NzParams: copy_dn2nz,
 }
 _BURSTS = (DataCopyExtParams, DataCopyParams)
 _PADDINGS = (DataCopyPadExtParams, DataCopyPadParams)
-_KEYWORDS = ("repeat_params", "intri_params", "enhanced_params", "slice_list1", "slice_list2", "dim_value")
+_KEYWORDS = (
+    "repeat_params",
+    "intri_params",
+    "enhanced_params",
+    "slice_list1",
+    "slice_list2",
+    "dim_value",
+    "params",
+    "config",
+)
 
 
 def data_copy(dst: BaseTensor, src: BaseTensor, count: Any = None, *more: Any, **named: Any) -> None:
@@ -67,30 +89,38 @@ def data_copy(dst: BaseTensor, src: BaseTensor, count: Any = None, *more: Any, *
 
     - `count`, in elements;
     - `repeat_params`: a DataCopyParams;
-    - `intri_params`: an Nd2NzParams, Nz2NdParamsFull or DataCopyCO12DstParams;
+    - `intri_params`: an Nd2NzParams, Dn2NzParams, Nz2NdParamsFull or DataCopyCO12DstParams, and for the
+      first two `enable_small_c0`;
+    - `params, [config]`: an NdDmaParams and an NdDmaConfig, which copy single elements;
     - `intri_params, enhanced_params`: a DataCopyParams and a DataCopyEnhancedParams;
     - `slice_list1, slice_list2, dim_value`: a SliceInfo per dimension for dst, and for src.
     """
     core, where = here()
+    issuer: Any = Looping(core) if LOOP_MODE in core.registers else core
     form = _FORMS.get(type(count))
     if form is not None and not (more or named):
-        form(core, where, dst, src, count)
+        form(issuer, where, dst, src, count)
         return
     arguments = [*(() if count is None else (count,)), *more]
     arguments += [named.pop(keyword) for keyword in _KEYWORDS if keyword in named]
+    small_c0 = named.pop("enable_small_c0", False)
     if named:
         raise InputError(
             f"data_copy has no parameter {next(iter(named))!r}; it has count, {', '.join(_KEYWORDS)}"
         )
     match arguments:
+        case [Nd2NzParams() | Dn2NzParams() as params] if small_c0:
+            copy_small_c0(core, where, dst, src, params)
+        case [NdDmaParams()] | [NdDmaParams(), NdDmaConfig()]:
+            copy_nddma(core, where, dst, src, *arguments)
         case [params] if type(params) in _FORMS:
-            _FORMS[type(params)](core, where, dst, src, params)
+            _FORMS[type(params)](issuer, where, dst, src, params)
         case [number] if hasattr(number, "__index__") or isinstance(number, float):
-            copy_count(core, where, dst, src, integer(number))
+            copy_count(issuer, where, dst, src, integer(number))
         case [DataCopyParams() as params, DataCopyEnhancedParams() as enhanced]:
             copy_enhanced(core, where, dst, src, params, enhanced)
         case [[*dst_slices], [*src_slices], dim_value]:
-            copy_slice(core, where, dst, src, dst_slices, src_slices, dim_value, (_shape(dst), _shape(src)))
+            copy_slice(issuer, where, dst, src, dst_slices, src_slices, dim_value, (_shape(dst), _shape(src)))
         case _:
             raise InputError(
                 f"data_copy has no form that takes ({_type_names(*arguments)}) after its tensors; pass a whole "
@@ -126,12 +156,13 @@ def data_copy_pad(
     `compact` is the C++ API's compact mode, in which the bursts lie end to end in UB.
     """
     core, where = here()
+    issuer: Any = Looping(core) if LOOP_MODE in core.registers else core
     extra: Any = pad_params if nd2nz_params is None else nd2nz_params
     if type(data_copy_params) in _BURSTS:
         if extra is None:
-            return copy_pad_out(core, where, dst, src, data_copy_params, compact)
+            return copy_pad_out(issuer, where, dst, src, data_copy_params, compact)
         if type(extra) in _PADDINGS:
-            return copy_pad_in(core, where, dst, src, data_copy_params, extra, compact)
+            return copy_pad_in(issuer, where, dst, src, data_copy_params, extra, compact)
         if type(extra) is Nd2NzParams:
             return copy_pad_nd2nz(core, where, dst, src, data_copy_params, extra)
     raise InputError(
@@ -145,6 +176,21 @@ def set_pad_value(padding_value: float, pos: TPosition | None = TPosition.MAX) -
     core, where = here()
     if pos != TPosition.VECOUT:
         pad_register.set_pad_value(core, where, padding_value)
+
+
+def set_loop_mode_para(loop_params: LoopModeParams, type: DataCopyMVType) -> None:
+    """Put two loops around this core's later copies in one direction, until `reset_loop_mode_para`."""
+    loop_mode.set_loop_mode(*here(), loop_params, DataCopyMVType(type))
+
+
+def reset_loop_mode_para(type: DataCopyMVType) -> None:
+    """Make the copies in one direction plain again."""
+    loop_mode.reset_loop_mode(*here(), DataCopyMVType(type))
+
+
+def nd_dma_dci() -> None:
+    """Drop what NDDMA has cached of GM."""
+    nddma.invalidate_cache(*here())
 
 
 def set_atomic_add(dtype: DataType) -> None:

@@ -28,6 +28,8 @@ from npusim.isa.load import (
     LoadDataRepeatParam,
     LoadImageToLocalParams,
 )
+from npusim.isa.load.img2col import load_with_stride
+from npusim.isa.load.registers import LoadDataRepeatParamWithStride, set_repeat_with_stride
 from npusim.isa.load.scales import LoadData2DMxParams, load_scales, scales_of
 
 __all__ = [
@@ -50,9 +52,11 @@ __all__ = [
     "LoadData3DParamsV2",
     "LoadData3DParamsV2Pro",
     "LoadDataRepeatParam",
+    "LoadDataRepeatParamWithStride",
     "LoadImageToLocalParams",
     "init_const_value",
     "load_data",
+    "load_data_with_stride",
     "load_data_with_transpose",
     "load_image_to_local",
     "load_mx_scales",
@@ -61,6 +65,7 @@ __all__ = [
     "set_load_data_boundary",
     "set_load_data_padding_value",
     "set_load_data_repeat",
+    "set_load_data_repeat_with_stride",
 ]
 
 
@@ -95,6 +100,11 @@ def load_mx_scales(dst: LocalTensor, src_mx: BaseTensor, params: LoadData2DMxPar
     load_scales(core, where, scales_of(dst, core.machine.program.capacities), src_mx, params)
 
 
+def load_data_with_stride(dst: LocalTensor, src: LocalTensor, params: LoadData3DParamsV2) -> None:
+    """A 3Dv2 load whose columns of fractals lie as far apart as `set_load_data_repeat_with_stride` says."""
+    load_with_stride(*here(), dst, src, params)
+
+
 def load_data_with_transpose(dst: LocalTensor, src: LocalTensor, params: load.TransposeParams) -> None:
     """Load squares from L1, transposing each: 64 x 64 of 4 bits, 32 x 32 of 8 bits, else 16 x 16."""
     core, where = here()
@@ -125,6 +135,11 @@ def set_load_data_repeat(param: LoadDataRepeatParam) -> None:
     """Make later 3Dv2 and 3Dv2Pro loads join several windows."""
     core, where = here()
     load.set_load_data_repeat(core, where, param)
+
+
+def set_load_data_repeat_with_stride(param: LoadDataRepeatParamWithStride) -> None:
+    """`set_load_data_repeat`, with the stride for `load_data_with_stride`."""
+    set_repeat_with_stride(*here(), param)
 
 
 def set_load_data_boundary(boundary: int) -> None:

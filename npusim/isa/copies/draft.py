@@ -105,7 +105,7 @@ class CopyDraft(Draft):
                 "use one type, or reinterpret_cast",
             )
 
-    def require_widths(self, widths: Sequence[int]) -> None:
+    def require_widths(self, widths: Sequence[float]) -> None:
         """The source's elements must have one of these sizes in bytes."""
         if self.src.bits / 8 not in widths:
             self.report(

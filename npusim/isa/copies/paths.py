@@ -21,6 +21,10 @@ class Form(Enum):
     ND2NZ = "ND to NZ copy"
     NZ2ND = "NZ to ND copy"
     PADDED_ND2NZ = "padded ND to NZ copy"
+    DN2NZ = "DN to NZ copy"
+    SMALL_C0 = "copy to NZ with a small C0"
+    NDDMA = "NDDMA copy"
+    LOOPED = "loop mode"
     FIXPIPE = "Fixpipe transfer"
     ENHANCED = "enhanced copy"
 
@@ -57,6 +61,11 @@ PATHS = {
     (Form.ND2NZ, _UB, _L1): Path(Pipe.MTE3, (3510,), emulated=(2201,)),
     (Form.NZ2ND, _UB, _GM): Path(Pipe.MTE3, (2002, 2201, 3510)),
     (Form.PADDED_ND2NZ, _UB, _L1): Path(Pipe.MTE3, (3510,), emulated=(2201,)),
+    (Form.DN2NZ, _GM, _L1): Path(Pipe.MTE2, (3510,)),
+    (Form.SMALL_C0, _GM, _L1): Path(Pipe.MTE2, (3510,)),
+    (Form.NDDMA, _GM, _UB): Path(Pipe.MTE2, (3510,)),
+    (Form.LOOPED, _GM, _UB): Path(Pipe.MTE2, (3510,)),
+    (Form.LOOPED, _UB, _GM): Path(Pipe.MTE3, (3510,)),
     (Form.FIXPIPE, _L0C, _GM): Path(Pipe.FIX, (2201, 3002, 3510)),
     (Form.FIXPIPE, _L0C, _L1): Path(Pipe.FIX, (2201, 3002, 3510)),
     (Form.FIXPIPE, _L0C, _UB): Path(Pipe.FIX, (3002, 3510)),

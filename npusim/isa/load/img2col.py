@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from npusim.chip.hardware import Pipe
-from npusim.isa.draft import BLOCK, FIELD_RANGE, FRACTAL, NO_OP, Draft, ceil_div, round_up
+from npusim.isa.draft import BLOCK, FIELD_RANGE, FRACTAL, NO_OP, NO_PATH, Draft, ceil_div, round_up
 from npusim.isa.issuer import Issuer
 from npusim.isa.load import vendor
 from npusim.isa.load.elements import as_key, element_bytes, number_of
@@ -40,7 +40,8 @@ from npusim.program.plan import Plan, Port, Target
 
 _SMALLEST_BOUNDARY = 1024
 
-Extents = tuple[int, int, bool]  # m_extension, k_extension and en_transpose, which set the stride register
+# The stride register: in fractals, or the m_extension, k_extension and en_transpose that set it.
+Extents = int | tuple[int, int, bool]
 
 
 class LoadData3DParamsV2(Struct):
@@ -93,6 +94,28 @@ def load_3dv2(core: Issuer, where: Location, dst: Operand, src: Operand, params:
     issue_3d(core, where, dst, src, _plan_3dv2, (astuple(params)[3:], shape, pad, repeat))
 
 
+def load_with_stride(
+    core: Issuer, where: Location, dst: Operand, src: Operand, params: LoadData3DParamsV2
+) -> None:
+    """3Dv2 that takes dst's stride from the register, and does not set it."""
+    registers, arch = core.registers, core.target.arch
+    if not LOADS[arch].strided_3d:
+        core.report(NO_PATH, where, f"architecture {arch} has no load_data_with_stride; use load_data")
+    elif "load_extents" not in registers:
+        message = "load_data_with_stride takes dst's stride from a register that is not set"
+        core.report(UNSET_REGISTER, where, f"{message}; call set_load_data_repeat_with_stride first")
+    registers["load_map"] = shape = (params.l1_h, params.l1_w, tuple(params.pad_list))
+    registers["load_pad"] = pad = as_key(params.pad_value)
+    values = (
+        astuple(params)[3:],
+        shape,
+        pad,
+        registers.get("load_repeat", (1, 0, 0)),
+        registers.get("load_extents"),
+    )
+    issue_3d(core, where, dst, src, _plan_with_stride, values)
+
+
 def load_3dv2_pro(
     core: Issuer, where: Location, dst: Operand, src: Operand, params: LoadData3DParamsV2Pro
 ) -> None:
@@ -121,6 +144,23 @@ def _plan_3dv2(
         )
     check_pyasc_pad(draft, number_of(pad))
     return _plan_window(draft, params, shape, pad, repeat, None, ring, asserted=True)
+
+
+def _plan_with_stride(
+    target: Target,
+    ports: tuple[Port, ...],
+    fields: tuple[Any, ...],
+    shape: MapShape,
+    pad: bytes,
+    repeat: Repeat,
+    extents: Extents | None,
+    ring: Ring | None = None,
+) -> Plan:
+    draft, params = (
+        Draft("load_data_with_stride", target, ports, ROLES),
+        LoadData3DParamsV2((), 0, 0, *fields),
+    )
+    return _plan_window(draft, params, shape, pad, repeat, extents, ring, asserted=True)
 
 
 def _plan_pro(
@@ -268,7 +308,10 @@ def _layout(
     causes = [f"3Dv2 pads {' and '.join(pads)}"] if pads else []
     if rows.repeats * columns.repeats > 1:
         causes.append(f"set_load_data_repeat joins {rows.repeats * columns.repeats} windows")
-    if strided:
+    if strided and isinstance(extents, int):
+        causes.append(f"its columns are {extents} fractals apart")
+        beside = extents
+    elif strided and not isinstance(extents, int):
         set_m, set_k, by_k = extents or (rows.length, columns.length, en_transpose)
         stride = ceil_div(int(set_k) * columns.repeats if by_k else int(set_m) * rows.repeats, LINES)
         if stride != beside and across > lanes:

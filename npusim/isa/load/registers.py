@@ -43,6 +43,15 @@ class LoadDataRepeatParam(Struct):
     repeat_mode: int = 0
 
 
+class LoadDataRepeatParamWithStride(Struct):
+    """As LoadDataRepeatParam, with the fractals from one column of dst to the next."""
+
+    repeat_stride: int = 0
+    repeat_time: int = 1
+    repeat_mode: int = 0
+    dst_stride: int = 0
+
+
 def set_fmatrix(
     core: Issuer, where: Location, l1_h: int, l1_w: int, pad_list: Sequence[int], mode: int
 ) -> None:
@@ -62,6 +71,13 @@ def set_load_data_repeat(core: Issuer, where: Location, param: LoadDataRepeatPar
     time, stride, mode = values = param.repeat_time, param.repeat_stride, param.repeat_mode
     core.issue(where, _plan_repeat, values)
     core.registers["load_repeat"] = (int(time) & 0xFF, int(stride) & 0xFFFF, int(mode) & 1)
+
+
+def set_repeat_with_stride(core: Issuer, where: Location, param: LoadDataRepeatParamWithStride) -> None:
+    time, stride, mode = param.repeat_time, param.repeat_stride, param.repeat_mode
+    core.issue(where, _plan_repeat, (time, stride, mode, param.dst_stride))
+    core.registers["load_repeat"] = (int(time) & 0xFF, int(stride) & 0xFFFF, int(mode) & 1)
+    core.registers["load_extents"] = int(param.dst_stride) & 0xFFFF
 
 
 def default_repeat(core: Issuer, where: Location) -> Repeat:
@@ -153,12 +169,16 @@ def _plan_padding_value(target: Target, ports: tuple[Port, ...], pad: bytes) -> 
     return finish_setter(draft)
 
 
-def _plan_repeat(target: Target, ports: tuple[Port, ...], time: int, stride: int, mode: int) -> Plan:
-    draft = Draft("set_load_data_repeat", target, ports)
+def _plan_repeat(
+    target: Target, ports: tuple[Port, ...], time: int, stride: int, mode: int, dst_stride: int | None = None
+) -> Plan:
+    draft = Draft("set_load_data_repeat" + ("" if dst_stride is None else "_with_stride"), target, ports)
     draft.field("repeat_time", time, bits=8)
     draft.field("repeat_stride", stride)
     draft.field("repeat_mode", mode, bits=1, fix="use 0 for rows or 1 for columns")
-    if time != stride:
+    if dst_stride is not None:
+        draft.field("dst_stride", dst_stride, unit="fractals")
+    elif time != stride:
         draft.report(
             PYASC_DIFFERS,
             f"pyasc passes the fields in another order than C++ takes them, so a real build appears to use "

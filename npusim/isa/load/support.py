@@ -103,7 +103,7 @@ _3510 = Loads(
         "Image": _IMAGE,
         "Fill": _fills(_I16 | _WIDE, (L1,)),
     },
-    _REGISTERS | {"set_load_data_repeat"},
+    _REGISTERS | {"set_load_data_repeat", "set_load_data_repeat_with_stride"},
     runs_2d_as_2dv2=True,
     strided_3d=True,
 )
