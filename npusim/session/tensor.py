@@ -8,7 +8,10 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from npusim.api.tensor import BaseTensor
+from npusim.chip import Buffer
+from npusim.errors import InputError
 from npusim.program.footprint import Array
+from npusim.program.plan import second_ub_port
 from npusim.runtime.core import Core
 from npusim.runtime.memory.peek_poke import read_bytes
 from npusim.session.layout import Layout
@@ -57,6 +60,14 @@ class SessionTensor:
 
     def to_numpy(self) -> Array:
         return self._layout.decode(self.raw.to_numpy())
+
+    def in_second_ub(self) -> "SessionTensor":
+        """The same addresses in the UB of vector core 1, which only the cube core's transfers reach."""
+        if self._handle.port.buffer is not Buffer.UB:
+            raise InputError(f"{self!r} is not in UB")
+        view = self._handle[0]
+        view.port = second_ub_port(view.port.dtype)
+        return SessionTensor(self._core, view, self._layout)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         return np.asarray(self.to_numpy(), dtype)

@@ -78,9 +78,9 @@ class Contents:
         real = [(-1, number) for number, data in enumerate(self._gm.contents, 1) if data is not None]
         return self.current and all(self._known[key].all() for key in real if key in self._known)
 
-    def read(self, trace: Trace, buffer: Buffer, address: int, nbytes: int) -> Array:
+    def read(self, trace: Trace, buffer: Buffer, address: int, nbytes: int, memory: int = 0) -> Array:
         """A copy of some bytes; poison where they lie outside the memory."""
-        key, offset = self._place(trace, buffer, address)
+        key, offset = self._place(trace, buffer, address, memory)
         footprint = Footprint.bursts(0, 0, nbytes)
         if self._partial and not footprint.load_bytes(self._known_bytes(key), offset, 1).all():
             raise NotComputed(

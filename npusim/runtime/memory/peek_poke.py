@@ -21,7 +21,7 @@ def read_bytes(core: Core, operand: Operand, nbytes: int) -> Array:
     machine, buffer = core.machine, operand.port.buffer
     if machine.contents.is_stale(buffer, operand.address):
         machine.catch_up()
-    return machine.contents.read(core.trace, buffer, operand.address, nbytes)
+    return machine.contents.read(core.trace, buffer, operand.address, nbytes, operand.port.memory)
 
 
 def write_bytes(core: Core, operand: Operand, data: Array) -> None:

@@ -54,10 +54,11 @@ def conversions():
             f"`{mode.name}`",
             listed(f"{source} to {result}" for source, result in types),
             "per column" if per_column else "one" if scaled else "none",
+            only_on or "all",
         )
-        for mode, (types, scaled, per_column) in CONVERSIONS.items()
+        for mode, (types, scaled, per_column, only_on, _) in CONVERSIONS.items()
     ]
-    return table(("`quant_pre`", "Types", "Parameter"), rows)
+    return table(("`quant_pre`", "Types", "Parameter", "Architectures"), rows)
 
 
 @pytest.mark.parametrize(

@@ -197,3 +197,12 @@ def test_l1_to_either_ub(core):
 )
 def test_rules(rule, p, layout, options):
     assert drain(p, layout, **options).rules == ({rule} if rule else set())
+
+
+def test_a_session_shows_both_halves():
+    session, a = npusim.Session("950PR_9589"), np.arange(256, dtype="f2").reshape(16, 16)
+    c, ub = session.alloc("L0C", (16, 16), "float32"), session.alloc("UB", (8, 16), "float32")
+    identity = session.move(session.put(np.eye(16, dtype="f2")), "L0B")
+    session.mmad(c, session.move(session.put(a), "L0A"), identity, asc.MmadParams(16, 16, 16))
+    assert session.fixpipe(ub, c, P(16, 16, 16, 16, dual_dst_ctl=1)).ok
+    assert np.vstack([ub.to_numpy(), ub.in_second_ub().to_numpy()]).tolist() == a.tolist()
