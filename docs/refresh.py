@@ -1,6 +1,7 @@
 """Rewrites the parts of the manual that come from the code. A test fails while any is out of date.
 
-They are the table of rules.md, and the output shown after each Python snippet of the pages in `RUNNABLE`.
+They are the table of rules.md, the output shown after each Python snippet of the pages in `RUNNABLE`, and the
+stub files that show the names of `asc` to editors and type checkers.
 """
 
 import io
@@ -11,20 +12,30 @@ from contextlib import chdir, redirect_stdout
 from pathlib import Path
 from typing import get_args
 
+from npusim.asc.facade import homes
 from npusim.program.catalogue import all_rules
 from npusim.program.findings import Kind
 
 ROOT = Path(__file__).resolve().parents[1]
 RULES_PAGE = "docs/rules.md"
 RUNNABLE = ("README.md", "docs/tutorial.md", "docs/session.md")
+STUBS = {"npusim/asc/__init__.pyi": "npusim.asc", "npusim/asc/adv/__init__.pyi": "npusim.asc.adv"}
 
 _SNIPPET = re.compile(r"```python\n(?P<code>.*?)```\n(\n```text\n.*?```\n)?", re.DOTALL)
 _TABLE_HEAD = "| Rule | Kind | Severity | What is wrong |\n|---|---|---|---|\n"
 
 
 def refreshed(page):
+    if page in STUBS:
+        return _stub(STUBS[page])
     text = (ROOT / page).read_text(encoding="utf-8")
     return _with_rules(text) if page == RULES_PAGE else _with_outputs(text, f"{Path(page).stem.lower()}.py")
+
+
+def _stub(package):
+    names = homes(package) | (dict.fromkeys(("adv", "runtime"), package) if package == "npusim.asc" else {})
+    lines = sorted(f"from {home} import {name} as {name}\n" for name, home in names.items())
+    return "# Written by docs/refresh.py.\n" + "".join(lines)
 
 
 def _with_rules(text):
@@ -51,5 +62,5 @@ def _with_outputs(text, script):
 
 
 if __name__ == "__main__":
-    for page in (RULES_PAGE, *RUNNABLE):
+    for page in (*STUBS, RULES_PAGE, *RUNNABLE):
         (ROOT / page).write_text(refreshed(page), encoding="utf-8")

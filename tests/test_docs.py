@@ -5,6 +5,7 @@ import runpy
 import subprocess
 import sys
 from pathlib import Path
+from types import ModuleType
 
 import pytest
 
@@ -15,7 +16,7 @@ REFRESH = runpy.run_path(str(ROOT / "docs" / "refresh.py"))
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
-@pytest.mark.parametrize("page", [REFRESH["RULES_PAGE"], *REFRESH["RUNNABLE"]])
+@pytest.mark.parametrize("page", [*REFRESH["STUBS"], REFRESH["RULES_PAGE"], *REFRESH["RUNNABLE"]])
 def test_generated_parts_are_current(page):
     assert (ROOT / page).read_text(encoding="utf-8") == REFRESH["refreshed"](page), "run docs/refresh.py"
 
@@ -37,7 +38,8 @@ def test_links_lead_somewhere(page):
 def test_the_reference_has_every_public_name():
     reference = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
     fields = [name for name in dir(npusim.Run) if not name.startswith("_")]
-    names = [*npusim.__all__, *fields, *npusim.Options.__annotations__, *npusim.Finding.__struct_fields__]
+    public = [name for name in npusim.__all__ if not isinstance(getattr(npusim, name), ModuleType)]
+    names = [*public, *fields, *npusim.Options.__annotations__, *npusim.Finding.__struct_fields__]
     assert [name for name in names if not re.search(rf"`{name}\b", reference)] == []
 
 

@@ -2,13 +2,7 @@
 
 from typing import Any
 
-from npusim.api.allocators import (
-    Hardware,
-    LocalMemAllocator,
-    LocalTensorAuto,
-    element_bytes,
-    pop_stack_buffer,
-)
+from npusim.api.allocators import element_bytes
 from npusim.api.dtypes import DataType, dtype_of, element_of
 from npusim.api.numeric import integer
 from npusim.api.site import here
@@ -24,8 +18,8 @@ from npusim.runtime.memory.queues import Queue, buffer_at, forward_pipes, route
 from npusim.runtime.memory.regions import window
 
 __all__ = [
-    "Hardware", "LocalMemAllocator", "LocalTensorAuto", "TBuf", "TBufPool", "TPipe", "TQue", "TQueBind",
-    "get_tpipe_ptr", "pop_stack_buffer",
+    "TBuf", "TBufPool", "TPipe", "TQue", "TQueBind",
+    "get_tpipe_ptr",
 ]  # fmt: skip
 
 _over = LocalTensor.over

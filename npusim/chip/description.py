@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 from npusim.chip.architectures import ARCHITECTURES
+from npusim.chip.builtin import builtin_part
 from npusim.chip.constants import Constant, override_timing
 from npusim.chip.figures import CAPACITY_KEYS, in_bytes
 from npusim.chip.hardware import SCALE_BUFFERS, SCALE_RATIO, Buffer, CoreKind, Pipe
+from npusim.chip.writing import differences_as_toml
 
 
 @dataclass(frozen=True)
@@ -93,8 +95,11 @@ class Chip:
 
     def to_toml(self) -> str:
         """A chip file that extends the built-in part, lists only the differences and loads back equal."""
-        # Both of these build on this module.
-        from npusim.chip.builtin import builtin_chip
-        from npusim.chip.writing import differences_as_toml
+        return differences_as_toml(self.name, self.part, self.figures, self.timing)
 
-        return differences_as_toml(self, builtin_chip(self.part))
+
+@cache
+def builtin_chip(name: str) -> Chip:
+    """The built-in part that `name` spells; raises InputError, with the nearest name, if there is none."""
+    part = builtin_part(name)
+    return Chip(name, *part) if name == part.name else builtin_chip(part.name)

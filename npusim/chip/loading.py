@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from npusim.chip.builtin import builtin_chip, find_part
-from npusim.chip.description import Chip
+from npusim.chip.builtin import find_part
+from npusim.chip.description import Chip, builtin_chip
 from npusim.chip.files import blaming
 from npusim.chip.platform_ini import read_platform_file
 from npusim.chip.user_toml import read_chip_file

@@ -4,12 +4,12 @@ import configparser
 from pathlib import Path
 
 from npusim.chip.architectures import ARCHITECTURES, known_arch
-from npusim.chip.builtin import builtin_chip, chip_names, find_part
+from npusim.chip.builtin import chip_names, find_part, scaled
 from npusim.chip.constants import Constant, read_constant
-from npusim.chip.description import Chip
+from npusim.chip.description import Chip, builtin_chip
 from npusim.chip.figures import FIGURES, UNIT_BYTES, check_core_ratio, check_figure
 from npusim.chip.files import read_text
-from npusim.chip.variants import make_variant, scaled
+from npusim.chip.variants import make_variant
 from npusim.errors import InputError
 
 _RATES = "AICoreMemoryRates"
@@ -146,7 +146,10 @@ def _given_rates(file: _PlatformFile, base: Chip) -> dict[str, Constant]:
         return {}
     shipped = _SHIPPED_L2_RATE[base.arch]
     rates = scaled(
-        base, "l2_rate", (file.number(_RATES, "l2_read_rate", "B/cycle") or shipped) / shipped, "l2_read_rate"
+        base.part,
+        "l2_rate",
+        (file.number(_RATES, "l2_read_rate", "B/cycle") or shipped) / shipped,
+        "l2_read_rate",
     )
     for ours, theirs in _L0_RATES.items():
         if ours in base.timing and (rate := file.number(_RATES, theirs, "B/cycle")):

@@ -4,9 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from npusim.chip.architectures import ARCHITECTURES, known_arch
-from npusim.chip.builtin import builtin_chip
 from npusim.chip.constants import Constant, match_keys, override, read_constant
-from npusim.chip.description import Chip
+from npusim.chip.description import Chip, builtin_chip
 from npusim.chip.figures import FIGURES, check_core_ratio
 from npusim.chip.files import read_toml, table_at
 from npusim.chip.variants import make_variant

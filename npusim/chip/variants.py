@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from unicodedata import category
 
+from npusim.chip.builtin import inherited_timing
 from npusim.chip.constants import Constant, Constants, override_timing
 from npusim.chip.description import Chip
 from npusim.chip.figures import check_figures
@@ -18,26 +19,8 @@ def make_variant(
     if not (isinstance(name, str) and name.strip() and len(name) <= MAX_NAME_LENGTH and _is_one_line(name)):
         raise InputError(f"the name must be one line of text, of 1 to {MAX_NAME_LENGTH} characters")
     check_figures(figures)
-    constants = override_timing(inherited_timing(base, figures), timing)
+    constants = override_timing(inherited_timing(base.part, figures), timing)
     return Chip(name.strip(), base.part, base.arch, Constants(figures), constants)
-
-
-def inherited_timing(base: Chip, figures: Mapping[str, Constant]) -> dict[str, Constant]:
-    """The timing constants of a variant that overrides none: GM bandwidth follows `ddr_rate`."""
-    factor = figures["ddr_rate"].value / base.ddr_rate
-    return {**base.timing, **scaled(base, "hbm_rate", factor, "ddr_rate")}
-
-
-def scaled(base: Chip, key: str, factor: float, cause: str) -> dict[str, Constant]:
-    """The timing constant `key` times `factor`; nothing if that changes nothing.
-
-    The vendor's rates are planning figures, so they scale a measured bandwidth and never replace it.
-    """
-    if factor == 1 or key not in base.timing:
-        return {}
-    constant = base.timing[key]
-    note = f"That of the {base.part}, scaled with {cause}."
-    return {key: Constant(constant.value * factor, constant.unit, "assumed", note)}
 
 
 def _is_one_line(text: str) -> bool:

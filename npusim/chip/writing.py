@@ -4,17 +4,18 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 
+from npusim.chip.builtin import builtin_part, inherited_timing
 from npusim.chip.constants import Constant
-from npusim.chip.description import Chip
 from npusim.chip.files import FORMAT
-from npusim.chip.variants import inherited_timing
 
 
-def differences_as_toml(chip: Chip, base: Chip) -> str:
-    """The chip file that turns the built-in `base` into `chip`."""
-    lines = [f"format = {FORMAT}", f"extends = {_string(base.name)}", f"name = {_string(chip.name)}"]
-    lines += _changed_entries(chip.figures, base.figures)
-    if timing := list(_changed_entries(chip.timing, inherited_timing(base, chip.figures))):
+def differences_as_toml(
+    name: str, part: str, figures: Mapping[str, Constant], constants: Mapping[str, Constant]
+) -> str:
+    """The chip file that turns a built-in part into a chip with these figures and timing constants."""
+    lines = [f"format = {FORMAT}", f"extends = {_string(part)}", f"name = {_string(name)}"]
+    lines += _changed_entries(figures, builtin_part(part).figures)
+    if timing := list(_changed_entries(constants, inherited_timing(part, figures))):
         lines += ["", "[timing]", *timing]
     return "\n".join(lines) + "\n"
 

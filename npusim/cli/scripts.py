@@ -14,7 +14,7 @@ import typer
 
 from npusim.asc.alias import install
 from npusim.errors import InputError, Unsupported
-from npusim.report.terminal import printable
+from npusim.report.text import printable
 
 SCRIPT_FAILED = 1
 KERNEL_ERRORS = 3

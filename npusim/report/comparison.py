@@ -12,7 +12,7 @@ from npusim.calibration.comparison import Figure, doubts, time_figures, traffic_
 from npusim.calibration.counters import PATH_COLUMNS, TASK_TIME
 from npusim.calibration.pairing import Pair
 from npusim.calibration.refit import MAX_FACTOR, Calibration, mean_errors
-from npusim.report.terminal import columns, printable
+from npusim.report.text import columns, printable
 from npusim.report.units import counted, microseconds, size
 from npusim.tensors.atomic import atomic_write
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from typer import style
 
 from npusim.program.findings import Location
-from npusim.report.terminal import advice_lines, bar, columns, printable, short_path, source_line
+from npusim.report.text import advice_lines, bar, columns, printable, short_path, source_line
 from npusim.report.units import microseconds, size
 from npusim.timing.explanation import Explanation, LineTime
 

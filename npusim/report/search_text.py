@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from typer import style
 
-from npusim.report.terminal import columns, finding_text, plain, printable, short_path
+from npusim.report.terminal import finding_text
+from npusim.report.text import columns, plain, printable, short_path
 from npusim.report.units import counted, microseconds, size
 from npusim.tuning.results import Search, Trial, launch_keywords, value_text
 from npusim.tuning.space import same_value

@@ -1,21 +1,18 @@
 """A run as text. The colours are ANSI codes, which `typer.echo` drops when the output is piped."""
 
-import linecache
-import os
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from typer import style
 
 from npusim.chip import Buffer
-from npusim.program.findings import Finding, Location
+from npusim.program.findings import Finding
+from npusim.report.explanation import explanation_text
+from npusim.report.text import advice_lines, bar, columns, excerpt, printable
 from npusim.report.units import counted, microseconds, size
 from npusim.runtime.run import Run
-from npusim.timing.explanation import Advice
 
 _COLOURS = {"error": "red", "warning": "yellow"}
-_BAR_WIDTH = 20
 _MOST_FOR_ADVICE = 200_000  # instructions; advice costs a second schedule
 
 
@@ -24,8 +21,6 @@ def run_text(run: Run, base: str | None = None, *, explain: bool = False) -> str
     sections = [finding_text(finding, base) for finding in run.findings]
     sections.append("\n".join(_summary(run)))
     if run.time_us is not None and explain:
-        from npusim.report.explanation import explanation_text
-
         sections.append(explanation_text(run.explain(), base))
     elif run.time_us is not None and run.ok:
         sections.append("\n".join(_top_advice(run, base)))
@@ -38,19 +33,12 @@ def finding_text(finding: Finding, base: str | None = None) -> str:
     colour, related = _COLOURS[finding.severity], finding.related
     head = style(f"{finding.severity}[{finding.rule}]", fg=colour, bold=True)
     lines = [f"{head}: {printable(finding.message)}{times}"]
-    lines += _excerpt(finding.location, base, "-->", style("^", fg=colour))
+    lines += excerpt(finding.location, base, "-->", style("^", fg=colour))
     if related is not None and related != finding.location:
-        lines += _excerpt(related, base, "see", style("-", fg="blue"))
+        lines += excerpt(related, base, "see", style("-", fg="blue"))
     if finding.vendor_rule:
         lines.append(f"      = the vendor's checker rejects this call by its rule {finding.vendor_rule}")
     return "\n".join(lines)
-
-
-def advice_lines(advice: Iterable[Advice], base: str | None = None) -> Iterator[str]:
-    for piece in advice:
-        yield f"  {style('advice', fg='cyan', bold=True)}: {printable(piece.message)}"
-        if piece.location is not None:
-            yield from (f"  {line}" for line in _excerpt(piece.location, base, "-->"))
 
 
 @dataclass
@@ -72,54 +60,6 @@ class Tally:
         verdict = style(f"{self.faulty:,} with errors", fg="red") if self.faulty else "no errors"
         total = "" if self.untimed else f"; {microseconds(self.time_us)} in all"
         return f"{style(f'{self.launches:,} launches', bold=True)}: {verdict}{total}"
-
-
-def plain(text: str) -> str:
-    """Without colours."""
-    return re.sub(r"\x1b\[[\d;]*m", "", text)
-
-
-def printable(text: str) -> str:
-    """The user's own text cannot steer the terminal."""
-    return "".join(char if char.isprintable() or char == "\n" else " " for char in text)
-
-
-def short_path(file: str, base: str | None = None) -> str:
-    """Relative to `base`, or else to the working directory, if it lies below it."""
-    return file.removeprefix((base or os.getcwd()) + os.sep)
-
-
-def source_line(where: Location) -> str:
-    return printable(linecache.getline(where.file, where.line).strip())
-
-
-def bar(share: float) -> str:
-    filled = round(min(share, 1) * _BAR_WIDTH)
-    return f"{'#' * filled:.<{_BAR_WIDTH}}"
-
-
-def columns(rows: Sequence[Sequence[str]], right: Sequence[int] = ()) -> Iterator[str]:
-    """Rows in aligned columns under a bold heading; those numbered in `right` are set to the right."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for number, row in enumerate(rows):
-        cells = [
-            cell.rjust(widths[at]) if at in right else cell.ljust(widths[at]) for at, cell in enumerate(row)
-        ]
-        line = "  ".join(cells).rstrip()
-        yield "  " + (line if number else style(line, bold=True))
-
-
-def _excerpt(where: Location, base: str | None, marker: str, underline: str = "") -> Iterator[str]:
-    if not where.line:
-        return
-    yield f"  {style(marker, fg='blue')} {printable(short_path(where.file, base))}:{where.line}"
-    if source := source_line(where):
-        yield f"{style(f'{where.line:>5} |', fg='blue')} {source}"
-        if underline:
-            yield f"{style('      |', fg='blue')} {underline * len(source.partition('  #')[0].rstrip())}"
-    for caller in where.callers:
-        place = printable(f"{short_path(caller.file, base)}:{caller.line}")
-        yield f"      {style('called from', fg='blue')} {place}  {source_line(caller)}".rstrip()
 
 
 def _top_advice(run: Run, base: str | None) -> Iterator[str]:

@@ -1,27 +1,25 @@
-"""One core: it checks and records each instruction, and holds back those of a blocked pipe."""
+"""One core: it plans and checks each instruction, and then records it."""
 
-from collections import deque
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable
 from dataclasses import replace
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from npusim.chip import Buffer, CoreKind, Pipe
 from npusim.isa.issuer import Planner
-from npusim.program.findings import Location, Rule, rule
+from npusim.program.findings import Location, rule
 from npusim.program.operands import ALWAYS_CHECK, GM_SHIFT, Operand, Region
 from npusim.program.plan import Plan, Port, Target
-from npusim.program.records import Link, Op, OpKind, Segment, Trace
+from npusim.program.records import Op, OpKind, Trace
 from npusim.runtime import checks
 from npusim.runtime.memory import regions
+from npusim.runtime.recorder import Blame as Blame
+from npusim.runtime.recorder import Part, Recorder, RunState
 from npusim.runtime.sync.auto_sync import Dependencies
 from npusim.runtime.sync.flags import Flags
 from npusim.runtime.sync.unit_flags import UnitFlags
-
-if TYPE_CHECKING:
-    from npusim.runtime.machine import Machine
 
 WRONG_CORE = rule(
     "wrong-core",
@@ -29,9 +27,6 @@ WRONG_CORE = rule(
     "error",
     "The instruction needs a kind of core that this kernel type does not launch.",
 )
-Part = TypeVar("Part")
-_WORK, _SIGNAL, _AWAIT = OpKind.WORK, OpKind.SIGNAL, OpKind.AWAIT
-_CHECKPOINT = 1 << 15  # records between looks at the instruction limit and the progress bar
 _LARGEST_FLAG = 512  # bytes
 
 
@@ -46,55 +41,20 @@ class Site(NamedTuple):
     gm_stores: tuple[int, ...]  # operands in GM that it writes
 
 
-class Held(NamedTuple):
-    """A record that waits in a blocked pipe."""
-
-    op: Op
-    args: Sequence[int]
-    segment: Segment
-
-
-class Blame(NamedTuple):
-    """Who must signal to end a wait, as (trace index, pipe); or None for anyone, and what none has done."""
-
-    senders: Sequence[tuple[int, Pipe]] | None
-    omission: str = ""
-
-
-class Parked(NamedTuple):
-    """Why the scalar pipe stands still."""
-
-    until: Callable[[], bool]
-    where: Location
-    label: str
-    event: int | None
-    stuck_on: Callable[[], "Blame"] | None  # explains a wait that has no event
-    impatient: bool  # it goes on, though `until` does not hold, when no core can move
-
-
-class Core:
-    def __init__(self, machine: "Machine", trace: Trace) -> None:
-        self.machine = machine
-        self.trace = trace
-        self.kind = trace.kind
+class Core(Recorder):
+    def __init__(self, machine: RunState, trace: Trace) -> None:
+        super().__init__(machine, trace)
         self.where: Location | None = None  # of the current call, if the front end keeps it here
         self.locate = machine.frontend.locate
         self.target = Target(machine.chip.arch, trace.kind)
         self.registers: dict[str, Any] = {}  # the hardware's; other state is a `part`
-        self.inserts_sync = (
-            machine.insert_sync
-        )  # flags come from the runtime, and the kernel's own are ignored
         self.flags = Flags(self)
         self.on_exit: list[Callable[[], None]] = []  # run, last first, when the body returns
-        self.blocked: dict[Pipe, deque[Held]] = {}  # the head of each is the await that blocks it
-        self.parked: Parked | None = None
         self.ending = False  # the body has returned
         self.finished = False
-        self.attention = 0  # records from this number on must take the general path
         self._unit_flags = UnitFlags(self)
-        self._ops, self._args = trace.ops, trace.args
-        self._sites, self._pairs = machine.sites[trace.kind], machine.plain_pairs[trace.kind]
-        self._cut = (0, 0)
+        self._sites: dict[Hashable, Site] = machine.sites[trace.kind]
+        self._pairs = machine.plain_pairs[trace.kind]
         self._parts: dict[Hashable, Any] = {}
         self._turns = 0
         self._regions: dict[tuple[Buffer, int, int], Region] = {}  # the latest last
@@ -166,17 +126,6 @@ class Core:
         else:
             self.record_work(op, addresses)
 
-    def record_work(self, op: Op, addresses: list[int]) -> None:
-        """`record`, with a short cut for when there is nothing else to do."""
-        if len(self._ops) < self.attention:
-            self._ops.append(op.index)
-            self._args.fromlist(addresses)
-        else:
-            self.record(op, addresses)
-
-    def report(self, rule: Rule, where: Location, message: str, related: Location | None = None) -> None:
-        self.machine.log.add(rule, where, message, related)
-
     def declare(self, where: Location, buffer: Buffer, start: int, nbytes: int) -> Region:
         machine = self.machine
         region = regions.declare(machine.program, machine.chip, machine.log, where, buffer, start, nbytes)
@@ -192,119 +141,6 @@ class Core:
         capacity = self.machine.program.capacities[buffer]
         return Region(buffer, 0, capacity, capacity if address >= 0 else ALWAYS_CHECK, where)
 
-    def leave(self) -> NoReturn:
-        """End the kernel's body on this core, as a return from it would."""
-        self.machine.frontend.unwind(self)
-
-    def give_way(self, where: Location, lulls: int = 1) -> None:
-        """Let the other cores run as far as they can, so many times over."""
-        machine, until = self.machine, self.machine.lulls + lulls
-        machine.last_awaited_lull = max(machine.last_awaited_lull, until)
-        self.park(lambda: machine.lulls >= until, where, "its turn")
-
-    def signal(
-        self, where: Location, pipe: Pipe, event: int, label: str, link: Link, implied: bool = False
-    ) -> None:
-        """Fire `event` once the earlier work of `pipe` is done."""
-        self.record(self.machine.sync_op(_SIGNAL, pipe, where, label, link, implied), (event,))
-
-    def wait(
-        self, where: Location, pipe: Pipe, event: int, label: str, link: Link, implied: bool = False
-    ) -> None:
-        """Block `pipe` until `event` happens; on the scalar pipe, this call returns only then."""
-        self.record(self.machine.sync_op(_AWAIT, pipe, where, label, link, implied), (event,))
-
-    def barrier(self, where: Location, pipe: Pipe | None) -> None:
-        """Finish a pipe's earlier work before its later work; None drains every pipe."""
-        if pipe is None:
-            self.park(lambda: not self.blocked, where, "pipe_barrier PIPE_ALL")
-            self.record(self.machine.sync_op(OpKind.BARRIER, Pipe.S, where, "pipe_barrier PIPE_ALL"), ())
-        elif pipe in self.flags.pipes:
-            self.record(
-                self.machine.sync_op(OpKind.BARRIER, pipe, where, f"pipe_barrier PIPE_{pipe.name}"), ()
-            )
-
-    def park(
-        self,
-        until: Callable[[], bool],
-        where: Location,
-        label: str,
-        event: int | None = None,
-        *,
-        stuck_on: Callable[[], Blame] | None = None,
-        impatient: bool = False,
-    ) -> None:
-        """Let the other cores run until the condition holds. If it never does, that is a deadlock."""
-        if not until():
-            self.parked = Parked(until, where, label, event, stuck_on, impatient)
-            self.machine.suspend()
-            self.parked = None
-
-    def record(self, op: Op, args: Sequence[int]) -> None:
-        """Append a record, and carry it out now unless its pipe is blocked."""
-        ops, machine = self._ops, self.machine
-        kind = op.kind
-        waits = kind is _AWAIT and args[0] in machine.pending
-        if waits or len(ops) >= self.attention:
-            self._checkpoint(op.location)
-            if waits and op.pipe is Pipe.S:
-                self.park(lambda: args[0] not in machine.pending, op.location, op.label, args[0])
-            elif waits or op.pipe in self.blocked:
-                self._hold(op, args)
-                return
-        ops.append(op.index)
-        self._args.extend(args)
-        if kind is _SIGNAL:
-            if args[0] in machine.pending:
-                machine.fire(args[0], self)
-        elif kind is _WORK and machine.contents.current and op.plan is not None:
-            machine.contents.apply(self.trace, op.plan, args)
-
-    def release(self, pipe: Pipe) -> None:
-        """Carry out what a pipe held back, up to its next await that must still wait."""
-        machine, queue = self.machine, self.blocked[pipe]
-        while queue:
-            op, args, segment = queue[0]
-            if op.kind is _AWAIT and args[0] in machine.pending:
-                machine.pending[args[0]].waiters.append((self, pipe))
-                return
-            queue.popleft()
-            machine.program.order.append(segment)
-            if op.kind is _SIGNAL and args[0] in machine.pending:
-                machine.fire(args[0], self)
-            elif op.kind is _WORK and machine.contents.current and op.plan is not None:
-                machine.contents.apply(self.trace, op.plan, args)
-        del self.blocked[pipe]
-
-    def cut(self) -> None:
-        """Enter the records since the last cut in the Program's order."""
-        (start, first_arg), stop = self._cut, len(self._ops)
-        if stop > start:
-            self.machine.program.order.append(Segment(self.trace.index, start, stop, first_arg))
-            self._cut = (stop, len(self._args))
-
-    def _hold(self, op: Op, args: Sequence[int]) -> None:
-        self.cut()
-        start, first_arg = self._cut
-        self._ops.append(op.index)
-        self._args.extend(args)
-        self._cut = (start + 1, len(self._args))
-        if op.pipe not in self.blocked:
-            self.blocked[op.pipe] = deque()
-            self.machine.pending[args[0]].waiters.append((self, op.pipe))
-            self.attention = 0
-        self.blocked[op.pipe].append(Held(op, args, Segment(self.trace.index, start, start + 1, first_arg)))
-
-    def _checkpoint(self, where: Location) -> None:
-        count, machine = len(self._ops), self.machine
-        limit = machine.options.instruction_limit
-        if count >= limit:
-            machine.stop_runaway(self, where)
-        if count % _CHECKPOINT == 0 and count:
-            machine.report_progress()
-        plain = not (self.blocked or machine.contents.current or self.inserts_sync)
-        self.attention = min(count - count % _CHECKPOINT + _CHECKPOINT, limit) if plain else 0
-
     def _new_site(self, key: tuple[Any, ...]) -> Site:
         where, planner, values, *ports = key
         plan = _plan(planner, self.target, tuple(ports), _builtin_numbers(values))
@@ -312,7 +148,7 @@ class Core:
             # A finding that would be dropped must not cost the call its fast path.
             shown = tuple(problem for problem in plan.problems if problem.rule.kind != "portability")
             plan = plan if shown == plan.problems else replace(plan, problems=shown)
-        op = self.machine.new_op(_WORK, plan.pipe, where, plan.name, len(ports), plan)
+        op = self.machine.new_op(OpKind.WORK, plan.pipe, where, plan.name, len(ports), plan)
         runs_here = self.kind is CoreKind.FUSED or plan.runs_on in (None, self.kind)
         stores = tuple(
             {written.operand for written in plan.writes if ports[written.operand].buffer is Buffer.GM}

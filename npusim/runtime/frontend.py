@@ -2,12 +2,9 @@
 
 import re
 from collections.abc import Callable, Hashable, Mapping
-from typing import TYPE_CHECKING, NoReturn
+from typing import Any, NoReturn
 
 from npusim.program.findings import Location
-
-if TYPE_CHECKING:
-    from npusim.runtime.core import Core
 
 # Gives the variables of a loop that polls. While they repeat, only memory can end the loop.
 LoopState = Callable[[], Hashable]
@@ -26,19 +23,21 @@ class Frontend:
     last word on what is a poll; without it, the runtime also finds polls by watching what the cores do.
     """
 
-    def __init__(self, names: Mapping[str, str] | None = None, *, knows_polls: bool = False) -> None:
+    knows_polls = False
+    is_pyasc = False  # only then are the differences from the real pyasc reported
+
+    def __init__(self, names: Mapping[str, str] | None = None) -> None:
         self.names = names or {}
-        self.knows_polls = knows_polls
 
     def locate(self) -> Location:
         """Where the running core's current call stands. It is asked only while `core.where` is None."""
         return Location("", 0)
 
-    def poll_at(self, core: "Core", where: Location) -> LoopState | None:
+    def poll_at(self, core: Any, where: Location) -> LoopState | None:
         """The loop's state, if the scalar read that `core` has just made is known to be a poll."""
         return None
 
-    def state(self, core: "Core") -> Hashable:
+    def state(self, core: Any) -> Hashable:
         """All the variables of a core at its latest scalar read, or a hash of them; None if unknown."""
         return None
 
@@ -52,6 +51,12 @@ class Frontend:
 
         return _NAME.sub(spelt, text) if self.names else text
 
-    def unwind(self, core: "Core") -> NoReturn:
+    def unwind(self, core: Any) -> NoReturn:
         """Leave a core's body early: after a trap, a deadlock or a halt. It is called on that core's greenlet."""
         raise Trap
+
+
+class SingleCalls(Frontend):
+    """For a caller that makes one call at a time, under pyasc's names. It has no loops, so it has no polls."""
+
+    is_pyasc = knows_polls = True

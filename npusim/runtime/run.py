@@ -29,7 +29,7 @@ PathLike = str | os.PathLike[str]
 class _PrintableExplanation(Explanation, frozen=True):
     def __str__(self) -> str:
         from npusim.report.explanation import explanation_text
-        from npusim.report.terminal import plain
+        from npusim.report.text import plain
 
         return plain(explanation_text(self))
 
@@ -211,7 +211,8 @@ class Run:
             reports.add(self)
 
     def __str__(self) -> str:
-        from npusim.report.terminal import plain, run_text
+        from npusim.report.terminal import run_text
+        from npusim.report.text import plain
 
         return plain(run_text(self))
 

@@ -1,7 +1,6 @@
 """pyasc's library of higher-level calls."""
 
-from npusim.asc.adv.functions import *
-from npusim.asc.adv.matmul import *
-from npusim.asc.missing import complete as _complete
+from npusim.asc.facade import Facade as _Facade
 
-_complete(globals())
+_facade = _Facade(globals())
+__getattr__, __dir__ = _facade.attribute, _facade.names

@@ -6,20 +6,22 @@ from sys import _getframe
 from types import CodeType, FrameType
 from typing import Any
 
-import npusim
 from npusim.asc.frontend.poll_loops import PollFinder
 from npusim.program.findings import Location
 from npusim.runtime.core import Core
 from npusim.runtime.frontend import Frontend, LoopState
 
-_LIBRARY = tuple(os.path.join(npusim.__path__[0], name) + os.sep for name in ("api", "asc", "runtime"))
+_PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
+_LIBRARY = tuple(os.path.join(_PACKAGE, name) + os.sep for name in ("api", "asc", "runtime"))
 
 
 class PythonFrontend(Frontend):
     """Serves one run."""
 
+    is_pyasc = knows_polls = True
+
     def __init__(self) -> None:
-        super().__init__(knows_polls=True)
+        super().__init__()
         # A tree of call sites, from the innermost outward, with a Location at each leaf.
         self._sites: dict[int, Any] = {}
         self._codes: list[CodeType] = []  # keeps their ids from being reused

@@ -13,7 +13,7 @@ from npusim.program.footprint import Offsets
 from npusim.program.records import Op, OpKind, Program
 from npusim.program.work import CubeWork, TransferWork, VectorWork
 from npusim.report.html.rendering import pack, pack_json
-from npusim.report.terminal import short_path
+from npusim.report.text import short_path
 from npusim.report.units import counted, size
 from npusim.runtime.run import Run, program_of, timeline_of
 from npusim.timing import PIPE_KEYS, Timeline

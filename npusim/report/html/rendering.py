@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import npusim
 from npusim.report.html.source import source_line
-from npusim.report.terminal import short_path
+from npusim.report.text import short_path
 from npusim.report.units import counted, microseconds, size
 
 if TYPE_CHECKING:

@@ -4,7 +4,6 @@ The records are read when a question is asked, so a kernel that needs no such fl
 """
 
 from collections.abc import Hashable, Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from npusim.chip import Buffer, Pipe
 from npusim.program.findings import Location
@@ -13,9 +12,7 @@ from npusim.program.operands import GM_SHIFT
 from npusim.program.plan import Plan
 from npusim.program.ranges import Placed, overlap
 from npusim.program.records import Link, OpKind, Segment
-
-if TYPE_CHECKING:
-    from npusim.runtime.core import Core
+from npusim.runtime.recorder import Recorder
 
 _LONGEST_LANE = 128
 _SCALAR = Pipe.S
@@ -23,7 +20,7 @@ _SCALAR = Pipe.S
 _Lane = dict[Placed, int]  # the reads, or the writes, of one pipe: each one's last record, oldest first
 
 
-def order_pipes(core: "Core", where: Location, source: Pipe, target: Pipe) -> None:
+def order_pipes(core: Recorder, where: Location, source: Pipe, target: Pipe) -> None:
     """Make the later work of `target` wait for the earlier work of `source`, using up no event id."""
     event, name = core.machine.new_event(core, source), f"{source.name}_{target.name} (automatic)"
     core.signal(where, source, event, f"set_flag {name}", Link.FLAG)
@@ -33,7 +30,7 @@ def order_pipes(core: "Core", where: Location, source: Pipe, target: Pipe) -> No
 class Dependencies:
     """What each pipe of a core has touched, and how far each knows the others to be done."""
 
-    def __init__(self, core: "Core") -> None:
+    def __init__(self, core: Recorder) -> None:
         self._core = core
         self._read_up_to = (0, 0)  # records, arguments
         self._lanes: dict[Hashable, dict[tuple[Pipe, bool], _Lane]] = {}

@@ -3,15 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from operator import attrgetter
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from npusim.chip import Pipe
 from npusim.program.findings import Location, name_line, rule
 from npusim.program.records import Link, OpKind
 from npusim.runtime.core import Blame, Core
-
-if TYPE_CHECKING:
-    from npusim.runtime.machine import Machine
+from npusim.runtime.recorder import RunState
 
 DEADLOCK = rule(
     "deadlock", "deadlock", "error", "Every unfinished pipe waits for something that cannot happen."
@@ -63,7 +61,7 @@ class EndlessLoops:
             self._core.machine.stop_runaway(self._core, where)
 
 
-def report_deadlock(cores: Sequence[Core], machine: "Machine") -> None:
+def report_deadlock(cores: Sequence[Core], machine: RunState) -> None:
     waits = {(wait.core.trace.index, wait.pipe): wait for core in cores for wait in _waits(core)}
     behind = {node: _held_up_by(wait, machine) for node, wait in waits.items()}
     cycles = [[waits[node] for node in cycle] for cycle in _cycles(behind)]
@@ -107,7 +105,7 @@ def _waits(core: Core) -> Iterator[_Wait]:
         )
 
 
-def _held_up_by(wait: _Wait, machine: "Machine") -> _Node | None:
+def _held_up_by(wait: _Wait, machine: RunState) -> _Node | None:
     """A wait that must end before this one can; None if this one would be stuck even then."""
     if wait.drains:
         return wait.core.trace.index, next(iter(wait.core.blocked))
@@ -115,7 +113,7 @@ def _held_up_by(wait: _Wait, machine: "Machine") -> _Node | None:
     return None if None in blockers or not blockers else blockers[0]
 
 
-def _blocker(sender: int, wait: _Wait, machine: "Machine") -> _Node | None:
+def _blocker(sender: int, wait: _Wait, machine: RunState) -> _Node | None:
     """What keeps a core from signalling; None if it has not started, or has no more to issue."""
     if sender >= len(machine.cores):
         return None
@@ -162,7 +160,7 @@ def _likeliest_cause_first(wait: _Wait) -> tuple[bool, bool, Location, int]:
     return wait.drains, not wait.blame.omission, wait.where, wait.core.trace.index
 
 
-def _why_never(wait: _Wait, machine: "Machine") -> tuple[str, Location | None]:
+def _why_never(wait: _Wait, machine: RunState) -> tuple[str, Location | None]:
     senders = wait.blame.senders or ()
     if not senders:
         return f"a {machine.kernel_type.name} launch has no core that could signal it; use MIX_AIC_1_2", None
@@ -184,7 +182,7 @@ def _why_never(wait: _Wait, machine: "Machine") -> tuple[str, Location | None]:
     return f"{why}; {wait.blame.omission or advice}", None
 
 
-def _report_open_waits(waits: list[_Wait], machine: "Machine") -> None:
+def _report_open_waits(waits: list[_Wait], machine: RunState) -> None:
     """Waits that any core could have ended. Each may be the cause of the rest, so they make one finding."""
     first = next((wait for wait in waits if wait.blame.omission), waits[0])
     others = list({wait.where: wait for wait in reversed(waits) if wait.where != first.where}.values())[::-1]
@@ -198,7 +196,7 @@ def _report_open_waits(waits: list[_Wait], machine: "Machine") -> None:
             _report(first, why, others[0].where if others else None)
 
 
-def _too_many_blocks(machine: "Machine") -> str:
+def _too_many_blocks(machine: RunState) -> str:
     return (
         f"{machine.program.blocks:,} blocks are launched, but {machine.chip.name} runs {machine.room} at once "
         f"and starts the rest only as those end; launch at most {machine.room}"

@@ -1,14 +1,11 @@
 """SetFlag and WaitFlag, and the pools of event ids. The n-th set of a flag pairs with its n-th wait."""
 
 from collections import deque
-from typing import TYPE_CHECKING
 
 from npusim.chip import CoreKind, Pipe
 from npusim.program.findings import Location, name_line, rule
 from npusim.program.records import Op, OpKind
-
-if TYPE_CHECKING:
-    from npusim.runtime.core import Core
+from npusim.runtime.recorder import Recorder
 
 SET_TWICE = rule("flag-set-twice", "unbalanced", "error", "A flag is set again with no wait in between.")
 LEFT_SET = rule(
@@ -43,7 +40,7 @@ class Flag:
         "bit", "channel", "early_waits", "id", "last_set", "name", "set_by_hand_at", "sets",
     )  # fmt: skip
 
-    def __init__(self, core: "Core", channel: "Channel", number: int) -> None:
+    def __init__(self, core: Recorder, channel: "Channel", number: int) -> None:
         self.channel = channel
         self.bit = 1 << number
         self.id = number if number < core.machine.chip.flag_ids else number + _SPARE
@@ -123,11 +120,11 @@ class Channel:
     It is not `live` on a core that lacks one of the pipes: the flags then do nothing.
     """
 
-    def __init__(self, core: "Core", pipes: PipePair, of_mutexes: bool) -> None:
+    def __init__(self, core: Recorder, pipes: PipePair, of_mutexes: bool) -> None:
         self.pipes = pipes
         self.name = f"{pipes[0].name}_{pipes[1].name}"
         self.of_mutexes = of_mutexes
-        self.live = pipes[0] is not pipes[1] and core.flags.pipes.issuperset(pipes)
+        self.live = pipes[0] is not pipes[1] and core.pipes.issuperset(pipes)
         self.taken = 0  # a bit for each id
         self.flags: dict[int, Flag] = {}  # by bit
         self._core = core
@@ -185,10 +182,10 @@ class Channel:
 class Flags:
     """The flags of one core. `set` and `wait` take an id that the kernel chose; `channel` has the pools."""
 
-    def __init__(self, core: "Core") -> None:
+    def __init__(self, core: Recorder) -> None:
         self._core = core
         self._ops = core.trace.ops
-        self.pipes = frozenset(core.machine.chip.pipes(core.kind))
+        self.pipes = core.pipes
         self._channels: dict[tuple[PipePair, bool], Channel] = {}
         self._known: dict[tuple[PipePair, int], Flag] = {}
 

@@ -1,14 +1,11 @@
 """L0C's unit flags: Mmad and Fixpipe hand each unit to and fro. A set of units is a bit mask."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from npusim.chip import Buffer, Pipe
 from npusim.program.plan import Plan
 from npusim.program.records import Link, Op
-
-if TYPE_CHECKING:
-    from npusim.runtime.core import Core
+from npusim.runtime.recorder import Recorder
 
 # The manual has a flag for each 512 B, but real kernels store part of a fractal and then reuse all of it.
 _UNIT = 1024
@@ -26,7 +23,7 @@ class _Side:
 
 
 class UnitFlags:
-    def __init__(self, core: "Core") -> None:
+    def __init__(self, core: Recorder) -> None:
         self._core = core
         self._cube, self._fixpipe = _Side(Pipe.M, held=-1), _Side(Pipe.FIX, held=0)
         self._units: dict[tuple[Plan, int], int] = {}

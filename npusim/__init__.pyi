@@ -1,0 +1,34 @@
+from . import aicpu as aicpu
+from . import alignment as alignment
+from . import asc as asc
+from . import chip as chip
+from . import errors as errors
+from . import kernels as kernels
+from . import layouts as layouts
+from . import tuning as tuning
+from .api.peek_poke import peek as peek
+from .api.peek_poke import poke as poke
+from .asc.alias import install as install
+from .chip import Chip as Chip
+from .chip import load_chip as load_chip
+from .errors import InputError as InputError
+from .errors import Unsupported as Unsupported
+from .program.findings import Finding as Finding
+from .runtime.launch import KernelError as KernelError
+from .runtime.launch import estimate as estimate
+from .runtime.launch import simulate as simulate
+from .runtime.memory.arguments import empty as empty
+from .runtime.memory.arguments import unwritten as unwritten
+from .runtime.options import Options as Options
+from .runtime.run import Run as Run
+from .session import Session as Session
+from .session import cost as cost
+from .tensors import DataType as DataType
+from .tensors import LogicalTensorData as LogicalTensorData
+from .tensors import ProgramData as ProgramData
+from .tensors import RawTensorData as RawTensorData
+from .tuning import Search as Search
+from .tuning import Trial as Trial
+from .tuning import tune as tune
+
+__version__: str
