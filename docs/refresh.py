@@ -35,7 +35,8 @@ def refreshed(page):
 def _stub(package):
     names = homes(package) | (dict.fromkeys(("adv", "runtime"), package) if package == "npusim.asc" else {})
     lines = sorted(f"from {home} import {name} as {name}\n" for name, home in names.items())
-    return "# Written by docs/refresh.py.\n" + "".join(lines)
+    head = "# Written by docs/refresh.py. Calls that are made from a table have no static type.\n"
+    return head + '# mypy: disable-error-code="attr-defined"\n' + "".join(lines)
 
 
 def _with_rules(text):

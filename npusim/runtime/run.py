@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from msgspec.structs import asdict
+from msgspec import structs
 
 from npusim.chip import Buffer, Chip, CoreKind, load_chip
 from npusim.errors import InputError
@@ -232,7 +232,9 @@ class Run:
     def _explanation(self) -> Explanation:
         why, spell = explain(self._program, self.chip, l2=self._l2), Frontend(self._program.names).spell
         advice = [Advice(one.location, spell(one.message)) for one in why.advice]
-        return _PrintableExplanation(**asdict(why) | {"summary": spell(why.summary), "advice": advice})
+        return _PrintableExplanation(
+            *structs.astuple(structs.replace(why, summary=spell(why.summary), advice=advice))
+        )
 
     @cached_property
     def _issued(self) -> list[tuple[Op, int]]:

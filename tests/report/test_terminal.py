@@ -8,6 +8,7 @@ import pytest
 import npusim
 from npusim.program.findings import Finding, Location
 from npusim.report import terminal
+from npusim.report.text import plain
 from npusim.report.units import microseconds, size
 from tests.report.samples import line_of, run_double, run_matmul, run_stuck
 
@@ -17,7 +18,7 @@ def test_a_finding_shows_both_of_its_lines(tmp_path):
     source.write_text("first()\n    second(a, b)  # why\n")
     here, there = Location(str(source), 2), Location(str(source), 1)
     finding = Finding("race", "error", "some-rule", "it \x1b[2Jbreaks", here, there, "L1", 1200)
-    assert terminal.plain(terminal.finding_text(finding, str(tmp_path))).splitlines() == [
+    assert plain(terminal.finding_text(finding, str(tmp_path))).splitlines() == [
         "error[some-rule]: it  [2Jbreaks (1,200 times)",
         "  --> kernel.py:2",
         "    2 | second(a, b)  # why",
