@@ -1,4 +1,5 @@
-# Written by docs/refresh.py.
+# Written by docs/refresh.py. Calls that are made from a table have no static type.
+# mypy: disable-error-code="attr-defined"
 from npusim.api.allocators import Hardware as Hardware
 from npusim.api.allocators import LocalMemAllocator as LocalMemAllocator
 from npusim.api.allocators import pop_stack_buffer as pop_stack_buffer
@@ -6,22 +7,31 @@ from npusim.api.copies import BlockMode as BlockMode
 from npusim.api.copies import DataCopyCO12DstParams as DataCopyCO12DstParams
 from npusim.api.copies import DataCopyEnhancedParams as DataCopyEnhancedParams
 from npusim.api.copies import DataCopyExtParams as DataCopyExtParams
+from npusim.api.copies import DataCopyMVType as DataCopyMVType
 from npusim.api.copies import DataCopyPadExtParams as DataCopyPadExtParams
 from npusim.api.copies import DataCopyPadParams as DataCopyPadParams
 from npusim.api.copies import DataCopyParams as DataCopyParams
 from npusim.api.copies import DeqScale as DeqScale
+from npusim.api.copies import Dn2NzParams as Dn2NzParams
+from npusim.api.copies import LoopModeParams as LoopModeParams
 from npusim.api.copies import Nd2NzParams as Nd2NzParams
+from npusim.api.copies import NdDmaConfig as NdDmaConfig
+from npusim.api.copies import NdDmaLoopInfo as NdDmaLoopInfo
+from npusim.api.copies import NdDmaParams as NdDmaParams
 from npusim.api.copies import Nz2NdParamsFull as Nz2NdParamsFull
 from npusim.api.copies import SliceInfo as SliceInfo
 from npusim.api.copies import data_copy as data_copy
 from npusim.api.copies import data_copy_l1_to_ub as data_copy_l1_to_ub
 from npusim.api.copies import data_copy_pad as data_copy_pad
+from npusim.api.copies import nd_dma_dci as nd_dma_dci
 from npusim.api.copies import pad_t as pad_t
+from npusim.api.copies import reset_loop_mode_para as reset_loop_mode_para
 from npusim.api.copies import set_atomic_add as set_atomic_add
 from npusim.api.copies import set_atomic_max as set_atomic_max
 from npusim.api.copies import set_atomic_min as set_atomic_min
 from npusim.api.copies import set_atomic_none as set_atomic_none
 from npusim.api.copies import set_atomic_type as set_atomic_type
+from npusim.api.copies import set_loop_mode_para as set_loop_mode_para
 from npusim.api.copies import set_pad_value as set_pad_value
 from npusim.api.cross_core import cross_core_set_flag as cross_core_set_flag
 from npusim.api.cross_core import cross_core_wait_flag as cross_core_wait_flag
@@ -100,9 +110,11 @@ from npusim.api.loads import LoadData3DParamsV1 as LoadData3DParamsV1
 from npusim.api.loads import LoadData3DParamsV2 as LoadData3DParamsV2
 from npusim.api.loads import LoadData3DParamsV2Pro as LoadData3DParamsV2Pro
 from npusim.api.loads import LoadDataRepeatParam as LoadDataRepeatParam
+from npusim.api.loads import LoadDataRepeatParamWithStride as LoadDataRepeatParamWithStride
 from npusim.api.loads import LoadImageToLocalParams as LoadImageToLocalParams
 from npusim.api.loads import init_const_value as init_const_value
 from npusim.api.loads import load_data as load_data
+from npusim.api.loads import load_data_with_stride as load_data_with_stride
 from npusim.api.loads import load_data_with_transpose as load_data_with_transpose
 from npusim.api.loads import load_image_to_local as load_image_to_local
 from npusim.api.loads import load_mx_scales as load_mx_scales
@@ -111,6 +123,7 @@ from npusim.api.loads import set_fmatrix as set_fmatrix
 from npusim.api.loads import set_load_data_boundary as set_load_data_boundary
 from npusim.api.loads import set_load_data_padding_value as set_load_data_padding_value
 from npusim.api.loads import set_load_data_repeat as set_load_data_repeat
+from npusim.api.loads import set_load_data_repeat_with_stride as set_load_data_repeat_with_stride
 from npusim.api.matmul.enums import BatchMode as BatchMode
 from npusim.api.matmul.enums import BatchOutMode as BatchOutMode
 from npusim.api.matmul.enums import CubeFormat as CubeFormat

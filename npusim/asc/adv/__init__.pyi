@@ -1,4 +1,5 @@
-# Written by docs/refresh.py.
+# Written by docs/refresh.py. Calls that are made from a table have no static type.
+# mypy: disable-error-code="attr-defined"
 from npusim.api.adv.maths import QuantConfig as QuantConfig
 from npusim.api.adv.maths import acos as acos
 from npusim.api.adv.maths import acosh as acosh
