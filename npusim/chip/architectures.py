@@ -18,6 +18,7 @@ class Architecture(NamedTuple):
     vector_pipe_orders_itself: bool = False
     unit_flags: bool = False
     mutexes: bool = False
+    software_barrier_only: bool = False
     cross_core_wait_per_pipe: bool = False  # it then has mode 4 too
 
     # Copies
@@ -72,6 +73,7 @@ _1001 = Architecture(
     "910A",
     {CoreKind.FUSED: _all_but(Pipe.FIX)},
     flag_ids=4,
+    software_barrier_only=True,
     rejects_empty_mask=True,
     vector_copy=False,
     sorts_pairs=False,
@@ -96,7 +98,12 @@ _2201 = Architecture(
     checker_sees_vector_copy_extents=True,
 )
 _3002 = Architecture(
-    "310B1", {CoreKind.FUSED: tuple(Pipe)}, pads_8_byte_types=False, has_bias_table=True, can_align_k=True
+    "310B1",
+    {CoreKind.FUSED: tuple(Pipe)},
+    software_barrier_only=True,
+    pads_8_byte_types=False,
+    has_bias_table=True,
+    can_align_k=True,
 )
 # What 3510 has, and its relative 5102 is taken to have.
 _LATEST = Architecture(
@@ -122,7 +129,11 @@ ARCHITECTURES = {
     2201: _2201,
     3002: _3002,
     3102: _3002._replace(
-        reference_part="610Lite", pipes_documented=False, borrows_tables_of=3002, checker_knows_2dv2=True
+        reference_part="610Lite",
+        pipes_documented=False,
+        borrows_tables_of=3002,
+        software_barrier_only=False,
+        checker_knows_2dv2=True,
     ),
     3510: _LATEST._replace(
         reference_part="950PR_9589",

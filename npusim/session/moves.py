@@ -4,7 +4,26 @@ from collections.abc import Callable, Iterator
 from itertools import product
 from typing import Any, NamedTuple
 
-from npusim import asc
+from npusim.api.copies import (
+    BlockMode,
+    DataCopyEnhancedParams,
+    DataCopyExtParams,
+    DataCopyPadExtParams,
+    DataCopyParams,
+    Nd2NzParams,
+    data_copy,
+    data_copy_pad,
+)
+from npusim.api.cube import FixpipeParamsV220, fixpipe
+from npusim.api.dtypes import DataType
+from npusim.api.loads import (
+    LoadData2DParams,
+    LoadData2DParamsV2,
+    LoadData2dTransposeParams,
+    LoadData3DParamsV2,
+    load_data,
+    load_data_with_transpose,
+)
 from npusim.chip import Buffer
 from npusim.isa.copies.blocks import MAX_BURSTS
 from npusim.isa.copies.fractals import MAX_NZ_ROWS, field_bits
@@ -32,19 +51,19 @@ def calls_for(source: Buffer, target: Buffer, arch: int, src: Layout, dst: Layou
         return _to_l0b(arch, src, dst)
     if has_path(Form.ENHANCED, source, target, arch):
         drain = (
-            asc.DataCopyParams(1, src.down * src.across),
-            asc.DataCopyEnhancedParams(asc.BlockMode.BLOCK_MODE_MATRIX),
+            DataCopyParams(1, src.down * src.across),
+            DataCopyEnhancedParams(BlockMode.BLOCK_MODE_MATRIX),
         )
-        return iter([Call(asc.data_copy, 0, 0, drain, src.rows * src.columns)])
+        return iter([Call(data_copy, 0, 0, drain, src.rows * src.columns)])
     if source is Buffer.L0C:
-        params = asc.FixpipeParamsV220(src.columns, src.rows, src.down * LINES, dst.width)
-        return iter([Call(asc.fixpipe, 0, 0, (params,), src.rows * src.columns)])
+        params = FixpipeParamsV220(src.columns, src.rows, src.down * LINES, dst.width)
+        return iter([Call(fixpipe, 0, 0, (params,), src.rows * src.columns)])
     if src.order == "ND" and dst.order == "NZ":
         return _to_fractals(source, arch, src, dst)
     if src.order == "ND" and Buffer.GM in (source, target):
         return _rows(source, target, arch, src, dst)
-    whole = asc.DataCopyParams(1, src.stored_bytes // BLOCK)
-    return iter([Call(asc.data_copy, 0, 0, (whole,), src.rows * src.columns)])
+    whole = DataCopyParams(1, src.stored_bytes // BLOCK)
+    return iter([Call(data_copy, 0, 0, (whole,), src.rows * src.columns)])
 
 
 def _rows(source: Buffer, target: Buffer, arch: int, src: Layout, dst: Layout) -> Iterator[Call]:
@@ -56,7 +75,7 @@ def _rows(source: Buffer, target: Buffer, arch: int, src: Layout, dst: Layout) -
     if not (in_blocks or has_path(Form.PADDED, source, target, arch)):
         # Whole blocks, row by row: the next row overwrites what a store spills.
         for row in range(src.rows):
-            yield Call(asc.data_copy, row * dst.width, row * src.width, (ub.width,), src.columns)
+            yield Call(data_copy, row * dst.width, row * src.width, (ub.width,), src.columns)
         return
     for row in range(0, src.rows, MAX_BURSTS):
         count = min(MAX_BURSTS, src.rows - row)
@@ -64,17 +83,17 @@ def _rows(source: Buffer, target: Buffer, arch: int, src: Layout, dst: Layout) -
         function: Callable[..., None]
         parameters: tuple[Any, ...]
         if in_blocks and not gap:
-            function, parameters = asc.data_copy, (count * src.columns,)
+            function, parameters = data_copy, (count * src.columns,)
         elif in_blocks:
             function, parameters = (
-                asc.data_copy,
-                (asc.DataCopyParams(count, *(n // BLOCK for n in (length, *gaps))),),
+                data_copy,
+                (DataCopyParams(count, *(n // BLOCK for n in (length, *gaps))),),
             )
         else:
-            zeros = asc.DataCopyPadExtParams(asc.DataType(ub.dtype.label), True, 0, ub.width - ub.columns, 0)
+            zeros = DataCopyPadExtParams(DataType(ub.dtype.label), True, 0, ub.width - ub.columns, 0)
             function, parameters = (
-                asc.data_copy_pad,
-                (asc.DataCopyExtParams(count, length, *gaps), zeros)[: 1 + inbound],
+                data_copy_pad,
+                (DataCopyExtParams(count, length, *gaps), zeros)[: 1 + inbound],
             )
         yield Call(function, row * dst.width, row * src.width, parameters, count * src.columns)
 
@@ -87,18 +106,18 @@ def _to_fractals(source: Buffer, arch: int, src: Layout, dst: Layout) -> Iterato
         step, pitch = (MAX_NZ_ROWS, src.width) if fits else (1, src.columns)
         for row in range(0, src.rows, step):
             count = min(step, src.rows - row)
-            params = asc.Nd2NzParams(1, count, src.columns, 0, pitch, min(height, MAX_NZ_ROWS), 1, 0)
-            yield Call(asc.data_copy, row * dst.width, row * src.width, (params,), count * src.columns)
+            params = Nd2NzParams(1, count, src.columns, 0, pitch, min(height, MAX_NZ_ROWS), 1, 0)
+            yield Call(data_copy, row * dst.width, row * src.width, (params,), count * src.columns)
     elif (pitch := src.bytes_of(src.width)) % BLOCK == 0 and pitch <= BLOCK << 16 and dst.across <= src.rows:
         for row, left in product(range(0, src.rows, MAX_BURSTS), range(0, src.columns, dst.width)):
             count = min(MAX_BURSTS, src.rows - row)
-            band = (asc.DataCopyParams(count, 1, pitch // BLOCK - 1, 0),)
+            band = (DataCopyParams(count, 1, pitch // BLOCK - 1, 0),)
             offsets = (left * height + row * dst.width, row * src.width + left)
-            yield Call(asc.data_copy, *offsets, band, count * min(dst.width, src.columns - left))
+            yield Call(data_copy, *offsets, band, count * min(dst.width, src.columns - left))
     else:
-        line = asc.DataCopyParams(dst.across, 1, 0, height - 1)
+        line = DataCopyParams(dst.across, 1, 0, height - 1)
         for row in range(src.rows):
-            yield Call(asc.data_copy, row * dst.width, row * src.width, (line,), src.columns)
+            yield Call(data_copy, row * dst.width, row * src.width, (line,), src.columns)
 
 
 def _has_2dv2(arch: int, target: Buffer, layout: Layout) -> bool:
@@ -108,16 +127,16 @@ def _has_2dv2(arch: int, target: Buffer, layout: Layout) -> bool:
 def _to_l0a(arch: int, src: Layout, dst: Layout) -> Iterator[Call]:
     if dst.order == "NZ":
         params = (
-            asc.LoadData2DParamsV2(0, 0, src.down, src.across, src.down, src.down)
+            LoadData2DParamsV2(0, 0, src.down, src.across, src.down, src.down)
             if _has_2dv2(arch, Buffer.L0A, src)
-            else asc.LoadData2DParams(repeat_times=src.down * src.across, src_stride=1)
+            else LoadData2DParams(repeat_times=src.down * src.across, src_stride=1)
         )
-        yield Call(asc.load_data, 0, 0, (params,), src.rows * src.columns)
+        yield Call(load_data, 0, 0, (params,), src.rows * src.columns)
         return
-    strip = asc.LoadData2DParams(repeat_times=src.across, src_stride=src.down)
+    strip = LoadData2DParams(repeat_times=src.across, src_stride=src.down)
     for top in range(0, src.rows, LINES):
         carried = min(LINES, src.rows - top) * src.columns
-        yield Call(asc.load_data, top * src.across * src.width, top * src.width, (strip,), carried)
+        yield Call(load_data, top * src.across * src.width, top * src.width, (strip,), carried)
 
 
 def _to_l0b(arch: int, src: Layout, dst: Layout) -> Iterator[Call]:
@@ -126,32 +145,32 @@ def _to_l0b(arch: int, src: Layout, dst: Layout) -> Iterator[Call]:
     has_2dv2 = _has_2dv2(arch, Buffer.L0B, src)
     if bits == 32 and not has_2dv2:
         height, channels = src.down * LINES, src.across * src.width
-        window = asc.LoadData3DParamsV2((0, 0, 0, 0), 1, height, channels, channels, height)
-        yield Call(asc.load_data, 0, 0, (window,), src.rows * src.columns)
+        window = LoadData3DParamsV2((0, 0, 0, 0), 1, height, channels, channels, height)
+        yield Call(load_data, 0, 0, (window,), src.rows * src.columns)
         return
     for top in range(0, src.rows, side):
         to, origin, rows = top * dst.across * LINES, top * src.width, min(side, src.rows - top)
         params: Any
         if has_2dv2:
             steps = round_up(src.across, side // src.width)
-            params = asc.LoadData2DParamsV2(0, 0, side // LINES, steps, src.down, dst.across, True)
+            params = LoadData2DParamsV2(0, 0, side // LINES, steps, src.down, dst.across, True)
         elif bits == 16:
-            params = asc.LoadData2DParams(repeat_times=src.across, src_stride=src.down, if_transpose=True)
+            params = LoadData2DParams(repeat_times=src.across, src_stride=src.down, if_transpose=True)
         else:
             function, square = _square_load(arch, src)
             for left in range(0, src.columns, side):
                 offsets = (to + left * side, origin + left * src.down * LINES)
                 yield Call(function, *offsets, (square,), rows * min(side, src.columns - left))
             continue
-        yield Call(asc.load_data, to, origin, (params,), rows * src.columns)
+        yield Call(load_data, to, origin, (params,), rows * src.columns)
 
 
 def _square_load(arch: int, src: Layout) -> tuple[Callable[..., None], Any]:
     """The instruction that transposes one square of 4-bit or 8-bit elements into L0B, and its parameters."""
     forms, side = LOADS[arch].forms, src.width
     if "Transpose" not in forms and "3Dv2" in forms and src.dtype.bits == 8:
-        return asc.load_data, asc.LoadData3DParamsV2((0, 0, 0, 0), 1, side, side, side, side)
-    return asc.load_data_with_transpose, asc.LoadData2dTransposeParams(repeat_times=1)
+        return load_data, LoadData3DParamsV2((0, 0, 0, 0), 1, side, side, side, side)
+    return load_data_with_transpose, LoadData2dTransposeParams(repeat_times=1)
 
 
 def spare_bytes(buffer: Buffer, arch: int, layout: Layout) -> int:

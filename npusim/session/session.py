@@ -5,13 +5,17 @@ import sys
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
+from importlib import import_module
 from inspect import isfunction
+from pkgutil import walk_packages
 from typing import Any
 
 import numpy as np
 from greenlet import greenlet
 
-from npusim import asc
+from npusim import api
+from npusim.api import dtypes
+from npusim.api.tensor import BaseTensor, GlobalAddress, GlobalTensor, LocalTensor
 from npusim.chip import Buffer, CoreKind, load_chip
 from npusim.chip.figures import CAPACITY_KEYS
 from npusim.errors import InputError, did_you_mean
@@ -44,9 +48,11 @@ _HELD_BACK = (
 )
 _FAMILIES = tuple(f"npusim.api.{family}" for family in ("copies", "cube", "loads", "vector"))
 _INSTRUCTIONS = {
-    name
-    for name in dir(asc)
-    if isfunction(call := getattr(asc, name)) and call.__module__.startswith(_FAMILIES)
+    name: call
+    for found in walk_packages(api.__path__, "npusim.api.")
+    if found.name.startswith(_FAMILIES)
+    for name in getattr(import_module(found.name), "__all__", ())
+    if isfunction(call := getattr(import_module(found.name), name))
 }
 
 
@@ -119,7 +125,7 @@ class Session:
     def __getattr__(self, name: str) -> Callable[..., Transfer]:
         if name not in _INSTRUCTIONS:
             raise AttributeError(f"a Session has no instruction {name!r}.{did_you_mean(name, _INSTRUCTIONS)}")
-        return partial(self._issue, getattr(asc, name))
+        return partial(self._issue, _INSTRUCTIONS[name])
 
     def __dir__(self) -> list[str]:
         return sorted({*super().__dir__(), *_INSTRUCTIONS})
@@ -205,18 +211,18 @@ class Session:
         machine, where = self._machine, _caller()
         nbytes = layout.stored_bytes + spare_bytes(buffer, self.chip.arch, layout)
         core = self._cores[-1 if buffer is Buffer.UB or self._cores[0].kind is CoreKind.FUSED else 0]
-        dtype = asc.DataType(layout.dtype.label)
+        dtype = dtypes.DataType(layout.dtype.label)
         if buffer is Buffer.GM:
             machine.gm.require_room("this tensor", nbytes)
             elements = RawTensorData(layout.dtype, (nbytes * 8 // layout.dtype.bits,))
             placed = machine.gm.add(f"GM tensor {len(machine.gm.arguments)}", elements)
-            in_gm = asc.GlobalTensor()
-            in_gm.set_global_buffer(asc.GlobalAddress(placed.port, placed.address, placed.region))
+            in_gm = GlobalTensor()
+            in_gm.set_global_buffer(GlobalAddress(placed.port, placed.address, placed.region))
             return SessionTensor(core, in_gm, layout)
         region = core.declare(where, buffer, self._space.first_fit(buffer, nbytes), nbytes)
         self._space.held.add(region)
         position = next(key for key, value in position_buffers(self.chip.arch).items() if value is buffer)
-        on_chip = asc.LocalTensor.over(region, dtype, position)
+        on_chip = LocalTensor.over(region, dtype, position)
         write_bytes(core, on_chip, np.zeros(nbytes, np.uint8))
         return SessionTensor(core, on_chip, layout)
 
@@ -230,10 +236,10 @@ def buffer_named(name: Any) -> Buffer:
 
 
 def _is_operand(value: object) -> bool:
-    return isinstance(value, SessionTensor | asc.BaseTensor)
+    return isinstance(value, SessionTensor | BaseTensor)
 
 
-def _as_bytes(handle: asc.BaseTensor) -> asc.BaseTensor:
+def _as_bytes(handle: BaseTensor) -> BaseTensor:
     view = handle[0]
     view.port = port(handle.port.buffer, DataType.UINT8)
     return view

@@ -10,7 +10,6 @@ from npusim.runtime.core import Core
 from npusim.runtime.memory.allocation import NOT_INITIALISED, Arena, free_space, pipe_of
 from npusim.runtime.memory.positions import TPosition, position_buffers
 from npusim.runtime.sync.flags import Channel, Flag, PipePair
-from npusim.runtime.sync.mutexes import MUTEX_ARCH
 
 USE_AFTER_FREE = rule("use-after-free", "queue", "error", "A tensor is used after `free_tensor`.")
 USE_WHILE_QUEUED = rule(
@@ -145,7 +144,7 @@ class Queue:
 
     def channel(self, pipes: PipePair) -> Channel:
         core = self.core
-        return core.flags.channel(pipes, core.target.arch == MUTEX_ARCH and core.kind is CoreKind.VECTOR)
+        return core.flags.channel(pipes, core.target.features.mutexes and core.kind is CoreKind.VECTOR)
 
     def place(self, where: Location, arena: Arena, count: int, nbytes: int) -> None:
         """InitBuffer: take `count` buffers of `nbytes` each."""

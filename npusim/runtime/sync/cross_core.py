@@ -29,8 +29,6 @@ LEFT_SET = rule(
 
 _IDS = 16
 _WITHOUT_FLAGS = (KernelType.AIV_ONLY, KernelType.AIC_ONLY)
-_PER_PIPE_WAIT_ARCH = 3510  # it also has mode 4
-_SOFTWARE_BARRIER_ONLY = (1001, 2002, 3002)
 _ALL_CUBES, _VECTORS_TO_CUBE, _CUBE_TO_VECTORS, _ALL_VECTORS = 11, 12, 13, 14
 
 
@@ -162,7 +160,7 @@ def wait_flag(core: Core, where: Location, mode: int, pipe: Pipe | None, flag_id
     if _is_for_the_other_kind(core, pipe):
         return
     label = f"cross_core_wait_flag {flag_id}"
-    if core.target.arch == _PER_PIPE_WAIT_ARCH:
+    if core.target.features.cross_core_wait_per_pipe:
         mode, flag_id = _checked(core, where, mode, flag_id)
         if pipe is None:
             core.report(BAD_ARGUMENT, where, "a cross-core wait cannot name PIPE_ALL; PIPE_S stops all issue")
@@ -204,12 +202,12 @@ def _source(core: Core, where: Location, mode: int, pipe: Pipe, flag_id: int, la
 
 def _is_for_the_other_kind(core: Core, pipe: Pipe | None) -> bool:
     """On arch 3510 a core drops the calls that name a pipe which it lacks, as it does for plain flags."""
-    return core.target.arch == _PER_PIPE_WAIT_ARCH and pipe is not None and pipe not in core.flags.pipes
+    return core.target.features.cross_core_wait_per_pipe and pipe is not None and pipe not in core.flags.pipes
 
 
 def sync_all(core: Core, where: Location, one_kind: bool) -> None:
     """The hardware barrier over all cores of this core's kind, or over both kinds."""
-    if core.target.arch in _SOFTWARE_BARRIER_ONLY:
+    if core.target.features.software_barrier_only:
         message = (
             f"{core.machine.chip.name} has no hardware barrier over its cores; give sync_all two workspaces"
         )
@@ -264,7 +262,7 @@ def _check_kernel_type(core: Core, where: Location, mode: int) -> None:
     """Modes 1, 2 and 4 work within a block of one cube core and its vector cores."""
     kernel_type, cores = core.machine.kernel_type, len(core.machine.block_cores)
     has_flags = core.kind is not CoreKind.FUSED and kernel_type not in _WITHOUT_FLAGS
-    needed = {1: 2, 2: 2, 4: 3 if core.target.arch == _PER_PIPE_WAIT_ARCH else 0}.get(mode, 0)
+    needed = {1: 2, 2: 2, 4: 3 if core.target.features.cross_core_wait_per_pipe else 0}.get(mode, 0)
     if has_flags and cores < needed:
         message = (
             f"a {kernel_type.name} kernel has no cross-core mode {mode}; use kernel_type=asc.KernelType."
@@ -286,7 +284,7 @@ def _checked(core: Core, where: Location, mode: int, flag_id: int) -> tuple[int,
             f"use kernel_type=asc.KernelType.{same_cores}, or MIX_AIC_1_2 for both kinds of core"
         )
         core.report(NEEDS_MIX, where, message)
-    modes = (0, 1, 2, 4) if core.target.arch == _PER_PIPE_WAIT_ARCH else (0, 1, 2)
+    modes = (0, 1, 2, 4) if core.target.features.cross_core_wait_per_pipe else (0, 1, 2)
     if mode not in modes:
         message = f"{machine.chip.name} has cross-core modes {', '.join(map(str, modes))}, not {mode}"
         core.report(BAD_ARGUMENT, where, message)

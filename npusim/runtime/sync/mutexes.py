@@ -13,7 +13,6 @@ UNPAIRED = rule(
     "mutex-unpaired", "unbalanced", "error", "A mutex is unlocked by a pipe that has not locked it, or never."
 )
 
-MUTEX_ARCH = 3510
 _USER_IDS = 28
 
 
@@ -34,7 +33,7 @@ class Mutexes:
 
     def lock(self, where: Location, pipe: Pipe, number: int) -> None:
         core, mutex = self._core, self._mutexes[number]
-        if core.target.arch != MUTEX_ARCH:
+        if not core.target.features.mutexes:
             core.report(
                 NO_MUTEX, where, f"{core.machine.chip.name} has no mutexes; use set_flag and wait_flag"
             )
