@@ -6,6 +6,8 @@ BLOCK_BYTES = 32
 REPEAT_BYTES = 256  # what one repeat of a vector instruction covers
 BLOCK_FLOATS, REPEAT_FLOATS = BLOCK_BYTES // 4, REPEAT_BYTES // 4
 MOST_REPEATS = 255
+MOST_BLOCKS = 48  # that workspaces have room for
+WITHIN_BLOCK = 2  # the mode of a cross-core flag between a cube core and both its vector cores
 
 
 def in_gm(address: asc.GlobalAddress) -> asc.GlobalTensor:

@@ -1,10 +1,11 @@
 """Refusals of bad shapes, tilings and chips."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from numbers import Integral
 from typing import Any, Self
 
 from npusim.chip import Chip
+from npusim.csv_table import column_key
 from npusim.errors import InputError, did_you_mean
 from npusim.kernels.problem import Problem
 from npusim.tensors import DataType
@@ -55,17 +56,42 @@ def settle_sizes(problem: Problem, *names: str, low: int = 1, high: int | None =
         object.__setattr__(problem, name, int(getattr(problem, name)))
 
 
-def settle_dtype(problem: Any, names: Collection[str] = (), widths: Collection[int] = (1, 2, 4, 8)) -> None:
-    """Give the field `dtype` its usual spelling, or refuse it. `widths` are in bytes."""
-    dtype = DataType.of(problem.dtype)
+def settle_list(problem: Problem, name: str, low: int) -> None:
+    """Check a field that lists sizes, and make a tuple of plain ints of it."""
+    given = getattr(problem, name)
+    given = given.tolist() if hasattr(given, "tolist") else given
+    if isinstance(given, str) or not isinstance(given, Sequence) or not given:
+        raise InputError(f"{name} must be a list of one or more whole numbers, not {given!r}")
+    for at, size in enumerate(given):
+        require_within(f"{name}[{at}]", size, low, MOST_INT32)
+    object.__setattr__(problem, name, tuple(map(int, given)))
+
+
+def settle_choice(problem: Problem, name: str, choices: Collection[str | None]) -> None:
+    """Give a field the usual spelling of one of the choices, or refuse it. None may be written as a word."""
+    given = getattr(problem, name)
+    for choice in choices:
+        if column_key(str(given or None)) == column_key(str(choice)):
+            object.__setattr__(problem, name, choice)
+            return
+    require_one_of(name, given, list(map(str, choices)))
+
+
+def settle_dtype(
+    problem: Any, names: Collection[str] = (), widths: Collection[int] = (1, 2, 4, 8), field: str = "dtype"
+) -> None:
+    """Give a field that names a type its usual spelling, or refuse it. `widths` are in bytes."""
+    dtype = DataType.of(getattr(problem, field))
+    dtype = DataType.FP8E4M3 if dtype is DataType.FP8 and names else dtype
     if names and dtype.label not in names:
-        raise InputError(f"{problem.name} takes {', '.join(names)}, not {dtype.label}")
+        role = "" if field == "dtype" else f" as {field}"
+        raise InputError(f"{problem.name} takes {', '.join(names)}{role}, not {dtype.label}")
     if dtype.bits / 8 not in widths:
         sizes = ", ".join(map(str, widths))
         raise InputError(
             f"{problem.name} takes elements of {sizes} bytes, and {dtype.label} has {dtype.bits} bits"
         )
-    object.__setattr__(problem, "dtype", dtype.label)
+    object.__setattr__(problem, field, dtype.label)
 
 
 class Keywords:

@@ -16,6 +16,7 @@ from npusim.tensors.shapes import ceil_div
 Tensor = tuple[Sequence[int], str]  # shape and dtype
 
 FLOATS = ("float16", "bfloat16", "float32")
+FP8 = ("float8_e4m3fn", "float8_e5m2")
 SUMS = {"float16": "float32", "bfloat16": "float32", "int8": "int32", "float32": "float32"}
 """The cube's input types, each with the type in which it sums their products."""
 
@@ -38,7 +39,7 @@ def tensors(
     def random(shape: Sequence[int], dtype: DataType) -> Array:
         if dtype is DataType.BOOL:
             return rng.random(shape) < 0.5
-        if dtype.is_float and dtype.bits > 8:
+        if dtype.is_float and (dtype.bits > 8 or dtype.label in FP8):
             return (spread * rng.standard_normal(shape, np.float32)).astype(dtype.numpy)
         return rng.integers(0, 1 << dtype.bits, shape, f"u{dtype.bits // 8}").view(dtype.numpy)
 

@@ -1,13 +1,12 @@
 """Row softmax in float32, with no scalar reads.
 
 Rows that fit in a tile are read once. Longer ones are read twice: first for a running maximum and sum, then
-for the results. Each row's maximum and sum fill a 32 B block, which a block stride of 0 spreads along the row.
+for the results.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -18,48 +17,12 @@ from npusim.kernels import data
 from npusim.kernels.basics import BLOCK_FLOATS, MOST_REPEATS, REPEAT_FLOATS
 from npusim.kernels.checks import settle_dtype, settle_sizes
 from npusim.kernels.problem import Config
+from npusim.kernels.rows import Rows, spread, sweeps
 from npusim.kernels.streaming import Step, StreamingProblem, cuts, sizes_up_to, vector_cycles, window
 from npusim.tensors.shapes import ceil_div
 from npusim.timing.rates import Rates
 
-MOST_STRIDE = 255  # blocks
 LOWEST = float(np.finfo(np.float32).min)  # not -inf, so that a masked stretch of a row gives no NaN
-
-
-class Sweep(NamedTuple):
-    """One instruction's share of a tile: its repeats go down the rows, or along one of them."""
-
-    row: int
-    start: int
-    mask: int
-    repeats: int
-    folding: Any  # the BinaryRepeatParams of lanes = op(tile, lanes)
-    spreading: Any  # those of tile = op(tile, blocks)
-
-
-@lru_cache(maxsize=256)
-def sweeps(rows: int, cols: int, pitch: int) -> tuple[Sweep, ...]:
-    """The fewest instructions that cover `rows` by `cols` elements."""
-    stride, whole = pitch // BLOCK_FLOATS, cols - cols % REPEAT_FLOATS
-    down = asc.BinaryRepeatParams(1, 1, 1, 8, stride, 8), asc.BinaryRepeatParams(1, 1, 0, stride, stride, 1)
-    along = asc.BinaryRepeatParams(1, 1, 1, 0, 8, 0), asc.BinaryRepeatParams(1, 1, 0, 8, 8, 0)
-    if stride <= MOST_STRIDE and whole // REPEAT_FLOATS <= rows:
-        return tuple(
-            Sweep(0, col, min(REPEAT_FLOATS, cols - col), rows, *down)
-            for col in range(0, cols, REPEAT_FLOATS)
-        )
-    found = [
-        Sweep(
-            row, row * pitch + col, REPEAT_FLOATS, min((whole - col) // REPEAT_FLOATS, MOST_REPEATS), *along
-        )
-        for row in range(rows)
-        for col in range(0, whole, MOST_REPEATS * REPEAT_FLOATS)
-    ]
-    if whole < cols and stride <= MOST_STRIDE:
-        found.append(Sweep(0, whole, cols - whole, rows, *down))
-    elif whole < cols:
-        found += [Sweep(row, row * pitch + whole, cols - whole, 1, *along) for row in range(rows)]
-    return tuple(found)
 
 
 def scratch_sizes(tile_rows: int, pitch: int) -> list[int]:
@@ -113,34 +76,27 @@ class Softmaxer:
         else:
             asc.cast(dst, src, mode, count)
 
+    @property
+    def held(self) -> Rows:
+        return Rows(self.work, self.rows, self.cols, self.pitch)
+
     def row_maxima(self, blocks: asc.Tile) -> None:
-        self.fold(asc.max, LOWEST)
+        asc.duplicate(self.lanes, LOWEST, self.rows * REPEAT_FLOATS)
+        self.held.fold(asc.max, self.lanes)
         asc.whole_reduce_max(
             self.results, self.lanes, REPEAT_FLOATS, self.rows, 1, 1, 8, asc.ReduceOrder.ORDER_ONLY_VALUE
         )
-        asc.brcb(blocks, self.results, asc.ceildiv(self.rows, BLOCK_FLOATS), asc.BrcbRepeatParams())
+        spread(blocks, self.results, self.rows)
 
     def row_sums(self, blocks: asc.Tile) -> None:
-        self.fold(asc.add, 0.0)
+        asc.duplicate(self.lanes, 0.0, self.rows * REPEAT_FLOATS)
+        self.held.fold(asc.add, self.lanes)
         asc.whole_reduce_sum(self.results, self.lanes, REPEAT_FLOATS, self.rows, 1, 1, 8)
-        asc.brcb(blocks, self.results, asc.ceildiv(self.rows, BLOCK_FLOATS), asc.BrcbRepeatParams())
-
-    def fold(self, op: Callable[..., None], initial: float) -> None:
-        """Bring each row down to 64 elements; reducing a repeat is slow, so that is left to do once a row."""
-        asc.duplicate(self.lanes, initial, self.rows * REPEAT_FLOATS)
-        for sweep in sweeps(self.rows, self.cols, self.pitch):
-            lanes = self.lanes[sweep.row * REPEAT_FLOATS]
-            op(lanes, self.work[sweep.start], lanes, sweep.mask, sweep.repeats, sweep.folding)
-
-    def spread(self, op: Callable[..., None], blocks: asc.Tile) -> None:
-        """work = op(work, its row's block)."""
-        for sweep in sweeps(self.rows, self.cols, self.pitch):
-            part = self.work[sweep.start]
-            op(part, part, blocks[sweep.row * BLOCK_FLOATS], sweep.mask, sweep.repeats, sweep.spreading)
+        spread(blocks, self.results, self.rows)
 
     def exponentiate(self, peak: asc.Tile) -> None:
-        self.spread(asc.sub, peak)
-        asc.exp(self.work, self.work, (self.rows - 1) * self.pitch + self.cols)
+        self.held.by_row(asc.sub, peak)
+        asc.exp(self.work, self.work, self.held.size)
 
     def absorb(self) -> None:
         """Take one more stretch of the rows into their peaks and totals."""
@@ -176,12 +132,12 @@ def softmax(
             core.absorb()
 
         last = (cols - 1) // tile_cols * tile_cols  # its exponentials are still in UB, and up to date
-        core.spread(asc.div, core.total)
+        core.held.by_row(asc.div, core.total)
         core.store(row, last)
         for col in range(0, last, tile_cols):
             core.load(row, col)
             core.exponentiate(core.peak)
-            core.spread(asc.div, core.total)
+            core.held.by_row(asc.div, core.total)
             core.store(row, col)
 
 

@@ -35,7 +35,7 @@ _WHOLE = re.compile(r"([-+]?\d{1,18})([.,]0*)?")
 class ShapeField(NamedTuple):
     name: str
     kind: type  # int, bool, str or tuple
-    default: Any  # None if the field is required
+    default: Any  # None if the field is required; a default of None is the word "none"
     help: str
 
 
@@ -50,8 +50,12 @@ def shape_fields(problem: type[Problem]) -> list[ShapeField]:
     return [
         ShapeField(
             field.name,
-            get_origin(hints[field.name]) or hints[field.name],
-            None if field.default is dataclasses.MISSING else field.default,
+            str if field.default is None else get_origin(hints[field.name]) or hints[field.name],
+            None
+            if field.default is dataclasses.MISSING
+            else "none"
+            if field.default is None
+            else field.default,
             field.metadata.get("help", ""),
         )
         for field in dataclasses.fields(problem)  # type: ignore[arg-type]

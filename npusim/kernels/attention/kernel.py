@@ -15,11 +15,10 @@ import npusim.asc as asc
 from npusim.asc import PipeID, TPosition
 from npusim.kernels.attention.softmax import OnlineSoftmax, Workspaces
 from npusim.kernels.attention.tiling import Shape, Step, Tiling
-from npusim.kernels.basics import in_gm
+from npusim.kernels.basics import WITHIN_BLOCK, in_gm
 from npusim.kernels.cube.pipeline import Cube, Matrix, MatrixFeed, Panel, prime, ring
 
 SCORES, PROBABILITIES, PRODUCTS = range(3)  # cross-core flags
-WITHIN_BLOCK = 2  # their mode: between a cube core and both its vector cores
 
 
 @asc.jit(kernel_type=asc.KernelType.MIX_AIC_1_2)

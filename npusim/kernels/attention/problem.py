@@ -22,7 +22,7 @@ from npusim.kernels.attention.tiling import (
     Tiling,
     first_half,
 )
-from npusim.kernels.basics import REPEAT_FLOATS
+from npusim.kernels.basics import MOST_BLOCKS, REPEAT_FLOATS
 from npusim.kernels.checks import MOST_INT32, require_chip, settle_dtype, settle_sizes
 from npusim.kernels.cube.loads import LINES
 from npusim.kernels.cube.pipeline import deepest_step
@@ -30,7 +30,6 @@ from npusim.kernels.problem import Config, Problem
 from npusim.tensors.shapes import ceil_div
 
 _WIDEST_HEAD = 512
-_MOST_BLOCKS = 48  # that the workspaces have room for
 _TILES_Q = (16, 32, 48, 64, 96, MOST_TILE_Q)
 _TILES_KEYS = (64, 128, 256, 384, 512, MOST_TILE_KEYS)
 _STRIP_ROWS = (8, 16, 24, 32, 48, 64)
@@ -91,7 +90,7 @@ class Attention(Problem):
         widths = sorted({min(keys, round_up(shape.keys, LINES)) for keys in _TILES_KEYS})
         for tile_q, tile_keys in product(heights, widths):
             count = shape.heads * ceil_div(shape.queries, tile_q)
-            blocks = min(count, chip.cube_cores, _MOST_BLOCKS)
+            blocks = min(count, chip.cube_cores, MOST_BLOCKS)
             most_steps = ceil_div(count, blocks) * ceil_div(shape.keys, tile_keys)
             strips = sorted({min(rows, first_half(tile_q)) for rows in _STRIP_ROWS})
             for lookahead in range(min(MOST_LOOKAHEAD + 1, most_steps)):
@@ -130,7 +129,7 @@ class Attention(Problem):
         shape = self._shape
         q, k = ((self.batch, self.heads, rows, self.head_dim) for rows in (shape.queries, shape.keys))
         busy_rows = min(
-            _MOST_BLOCKS * min(MOST_TILE_Q, shape.queries), shape.heads * (shape.queries + MOST_TILE_Q)
+            MOST_BLOCKS * min(MOST_TILE_Q, shape.queries), shape.heads * (shape.queries + MOST_TILE_Q)
         )
         rows, pitch = (
             (MOST_LOOKAHEAD + 1) * busy_rows,

@@ -53,6 +53,7 @@ class Panel(NamedTuple):
     start: int
     lines: int
     depth: int
+    bias: int | None = None  # the first element of its bias, if it starts a tile that has one
 
 
 class Feed(ABC, Generic[P]):
@@ -143,13 +144,13 @@ class MatrixFeed(Feed[Panel]):
         self._cuts: dict[tuple[int, int, int], list[Step]] = {}
 
     def copy(self, dst: asc.LocalTensor, panel: Panel) -> None:
-        matrix, (start, lines, depth) = self.matrix, panel
+        matrix, (start, lines, depth, _) = self.matrix, panel
         rows, columns = (depth, lines) if matrix.turned else (lines, depth)
         copy = copy_bands if matrix.is_nz else copy_to_l1
         copy(dst, matrix.gm[start], rows, columns, matrix.pitch, self._band_rows(panel))
 
     def cut(self, slot: int, panel: Panel) -> list[Step]:
-        _, lines, depth = panel
+        _, lines, depth, _ = panel
         if (slot, lines, depth) not in self._cuts:
             matrix, step, lanes, band_rows = self.matrix, self._step, self.lanes, self._band_rows(panel)
             self._cuts[slot, lines, depth] = [
@@ -197,8 +198,10 @@ class Cube:
         for slot in range(L0_SLOTS):
             set_flag(_L0_FREE, slot)
 
-    def multiply(self, left: Feed[Any], right: Feed[Any], m: int, n: int, k: int) -> None:
-        """Sum the next `k` of both feeds into L0C."""
+    def multiply(
+        self, left: Feed[Any], right: Feed[Any], m: int, n: int, k: int, bias: asc.LocalTensor | None = None
+    ) -> None:
+        """Sum the next `k` of both feeds into L0C, starting from zero or from a `bias` in the bias table."""
         # One row would switch A to the matrix-vector layout, so Mmad always takes whole fractals.
         rows, columns = round_up(m, left.line_unit), round_up(n, right.line_unit)
         whole = rows == m and columns == round_up(n, LINES)
@@ -212,8 +215,8 @@ class Cube:
                 columns,
                 min(step, k - index * step),
                 unit_flag=(3 if index == last else 2) if whole else 0,
-                cmatrix_source=False,
-                cmatrix_init_val=index == 0,
+                cmatrix_source=index == 0 and bias is not None,
+                cmatrix_init_val=index == 0 and bias is None,
                 k_direction_align=left.aligns_k,
             )
 
@@ -225,20 +228,24 @@ class Cube:
             right.load(b)
             set_flag(_L0_FULL, slot)
             wait_flag(_L0_FULL, slot)
-            asc.mmad(result, a, b, params)
+            if params.cmatrix_source:
+                asc.mmad(result, a, b, bias, params)
+            else:
+                asc.mmad(result, a, b, params)
             if needs_barrier:
                 asc.pipe_barrier(asc.PipeID.PIPE_M)
             set_flag(_L0_FREE, slot)
 
-    def store(self, dst: asc.GlobalTensor, pitch: int) -> None:
-        """Write the last product as rows `pitch` apart, converted to the type of `dst`."""
+    def store(self, dst: asc.GlobalTensor, pitch: int, scales: asc.LocalTensor | None = None) -> None:
+        """Write the last product as rows `pitch` apart, converted to the type of `dst`; `scales` are in L1."""
         (m, n, rows, whole), slot = self._tile, self._slot
         conversion = _CONVERSIONS.get(dst.dtype, asc.QuantModes.NoQuant)
+        conversion = conversion if scales is None else asc.QuantModes.VDEQF16
         if not whole:
             set_flag(HardEvent.M_FIX, slot)
             wait_flag(HardEvent.M_FIX, slot)
         params = asc.FixpipeParamsV220(n, m, rows, pitch, conversion, unit_flag=3 if whole else 0)
-        asc.fixpipe(dst, self._results[slot], params)
+        asc.fixpipe(dst, self._results[slot], *([] if scales is None else [scales]), params)
         if not whole:
             set_flag(HardEvent.FIX_M, slot)
             self._flagged.add(slot)

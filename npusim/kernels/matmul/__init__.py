@@ -1,5 +1,5 @@
-"""A tunable matmul. `kernel.py` is the kernel; the rest tells the search about it."""
+"""A tunable matmul. `kernel.py` and `finish.py` are the kernel; the rest tells the search about it."""
 
-from npusim.kernels.matmul.problem import Matmul
+from npusim.kernels.matmul.problem import GroupedMatmul, Matmul
 
-__all__ = ["Matmul"]
+__all__ = ["GroupedMatmul", "Matmul"]

@@ -9,8 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from npusim.chip import Chip
+from npusim.kernels.basics import REPEAT_FLOATS
 from npusim.kernels.cube.costs import Costs, Cycles, Traffic, costs_of, softly_larger
-from npusim.kernels.matmul.kernel import sum_chunk
+from npusim.kernels.cube.loads import LINES
+from npusim.kernels.matmul.finish import PIECE, piece_size
 from npusim.kernels.matmul.order import Order
 from npusim.kernels.matmul.tiling import Shape, Tiling
 from npusim.tensors.shapes import ceil_div
@@ -47,7 +49,7 @@ def rough_time_us(shape: Shape, size: int, out_size: int, tiling: Tiling, blocks
     """`size` and `out_size` are the bytes of an element of A and of C."""
     costs, parts = costs_of(chip, size), tiling.parts_of_k(shape.k)
     rates, slots, cores = costs.rates, tiling.l1_slots, min(blocks, chip.cube_cores)
-    stored = 4 if len(parts) > 1 else out_size
+    stored = 4 if len(parts) > 1 or shape.scaled_by == "vector" else out_size
     tile = (tiling.tile_m, tiling.tile_n, len(parts[0]))
     waves = _waves(shape, tile, tiling.order(shape, cores), size, stored, chip.l2_bytes)
     by_size = zip(*(_price(shape, sizes, tiling, stored, costs) for sizes in waves.sizes), strict=True)
@@ -78,6 +80,11 @@ def rough_time_us(shape: Shape, size: int, out_size: int, tiling: Tiling, blocks
     ends += cycles[1:].sum(0) * waves.scale
     ends += np.maximum(store.hit[last], store.l2.sum(1)[last[0]]) + rates.store_latency + rates.cube_latency
     total = ends.max() + (_adding_up(shape, len(parts), out_size, cores, costs) if len(parts) > 1 else 0)
+    if shape.scaled_by == "vector" and len(parts) == 1:
+        # The vector cores work on one tile while the cube works on the next.
+        scaling = np.array([*(_scaling(m, n, costs) for m, n, _ in waves.sizes), 0])[waves.size]
+        ends += scaling[last] + np.maximum(scaling - cycles, 0)[1:].sum(0) * waves.scale
+        total = ends.max() + rates.cross_core_latency + rates.miss_latency + rates.store_latency
     return costs.microseconds(float(total), blocks)
 
 
@@ -115,20 +122,24 @@ def _waves(shape: Shape, tile: tuple[int, int, int], order: Order, size: int, st
     sizes: dict[tuple[int, int, int], int] = {}
     cached: OrderedDict[object, int] = OrderedDict()
     held, rows, overflowing = 0, [], [0]
+    row_tiles = shape.row_tiles(tile_m)
+
+    def strips(layer: int, row: int, column: int) -> tuple[object, object]:
+        return (layer, row), (layer, row_tiles[row][0], column)
+
     for wave in islice(all_waves, _MOST_WAVES):
-        tiles = [place for place in wave if place]
-        sharers = Counter(
-            strip for layer, row, column in tiles for strip in ((0, layer, row), (1, layer, column))
-        )
+        sharers = Counter(strip for place in wave if place for strip in strips(*place))
         missing = sharers.keys() - cached.keys()
         for place in wave:
             if place is None:
                 rows.append((-1, 0, 0, 1, 1))
                 continue
             layer, row, column = place
-            m, n = min(tile_m, shape.m - row * tile_m), min(tile_n, shape.n - column * tile_n)
+            m, n = row_tiles[row][2], min(tile_n, shape.n - column * tile_n)
             k = min(part, shape.k - layer // shape.batch * part)
-            a, b = (0, layer, row), (1, layer, column)
+            if shape.groups and m % LINES:  # so that there are few sizes to price
+                m += LINES // 2 - m % LINES
+            a, b = strips(*place)
             rows.append(
                 (sizes.setdefault((m, n, k), len(sizes)), a in missing, b in missing, sharers[a], sharers[b])
             )
@@ -144,10 +155,19 @@ def _waves(shape: Shape, tile: tuple[int, int, int], order: Order, size: int, st
     return Waves(list(sizes), index, table[..., 1:3], table[..., 3:], np.array(overflowing[1:], float), scale)
 
 
+def _scaling(m: int, n: int, costs: Costs) -> float:
+    """A vector core's half of a tile: its way in, six passes, and its way out."""
+    rates, elements = costs.rates, ceil_div(m, 2) * n
+    calls = ceil_div(elements, PIECE) * (4 + 3 * min(ceil_div(n, REPEAT_FLOATS), ceil_div(m, 2)))
+    moving = min(elements, PIECE) * (4 / rates.vector_hit_rate + 2 / rates.vector_store_rate)
+    passes = 6 * elements / REPEAT_FLOATS * (1 + rates.bank_read_write)
+    return moving + calls * (rates.vector_startup + rates.barrier) + passes
+
+
 def _adding_up(shape: Shape, parts: int, out_size: int, cores: int, costs: Costs) -> float:
     """The barrier, and the vector cores' sum of the parts."""
     rates, outputs = costs.rates, shape.batch * shape.m * shape.n
-    chunk = sum_chunk(outputs, 2 * cores)
+    chunk = piece_size(outputs, 2 * cores)
     read = max(rates.copy_interval, rates.hit_burst + 4 * chunk / rates.vector_hit_rate)
     read = max(read, (read + rates.hit_latency + 2 * rates.vector_startup) / 4, 4 * rates.vector_issue)
     reading = max(ceil_div(outputs, 2 * cores * chunk) * parts * read, parts * 4 * outputs / rates.l2_rate)

@@ -12,6 +12,8 @@ _MOST_L1_SLOTS = 2  # in the library
 
 def describe(shape: Shape, size: int, tiling: Tiling, blocks: int, chip: Chip) -> dict[str, str]:
     """By title; `size` is the bytes of an element of A."""
+    if shape.groups:  # the library has one tiling for one M
+        return {"Tile shapes": _tile_shapes(tiling)}
     fields = _cube_tiling(shape, size, tiling, blocks, chip)
     return {
         "TCubeTiling": ", ".join(f"{name}={value}" for name, value in fields.items()),
@@ -48,12 +50,18 @@ def _cube_tiling(shape: Shape, size: int, tiling: Tiling, blocks: int, chip: Chi
             "db_l0b": L0_SLOTS,
             "db_l0c": result_slots(tiling.tile_m, tiling.tile_n, chip.capacity(Buffer.L0C)),
             "iterate_order": 1 - tiling.swizzle_direction,
+            **({"is_bias": 1} if shape.cube_bias else {}),
         }
 
     # The library wants one operand's panels to divide the other's, and pads a lone line of int8 more than we do.
     steps = tiling.l1_ka // tiling.l0_k, tiling.l1_kb // tiling.l0_k
     nearest = [with_steps(*steps), *(with_steps(equal, equal) for equal in range(min(steps), 0, -1))]
-    usage = Usage(Input(size, shape.transpose_a), Input(size, shape.transpose_b), bias_bytes=0, mdl=True)
+    usage = Usage(
+        Input(size, shape.transpose_a),
+        Input(size, shape.transpose_b),
+        bias_bytes=4 * shape.cube_bias,
+        mdl=True,
+    )
     return next((fields for fields in nearest if not faults(TCubeTiling(**fields), usage, chip)), nearest[0])
 
 
@@ -65,6 +73,12 @@ def _use(shape: Shape, fields: dict[str, int]) -> str:
         notes.append(f"each core must loop over its share of the {parts:,} single-core parts")
     if deep > 1:
         notes.append(f"add the {deep} parts of K atomically into a zeroed 32-bit C")
+    if shape.nz_b:
+        notes.append("declare B as NZ")
+    if shape.scaled_by:
+        notes.append(
+            "scale C on the vector cores" if shape.scaled_by == "vector" or deep > 1 else "set a quant vector"
+        )
     return "; ".join(notes)
 
 

@@ -6,9 +6,11 @@ from itertools import product
 
 from npusim.chip import Buffer, Chip
 from npusim.isa.draft import round_up
+from npusim.kernels.basics import MOST_BLOCKS
+from npusim.kernels.cube.columns import BIAS_BYTES, SCALE_BYTES, SCALE_SLOTS
 from npusim.kernels.cube.loads import LINE_BYTES, square_side
 from npusim.kernels.cube.pipeline import MOST_L1_SLOTS, deepest_step
-from npusim.kernels.matmul.tiling import Shape, Tiling
+from npusim.kernels.matmul.tiling import LARGEST_HANDED_TILE, Shape, Tiling
 from npusim.tensors.shapes import ceil_div
 
 _SIDES = (16, 32, 48, 64, 96, 128, 160, 192, 256, 320, 384, 512)
@@ -35,10 +37,15 @@ def _tiles(shape: Shape, size: int, chip: Chip) -> Iterator[Tiling]:
     """
     lanes, room = LINE_BYTES // size, chip.capacity(Buffer.L0C) // 4
     (unit_m, unit_n), unit_k = shape.line_units(lanes), square_side(lanes)
-    share = shape.batch * round_up(shape.m, unit_m) * round_up(shape.n, unit_n) // chip.cube_cores
+    heights = shape.groups or (shape.m,)
+    padded_m = shape.batch * sum(round_up(height, unit_m) for height in heights)
+    share = padded_m * round_up(shape.n, unit_n) // chip.cube_cores
+    widths = [n for n in _sides(shape.n, unit_n) if n <= _widest(shape, chip)]
+    if shape.scaled_by == "vector":
+        room = min(room, LARGEST_HANDED_TILE)
     traffic = {
         (m, n): 1 / m + 1 / n
-        for m, n in product(_sides(shape.m, unit_m), _sides(shape.n, unit_n))
+        for m, n in product(_sides(max(heights), unit_m), widths)
         if m * n <= room and deepest_step(m, n, size, chip) >= unit_k
     }
     if not traffic:
@@ -49,6 +56,14 @@ def _tiles(shape: Shape, size: int, chip: Chip) -> Iterator[Tiling]:
         if m * n >= least and cost <= 1.5 * usual:
             step = 1 << deepest_step(m, n, size, chip).bit_length() - 1
             yield Tiling(m, n, min(step, _DEEPEST_STEP, round_up(shape.k, unit_k)))
+
+
+def _widest(shape: Shape, chip: Chip) -> int:
+    """A tile's bias must fit the bias table, and its scales the Fixpipe buffer."""
+    return min(
+        chip.capacity(Buffer.BT) // BIAS_BYTES if shape.cube_bias else _SIDES[-1],
+        chip.capacity(Buffer.FB) // SCALE_BYTES if shape.scaled_by == "fixpipe" else _SIDES[-1],
+    )
 
 
 def _sides(size: int, unit: int) -> list[int]:
@@ -72,12 +87,14 @@ def _buffers(tile: Tiling, shape: Shape, size: int, chip: Chip) -> Iterator[Tili
     k = len(tile.parts_of_k(shape.k)[0])
     depths = sorted({round_up(min(nbytes // size, k), tile.l0_k) for nbytes in _PANEL_BYTES})
     waves = tile.order(shape, chip.cube_cores).waves
+    bias = tile.tile_n * BIAS_BYTES * shape.cube_bias
+    room = chip.capacity(Buffer.L1) - tile.tile_n * SCALE_BYTES * SCALE_SLOTS * (shape.scaled_by == "fixpipe")
 
     def fitting(slots: int, pairs: Iterable[tuple[int, int]]) -> list[Tiling]:
         return [
             replace(tile, l1_ka=ka, l1_kb=kb, l1_slots=slots)
             for ka, kb in pairs
-            if slots * size * (tile.tile_m * ka + tile.tile_n * kb) <= chip.capacity(Buffer.L1)
+            if slots * (size * (tile.tile_m * ka + tile.tile_n * kb) + bias) <= room
             and slots <= waves * ceil_div(k, min(ka, kb))
         ]
 
@@ -89,7 +106,8 @@ def _buffers(tile: Tiling, shape: Shape, size: int, chip: Chip) -> Iterator[Tili
 
 def _orders(tile: Tiling, shape: Shape, chip: Chip) -> Iterator[tuple[dict[str, int], int]]:
     """Ways to share out the tiles, on the fewest cores that need no more waves, and on all."""
-    cores, order = chip.cube_cores, tile.order(shape, chip.cube_cores)
+    cores = min(chip.cube_cores, MOST_BLOCKS) if shape.scaled_by == "vector" else chip.cube_cores
+    order = tile.order(shape, cores)
     count, extents = order.layers * order.down * order.across, (order.down, order.across)
     fewest = ceil_div(count, order.waves)
     if fewest < cores:

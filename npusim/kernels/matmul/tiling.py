@@ -1,7 +1,9 @@
 """A matmul's sizes and its tiling, as the kernel and the search both see them."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import lru_cache
+from itertools import accumulate
+from typing import Literal, NamedTuple
 
 from npusim.errors import InputError
 from npusim.isa.draft import round_up
@@ -11,6 +13,20 @@ from npusim.kernels.cube.pipeline import MOST_L1_SLOTS
 from npusim.kernels.matmul.order import Order
 from npusim.tensors.shapes import ceil_div
 
+LARGEST_HANDED_TILE = 1 << 16  # elements of a tile that the vector cores scale
+Scaler = Literal["fixpipe", "vector"] | None
+
+
+class Tile(NamedTuple):
+    """An `m` x `n` window of C, for one part of K. `top` counts rows through the whole batch."""
+
+    part: int
+    matrix: int  # which B
+    top: int
+    left: int
+    m: int
+    n: int
+
 
 class Shape(NamedTuple):
     """A is m x k and B is k x n, each stored the other way round if transposed."""
@@ -18,10 +34,17 @@ class Shape(NamedTuple):
     m: int
     n: int
     k: int
-    batch: int
-    transpose_a: bool
-    transpose_b: bool
+    batch: int = 1
+    transpose_a: bool = False
+    transpose_b: bool = False
     nz_b: bool = False
+    groups: tuple[int, ...] = ()  # rows of A for each B, if there are several to one A
+    cube_bias: bool = False  # the sums start from a bias
+    scaled_by: Scaler = None  # unless K is split, which leaves all scaling to the vector cores
+
+    def row_tiles(self, tile_m: int) -> list[tuple[int, int, int]]:
+        """The group, first row and height of each row of tiles."""
+        return _row_tiles(self.groups or (self.m,), tile_m)
 
     @property
     def turns(self) -> tuple[bool, bool]:
@@ -83,5 +106,25 @@ class Tiling(Keywords):
 
     def order(self, shape: Shape, cores: int) -> Order:
         layers = shape.batch * len(self.parts_of_k(shape.k))
-        down, across = ceil_div(shape.m, self.tile_m), ceil_div(shape.n, self.tile_n)
+        down, across = len(shape.row_tiles(self.tile_m)), ceil_div(shape.n, self.tile_n)
         return Order(layers, down, across, self.swizzle, self.swizzle_direction, self.grid_m, cores)
+
+    def tiles(self, shape: Shape, core: int, cores: int) -> list[Tile]:
+        """One core's, in order."""
+        found, row_tiles = [], shape.row_tiles(self.tile_m)
+        for layer, row, column in self.order(shape, cores).tiles(core):
+            (part, layer), (group, top, m) = divmod(layer, shape.batch), row_tiles[row]
+            left = column * self.tile_n
+            found.append(
+                Tile(part, layer + group, layer * shape.m + top, left, m, min(self.tile_n, shape.n - left))
+            )
+        return found
+
+
+@lru_cache(maxsize=64)
+def _row_tiles(groups: tuple[int, ...], tile_m: int) -> list[tuple[int, int, int]]:
+    return [
+        (group, end - rows + down, min(tile_m, rows - down))
+        for group, (rows, end) in enumerate(zip(groups, accumulate(groups), strict=True))
+        for down in range(0, rows, tile_m)
+    ]
