@@ -7,12 +7,28 @@ import pytest
 
 import npusim
 from npusim import InputError
-from npusim.kernels import PROBLEMS, Attention, Conv2d, Copy, Elementwise, Matmul, Softmax, SplitV, Transpose
+from npusim.kernels import (
+    PROBLEMS,
+    Attention,
+    Conv2d,
+    Copy,
+    Elementwise,
+    GroupedMatmul,
+    Matmul,
+    PagedAttention,
+    RmsNorm,
+    Softmax,
+    SplitV,
+    Transpose,
+)
 
 SMALLEST = [
     Matmul(1, 1, 1),
     Conv2d(1, 1, 1, 1, 1),
     Attention(1, 1),
+    GroupedMatmul([1], 1, 1),
+    PagedAttention([1], head_dim=1),
+    RmsNorm(1, 1),
     Copy(1, 1),
     Transpose(1, 1),
     Elementwise(1),
@@ -26,6 +42,9 @@ PRIMES = [
     Conv2d(13, 17, 19, 23, 5, 3, 2, 2),
     Attention(17, 67, keys=131, causal=True),
     Attention(37, 3, keys=1),
+    GroupedMatmul([0, 37, 1], 31, 67, repeat=2),
+    PagedAttention([131, 1], 3, head_dim=67, block_size=7),
+    RmsNorm(7, 2053),
     Copy(13, 251, 257, 263),
     Transpose(31, 67),
     Elementwise(8191, "div"),

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,16 @@ from npusim.kernels.basics import REPEAT_FLOATS
 from npusim.kernels.cube.costs import Costs, costs_of, softly_larger
 from npusim.kernels.cube.loads import LINES
 from npusim.tensors.shapes import ceil_div
+
+
+class VectorPrice(NamedTuple):
+    """A step's cycles on a vector core."""
+
+    weigh: float  # these two are the vector unit's alone
+    accumulate: float
+    weighing: float  # these two include the copies that nothing hides
+    accumulating: float
+    pace: float
 
 
 def rough_time_us(shape: Shape, tiling: Tiling, blocks: int, chip: Chip) -> float:
@@ -53,13 +64,8 @@ def _price(
 ) -> tuple[float, float, float, float]:
     """One step's cycles on the cube core, on a vector core, from end to end, and in `weigh` alone."""
     rates, dim, panel = costs.rates, shape.head_dim, min(tiling.panel_keys(shape), keys)
-    step, pieces = tiling.l0_k(shape), keys / panel
-
-    def product(n: int, k: int, turned: bool) -> float:
-        depth = min(step, k)
-        load = costs.load(True, False, rows, depth) + costs.load(False, turned, n, depth)
-        return k / depth * costs.step(rows, n, depth, load)
-
+    (qk_step, pv_step), pieces = tiling.l0_k(shape), keys / panel
+    one_panel = product_cycles(rows, panel, dim, qk_step, False, costs)
     k_or_v, p = (
         costs.read(panel, dim, dim).times(pieces),
         costs.read(rows, keys, round_up(keys, REPEAT_FLOATS)),
@@ -70,12 +76,33 @@ def _price(
     fetch = k_or_v.hit + missing * (k_or_v.miss - k_or_v.hit)
     scores = costs.write(rows, panel, tiling.tile_keys, 4).times(pieces)
     products = costs.write(rows, dim, shape.padded_dim, 4)
-    qk = max(pieces * product(panel, dim, False), scores.hit, fetch) + product(panel, dim, False)
-    pv = p.hit + max(product(dim, keys, True), fetch) + rates.hit_latency
+    qk = max(pieces * one_panel, scores.hit, fetch) + one_panel
+    pv = p.hit + max(product_cycles(rows, dim, keys, pv_step, True, costs), fetch) + rates.hit_latency
     shared = cores * (2 * (k_or_v.l2 + p.l2 + scores.l2 + products.l2))
     cube = max(pv + qk - min(scores.hit, pv) / 2, scores.hit + products.hit, shared)
 
-    half = first_half(rows)
+    price = vector_price(shape, tiling, rows, keys, is_last, costs)
+    hand_over = rates.cross_core_latency + rates.store_latency + rates.hit_latency
+    chain = qk + price.weighing + pv + products.hit + price.accumulating + 3 * hand_over
+    return cube, price.pace, chain, price.pace - price.accumulate
+
+
+@lru_cache(maxsize=1024)
+def product_cycles(m: int, n: int, k: int, step: int, turned: bool, costs: Costs) -> float:
+    """The cube's time if L1 has the data; `turned` is about the right operand."""
+    depth = min(step, k)
+    return (
+        k
+        / depth
+        * costs.step(m, n, depth, costs.load(True, False, m, depth) + costs.load(False, turned, n, depth))
+    )
+
+
+@lru_cache(maxsize=1024)
+def vector_price(
+    shape: Shape, tiling: Tiling, rows: int, keys: int, is_last: bool, costs: Costs
+) -> VectorPrice:
+    rates, dim, half = costs.rates, shape.value_dim, first_half(rows)
     strips = ceil_div(half, tiling.strip_rows)
     wide, deep = (half * round_up(columns, LINES) / REPEAT_FLOATS for columns in (keys, dim))
     bands, dim_bands = ceil_div(keys, REPEAT_FLOATS), ceil_div(dim, REPEAT_FLOATS)
@@ -88,13 +115,9 @@ def _price(
     accumulate = strips * (3 + dim_bands) * call + 2 * deep * (1 + rates.bank_read_write)
     if is_last:
         accumulate += strips * (2 + dim_bands) * call + deep * (1 + rates.vector_divide)
-    sources = ((keys, tiling.tile_keys), (dim, shape.padded_dim))  # float32, so two elements each
+    sources = ((keys, tiling.tile_keys), (dim, shape.padded_value_dim))  # float32, so two elements each
     inward = [costs.read(half, 2 * columns, 2 * pitch, Buffer.UB).hit for columns, pitch in sources]
     outward = costs.write(half, keys, tiling.tile_keys, 2, Buffer.UB).hit
-    vector = max(weigh + accumulate, sum(inward))
-
-    hand_over = rates.cross_core_latency + rates.store_latency + rates.hit_latency
     weighing = max(weigh, inward[0]) + (min(weigh, inward[0]) + outward) / strips
     accumulating = max(accumulate, inward[1]) + min(accumulate, inward[1]) / strips
-    chain = qk + weighing + pv + products.hit + accumulating + 3 * hand_over
-    return cube, vector, chain, vector - accumulate
+    return VectorPrice(weigh, accumulate, weighing, accumulating, max(weigh + accumulate, sum(inward)))

@@ -8,7 +8,7 @@ A cross-core flag announces each. No flag frees a slot: by the time it comes rou
 has already waited for something that the other side made from it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import accumulate
 
 import npusim.asc as asc
@@ -38,13 +38,13 @@ def attention(
     **keywords: int,
 ) -> None:
     """The keywords are the fields of Tiling."""
-    shape, tiling = Shape(heads, queries, keys, head_dim, causal), Tiling.of(keywords)
+    shape, tiling = Shape(heads, queries, keys, head_dim, causal, head_dim), Tiling.of(keywords)
     tiling.check()
     block = asc.get_block_idx() // asc.get_task_ratio()
     steps = tiling.steps(shape, block, asc.get_block_num())
     workspaces = Workspaces(in_gm(scores), in_gm(probabilities), in_gm(products), block, shape, tiling)
     if asc.ascend_is_aic():
-        on_cube(in_gm(q), in_gm(k), in_gm(v), workspaces, shape, tiling, steps)
+        on_cube(in_gm(q), in_gm(k), in_gm(v), head_dim, MatrixFeed, workspaces, shape, tiling, steps)
     else:
         on_vector(OnlineSoftmax(in_gm(out), workspaces, shape, tiling), tiling, steps)
 
@@ -64,41 +64,45 @@ def on_cube(
     q: asc.GlobalTensor,
     k: asc.GlobalTensor,
     v: asc.GlobalTensor,
+    v_pitch: int,
+    feed: Callable[..., MatrixFeed],
     workspaces: Workspaces,
     shape: Shape,
     tiling: Tiling,
     steps: list[Step],
 ) -> None:
-    dtype, dim, pitch, l0_k = q.dtype, shape.head_dim, workspaces.pitch, tiling.l0_k(shape)
-    panel_keys = tiling.panel_keys(shape)
+    """`feed` makes the feeds of k and v."""
+    dtype, dim, pitch, panel_keys = q.dtype, shape.head_dim, workspaces.pitch, tiling.panel_keys(shape)
+    (qk_step, pv_step), wide = tiling.l0_k(shape), shape.padded_value_dim
 
     def pieces(step: Step) -> Iterator[tuple[int, int]]:
-        """The first element and the rows of each of a step's panels of k or v."""
+        """The first row and the rows of each of a step's panels of k or v."""
         for first in range(0, step.keys, panel_keys):
-            yield (step.head * shape.keys + step.first_key + first) * dim, min(panel_keys, step.keys - first)
+            yield step.head * shape.keys + step.first_key + first, min(panel_keys, step.keys - first)
 
     every_piece = [(step, start, keys) for step in steps for start, keys in pieces(step)]
     q_panels = (
         Panel((step.head * shape.queries + step.top) * dim, step.rows, dim) for step, _, _ in every_piece
     )
-    k_panels = (Panel(start, keys, dim) for _, start, keys in every_piece)
-    v_panels = (Panel(start, dim, keys) for _, start, keys in every_piece)
+    k_panels = (Panel(start * dim, keys, dim) for _, start, keys in every_piece)
+    v_panels = (Panel(start * v_pitch, shape.value_dim, keys) for _, start, keys in every_piece)
 
     sizes = tiling.l1_sizes(shape)
     addresses = accumulate((size * slots * dtype.sizeof() for size, slots in sizes), initial=0)
     q_l1, k_l1, v_l1, p_l1 = (
         ring(dtype, TPosition.A1, at, *size) for at, size in zip(addresses, sizes, strict=False)
     )
-    q_feed = MatrixFeed(Matrix(q, dim, is_left=True, turned=False), l0_k, q_l1, 0, q_panels)
-    k_feed = MatrixFeed(Matrix(k, dim, is_left=False, turned=False), l0_k, k_l1, 1, k_panels)
-    v_feed = MatrixFeed(Matrix(v, dim, is_left=False, turned=True), l0_k, v_l1, 3, v_panels)
+    q_feed = MatrixFeed(Matrix(q, dim, is_left=True, turned=False), qk_step, q_l1, 0, q_panels)
+    k_feed = feed(Matrix(k, dim, is_left=False, turned=False), qk_step, k_l1, 1, k_panels)
+    v_feed = feed(Matrix(v, v_pitch, is_left=False, turned=True), pv_step, v_l1, 3, v_panels)
     p_feed = MatrixFeed(
-        Matrix(workspaces.probabilities, pitch, is_left=True, turned=False), l0_k, p_l1, 5, ()
+        Matrix(workspaces.probabilities, pitch, is_left=True, turned=False), pv_step, p_l1, 5, ()
     )
     q_feed.keeps = True
-    cube = Cube(dtype, tiling.tile_q, max(panel_keys, shape.padded_dim), l0_k)
+    cube = Cube(dtype, tiling.tile_q, max(panel_keys, wide), max(qk_step, pv_step), tiling.l0b_size(shape))
 
-    prime(q_feed, k_feed, v_feed)
+    prime(q_feed, k_feed)
+    prime(v_feed)
     for step, for_scores in tiling.schedule(steps):
         row = workspaces.first_row(step)
         if for_scores:
@@ -109,8 +113,8 @@ def on_cube(
         else:
             asc.cross_core_wait_flag(PROBABILITIES, WITHIN_BLOCK)
             p_feed.fetch(0, Panel(row * pitch, step.rows, step.keys))
-            cube.multiply(p_feed, v_feed, step.rows, dim, step.keys)
-            cube.store(workspaces.products[row * shape.padded_dim], shape.padded_dim)
+            cube.multiply(p_feed, v_feed, step.rows, shape.value_dim, step.keys)
+            cube.store(workspaces.products[row * wide], wide)
             asc.cross_core_set_flag(PRODUCTS, WITHIN_BLOCK, PipeID.PIPE_FIX)
     for stage in (q_feed, k_feed, v_feed, p_feed, cube):
         stage.close()

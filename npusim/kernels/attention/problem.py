@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from npusim.chip import Buffer, Chip
+from npusim.chip import Chip
 from npusim.errors import InputError
 from npusim.isa.draft import round_up
 from npusim.kernels import data
@@ -25,8 +25,8 @@ from npusim.kernels.attention.tiling import (
 from npusim.kernels.basics import MOST_BLOCKS, REPEAT_FLOATS
 from npusim.kernels.checks import MOST_INT32, require_chip, settle_dtype, settle_sizes
 from npusim.kernels.cube.loads import LINES
-from npusim.kernels.cube.pipeline import deepest_step
 from npusim.kernels.problem import Config, Problem
+from npusim.tensors.dtypes import Array
 from npusim.tensors.shapes import ceil_div
 
 _WIDEST_HEAD = 512
@@ -65,21 +65,14 @@ class Attention(Problem):
         return attention
 
     def arguments(self, seed: int | None = None) -> tuple[Any, ...]:
-        return (*data.tensors(*self._tensors, seed), *self._shape)
+        return (*data.tensors(*self._tensors, seed), *self._shape[:5])
 
     def is_correct(self, arguments: tuple[Any, ...]) -> bool:
-        shape, tolerance = self._shape, data.epsilon(self.dtype)
         for head in np.ndindex(self.batch, self.heads):
-            q, k, v, out = (tensor[head].astype(np.float64) for tensor in arguments[:4])
+            q, k, v, out = (tensor[head] for tensor in arguments[:4])
             for top in range(0, self.sequence, _CHECKED_AT_ONCE):
                 rows = slice(top, top + _CHECKED_AT_ONCE)
-                scores = q[rows] @ k.T / np.sqrt(self.head_dim)
-                if self.causal:
-                    scores[~np.tri(len(scores), shape.keys, shape.last_key(top), dtype=bool)] = -np.inf
-                weights = np.exp(scores - scores.max(1, keepdims=True))
-                weights /= weights.sum(1, keepdims=True)
-                # The weights are rounded to 16 bits once, and so is the result.
-                if not np.all(abs(out[rows] - weights @ v) <= tolerance * (weights @ abs(v)) + 1e-6):
+                if not is_attention(out[rows], q[rows], k, v, self._shape.last_key(top)):
                     return False
         return True
 
@@ -95,7 +88,7 @@ class Attention(Problem):
             strips = sorted({min(rows, first_half(tile_q)) for rows in _STRIP_ROWS})
             for lookahead in range(min(MOST_LOOKAHEAD + 1, most_steps)):
                 tilings = (Tiling(tile_q, tile_keys, strip, lookahead) for strip in strips)
-                fitting = [tiling for tiling in tilings if self._fits(tiling, chip)]
+                fitting = [tiling for tiling in tilings if tiling.fits(shape, chip)]
                 # Far lower strips than UB has room for only add instructions.
                 found += [{**vars(tiling), "blocks": blocks} for tiling in fitting[-3:]]
         if not found:
@@ -107,20 +100,15 @@ class Attention(Problem):
         tiling.check()
         return cost.rough_time_us(self._shape, tiling, config["blocks"], chip)
 
-    def _fits(self, tiling: Tiling, chip: Chip) -> bool:
-        shape = self._shape
-        columns = max(tiling.panel_keys(shape), shape.padded_dim)
-        return (
-            tiling.l0_k(shape) <= deepest_step(tiling.tile_q, columns, 2, chip)
-            and 4 * tiling.tile_q * columns <= chip.capacity(Buffer.L0C)
-            and 2 * sum(size * slots for size, slots in tiling.l1_sizes(shape)) <= chip.capacity(Buffer.L1)
-            and 4 * sum(tiling.ub_sizes(shape).values()) <= chip.usable(Buffer.UB)
-        )
-
     @cached_property
     def _shape(self) -> Shape:
         return Shape(
-            self.batch * self.heads, self.sequence, self.keys or self.sequence, self.head_dim, self.causal
+            self.batch * self.heads,
+            self.sequence,
+            self.keys or self.sequence,
+            self.head_dim,
+            self.causal,
+            self.head_dim,
         )
 
     @property
@@ -131,13 +119,23 @@ class Attention(Problem):
         busy_rows = min(
             MOST_BLOCKS * min(MOST_TILE_Q, shape.queries), shape.heads * (shape.queries + MOST_TILE_Q)
         )
-        rows, pitch = (
-            (MOST_LOOKAHEAD + 1) * busy_rows,
-            min(MOST_TILE_KEYS, round_up(shape.keys, REPEAT_FLOATS)),
-        )
-        workspaces = [
-            ((rows, pitch), "float32"),
-            ((rows, pitch), self.dtype),
-            ((rows, shape.padded_dim), "float32"),
-        ]
-        return [(q, self.dtype), (k, self.dtype), (k, self.dtype)], [(q, self.dtype), *workspaces]
+        outputs = [(q, self.dtype), *workspaces(shape, busy_rows, self.dtype)]
+        return [(q, self.dtype), (k, self.dtype), (k, self.dtype)], outputs
+
+
+def workspaces(shape: Shape, busy_rows: int, dtype: str) -> list[data.Tensor]:
+    """Those of the scores, probabilities and products, if all blocks together work on so many queries."""
+    rows, pitch = (MOST_LOOKAHEAD + 1) * busy_rows, min(MOST_TILE_KEYS, round_up(shape.keys, REPEAT_FLOATS))
+    return [((rows, pitch), "float32"), ((rows, pitch), dtype), ((rows, shape.padded_value_dim), "float32")]
+
+
+def is_attention(out: Array, q: Array, k: Array, v: Array, last_key: int | None = None) -> bool:
+    """For one head. The first query sees the keys up to `last_key`, and each later one sees one more."""
+    tolerance, (out, q, k, v) = data.epsilon(out.dtype), (it.astype(np.float64) for it in (out, q, k, v))
+    scores = q @ k.T / np.sqrt(q.shape[1])
+    if last_key is not None:
+        scores[~np.tri(len(q), len(k), last_key, dtype=bool)] = -np.inf
+    weights = np.exp(scores - scores.max(1, keepdims=True))
+    weights /= weights.sum(1, keepdims=True)
+    # The weights are rounded to 16 bits once, and so is the result.
+    return bool(np.all(abs(out - weights @ v) <= tolerance * (weights @ abs(v)) + 1e-6))

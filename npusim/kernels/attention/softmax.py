@@ -13,6 +13,7 @@ from npusim.isa.draft import round_up
 from npusim.kernels.attention.tiling import Shape, Step, Tiling, first_half
 from npusim.kernels.basics import BLOCK_BYTES, BLOCK_FLOATS, REPEAT_FLOATS
 from npusim.kernels.cube.loads import LINES
+from npusim.kernels.rows import spread
 
 HUGE = 2.0**100  # above any score; its multiples by small whole numbers and halves are exact
 
@@ -61,7 +62,8 @@ class Strip(NamedTuple):
 class OnlineSoftmax:
     def __init__(self, out: asc.GlobalTensor, workspaces: Workspaces, shape: Shape, tiling: Tiling) -> None:
         self._out, self._workspaces, self._shape, self._tiling = out, workspaces, shape, tiling
-        pipe, words = asc.TPipe(), tiling.ub_sizes(shape)
+        self._pipe = pipe = asc.TPipe()
+        words = tiling.ub_sizes(shape)
         self._inward, self._outward = asc.TQue(TPosition.VECIN, 1), asc.TQue(TPosition.VECOUT, 1)
         pipe.init_buffer(self._inward, 2, 4 * words["inward"] // 2)
         pipe.init_buffer(self._outward, 2, 4 * words["outward"] // 2)
@@ -72,8 +74,8 @@ class OnlineSoftmax:
             return buffer.get(asc.float32)
 
         self._output, self._peak, self._total = map(floats, ("output", "peak", "total"))
-        # These two last from `weigh` to `accumulate`, so each slot has its own.
-        self._fade, self._sums = map(floats, ("fade", "sums"))
+        # These three last from `weigh` to `accumulate`, so each slot has its own.
+        self._by_slot = list(map(floats, ("fade", "sums", "last_peak")))
         self._folded, self._spread, self._fresh, self._slope = map(
             floats, ("folded", "spread", "fresh", "slope")
         )
@@ -86,19 +88,21 @@ class OnlineSoftmax:
         for row, mine, rows in self._strips(step):
             start = (workspaces.first_row(step) + row) * workspaces.pitch
             scores = self._load(workspaces.scores[start], rows, step.keys, workspaces.pitch)
-            peak, (fade, sums) = self._peak[mine], self._of_slot(step, mine)
+            peak, (fade, sums, last_peak) = self._peak[mine], self._of_slot(step, mine)
             asc.muls(scores.tensor, scores.tensor, self._shape.head_dim**-0.5, scores.size)
             self._mask(scores, self._shape.last_key(step.top + row) - step.first_key)
             lanes = self._fold(asc.max, scores)
             only_value = asc.ReduceOrder.ORDER_ONLY_VALUE
             asc.whole_reduce_max(
-                fresh if step.first_key else peak, self._folded, lanes, rows, 1, 1, 8, only_value
+                peak if step.is_first else fresh, self._folded, lanes, rows, 1, 1, 8, only_value
             )
-            if step.first_key:
+            if not step.is_first:
                 asc.max(fresh, fresh, peak, rows)
                 asc.sub(fade, peak, fresh, rows)
                 asc.exp(fade, fade, rows)
                 asc.adds(peak, fresh, 0, rows)
+            if step.is_last and step.part is not None:
+                asc.adds(last_peak, peak, 0, rows)
             self._by_row(asc.sub, scores, peak)
             asc.exp(scores.tensor, scores.tensor, scores.size)
             asc.whole_reduce_sum(sums, self._folded, self._fold(asc.add, scores), rows, 1, 1, 8)
@@ -107,13 +111,13 @@ class OnlineSoftmax:
 
     def accumulate(self, step: Step) -> None:
         """Add the step's P V to the output and, after the last step, divide and store that."""
-        shape, workspaces, pitch = self._shape, self._workspaces, self._shape.padded_dim
+        shape, workspaces, pitch = self._shape, self._workspaces, self._shape.padded_value_dim
         for row, mine, rows in self._strips(step):
             start = (workspaces.first_row(step) + row) * pitch
-            products = self._load(workspaces.products[start], rows, shape.head_dim, pitch)
-            output = Strip(self._output[mine * pitch], rows, shape.head_dim)
-            total, (fade, sums) = self._total[mine], self._of_slot(step, mine)
-            if step.first_key:
+            products = self._load(workspaces.products[start], rows, shape.value_dim, pitch)
+            output = Strip(self._output[mine * pitch], rows, shape.value_dim)
+            total, (fade, sums, _) = self._total[mine], self._of_slot(step, mine)
+            if not step.is_first:
                 self._by_row(asc.mul, output, fade)
                 asc.add(output.tensor, output.tensor, products.tensor, output.size)
                 asc.fused_mul_add(total, fade, sums, rows)
@@ -123,8 +127,11 @@ class OnlineSoftmax:
             self._inward.free_tensor(products.tensor)
             if step.is_last:
                 self._by_row(asc.div, output, total)
-                query = step.head * shape.queries + step.top + row
-                self._store(self._out[query * shape.head_dim], output, shape.head_dim)
+                self._finish(step, row, mine, output)
+
+    def _finish(self, step: Step, row: int, mine: int, output: Strip) -> None:
+        query = step.head * self._shape.queries + step.top + row
+        self._store(self._out[query * output.columns], output, output.columns)
 
     def _strips(self, step: Step) -> Iterator[tuple[int, int, int]]:
         """This core's strips: the first row, in the block and in this core's half, and the number of rows."""
@@ -133,9 +140,9 @@ class OnlineSoftmax:
         for row in range(first, stop, height):
             yield row, row - first, min(height, stop - row)
 
-    def _of_slot(self, step: Step, row: int) -> tuple[asc.LocalTensor, asc.LocalTensor]:
+    def _of_slot(self, step: Step, row: int) -> list[asc.LocalTensor]:
         place = step.slot * self._tiling.tile_q // 2 + row
-        return self._fade[place], self._sums[place]
+        return [values[place] for values in self._by_slot]
 
     def _load(self, src: asc.GlobalTensor, rows: int, columns: int, pitch: int) -> Strip:
         strip = Strip(self._inward.alloc_tensor(asc.float32), rows, columns)
@@ -169,7 +176,7 @@ class OnlineSoftmax:
 
     def _by_row(self, combine: Callable[..., None], strip: Strip, values: asc.LocalTensor) -> None:
         """Combine each row with its own value, which is spread over a block that every block of the row reads."""
-        asc.brcb(self._spread, values, asc.ceildiv(strip.rows, BLOCK_FLOATS), asc.BrcbRepeatParams())
+        spread(self._spread, values, strip.rows)
         hop = strip.pitch // BLOCK_FLOATS
         strides = asc.BinaryRepeatParams(1, 1, 0, hop, hop, 1)
         for _, band, width in strip.bands():

@@ -4,28 +4,36 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from npusim.chip import Buffer, Chip
 from npusim.isa.draft import round_up
 from npusim.kernels.basics import BLOCK_FLOATS, REPEAT_FLOATS
 from npusim.kernels.checks import Keywords, require_multiple, require_within
 from npusim.kernels.cube.loads import LINES
+from npusim.kernels.cube.pipeline import L0_SLOTS
 from npusim.tensors.shapes import ceil_div
 
 MOST_LOOKAHEAD = 2
 MOST_TILE_Q, MOST_TILE_KEYS = 128, 1024
+_STEP_ELEMENTS = 1 << 14  # of an operand of one Mmad
 
 
 class Shape(NamedTuple):
-    """q and the output are [heads][queries][head_dim]; k and v are [heads][keys][head_dim]."""
+    """q is [heads][queries][head_dim] and k [heads][keys][head_dim]. The output and v have `value_dim` instead."""
 
     heads: int  # of the whole batch
     queries: int
     keys: int
     head_dim: int
     causal: bool
+    value_dim: int
 
     @property
     def padded_dim(self) -> int:
         return round_up(self.head_dim, LINES)
+
+    @property
+    def padded_value_dim(self) -> int:
+        return round_up(self.value_dim, LINES)
 
     def last_key(self, query: int) -> int:
         """The last key that a query sees. Under the causal mask, the last query sees them all."""
@@ -41,7 +49,9 @@ class Step(NamedTuple):
     rows: int
     first_key: int
     keys: int
-    is_last: bool  # for these queries
+    is_first: bool  # of this core, for these queries
+    is_last: bool
+    part: int | None = None  # where the result goes if other cores have more keys for these queries
 
 
 @dataclass(frozen=True)
@@ -69,22 +79,31 @@ class Tiling(Keywords):
         """Rows of k or v in one slot of L1."""
         return min(self.tile_keys, 128 if shape.head_dim <= 256 else 64)
 
-    def l0_k(self, shape: Shape) -> int:
-        """The depth of one Mmad, whose operands take up to 32 KiB each."""
-        return 128 if shape.head_dim <= 128 else 64 if shape.head_dim <= 256 else 32
+    def l0_k(self, shape: Shape) -> tuple[int, int]:
+        """The depth of one Mmad in Q K^T and in P V."""
+        panel = self.panel_keys(shape)
+        scores, values = (
+            1 << (_STEP_ELEMENTS // max(self.tile_q, columns)).bit_length() - 1
+            for columns in (panel, shape.padded_value_dim)
+        )
+        return min(scores, shape.padded_dim), min(values, panel)
+
+    def l0b_size(self, shape: Shape) -> int:
+        scores, values = self.l0_k(shape)
+        return max(self.panel_keys(shape) * scores, shape.padded_value_dim * values)
 
     def l1_sizes(self, shape: Shape) -> list[tuple[int, int]]:
         """The elements and slots of q, k, v and the probabilities."""
-        panels = (self.panel_keys(shape) * shape.padded_dim, 2)
-        return [(self.tile_q * shape.padded_dim, 1), panels, panels, (self.tile_q * self.tile_keys, 1)]
+        k, v = ((self.panel_keys(shape) * dim, 2) for dim in (shape.padded_dim, shape.padded_value_dim))
+        return [(self.tile_q * shape.padded_dim, 1), k, v, (self.tile_q * self.tile_keys, 1)]
 
     def ub_sizes(self, shape: Shape) -> dict[str, int]:
         """The 32-bit words of each of a vector core's buffers."""
-        half, strip = self.tile_q // 2, self.strip_rows * max(self.tile_keys, shape.padded_dim)
+        half, strip = self.tile_q // 2, self.strip_rows * max(self.tile_keys, shape.padded_value_dim)
         return {
             "inward": 2 * strip,
             "outward": strip,
-            "output": half * shape.padded_dim,
+            "output": half * shape.padded_value_dim,
             "folded": self.strip_rows * REPEAT_FLOATS,
             "slope": self.strip_rows * REPEAT_FLOATS if shape.causal else BLOCK_FLOATS,
             "spread": self.strip_rows * BLOCK_FLOATS,
@@ -93,7 +112,18 @@ class Tiling(Keywords):
             "total": half,
             "fade": self.slots * half,
             "sums": self.slots * half,
+            "last_peak": self.slots * half,
         }
+
+    def fits(self, shape: Shape, chip: Chip) -> bool:
+        return (
+            2 * L0_SLOTS * self.tile_q * max(self.l0_k(shape)) <= chip.capacity(Buffer.L0A)
+            and 2 * L0_SLOTS * self.l0b_size(shape) <= chip.capacity(Buffer.L0B)
+            and 4 * self.tile_q * max(self.panel_keys(shape), shape.padded_value_dim)
+            <= chip.capacity(Buffer.L0C)
+            and 2 * sum(size * slots for size, slots in self.l1_sizes(shape)) <= chip.capacity(Buffer.L1)
+            and 4 * sum(self.ub_sizes(shape).values()) <= chip.usable(Buffer.UB)
+        )
 
     def query_blocks(self, shape: Shape, core: int, cores: int) -> Iterator[tuple[int, int, int]]:
         """The head, first query and number of queries of each of a core's blocks.
@@ -115,7 +145,7 @@ class Tiling(Keywords):
             seen = shape.last_key(top + rows - 1) + 1
             for first in range(0, seen, self.tile_keys):
                 keys, slot = min(self.tile_keys, seen - first), len(steps) % self.slots
-                steps.append(Step(slot, head, top, rows, first, keys, first + keys == seen))
+                steps.append(Step(slot, head, top, rows, first, keys, first == 0, first + keys == seen))
         return steps
 
     def schedule(self, steps: list[Step]) -> Iterator[tuple[Step, bool]]:

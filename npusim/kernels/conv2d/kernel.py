@@ -140,7 +140,7 @@ class PatchFeed(Feed[Patch]):
         patches: Iterable[Patch],
     ) -> None:
         super().__init__(slots, 0, patches)
-        self._x, self._shape, self._step, self._lanes = x, shape, step, lanes_of(x.dtype)
+        self._x, self._shape, self.step, self._lanes = x, shape, step, lanes_of(x.dtype)
         self._cuts: dict[object, list[Step]] = {}
 
     def copy(self, dst: asc.LocalTensor, panel: Patch) -> None:
@@ -160,9 +160,7 @@ class PatchFeed(Feed[Patch]):
         key = (slot, panel[1:])
         if key not in self._cuts:
             depth = round_up(panel.channels, self._lanes) * self._shape.taps
-            windows = (
-                self._window(panel, k, min(self._step, depth - k)) for k in range(0, depth, self._step)
-            )
+            windows = (self._window(panel, k, min(self.step, depth - k)) for k in range(0, depth, self.step))
             self._cuts[key] = [
                 (partial(asc.load_data, params=window), self.slots[slot]) for window in windows
             ]
@@ -206,7 +204,7 @@ class WeightFeed(MatrixFeed):
         self._taps, self._channels = shape.taps, shape.channels
 
     def copy(self, dst: asc.LocalTensor, panel: Panel) -> None:
-        (start, filters, depth), matrix, taps = panel, self.matrix, self._taps
+        (start, filters, depth, _), matrix, taps = panel, self.matrix, self._taps
         channels, band = min(depth // taps, self._channels - start % self._channels), round_up(filters, LINES)
         for tap in range(taps):
             src = matrix.gm[start + tap * self._channels]

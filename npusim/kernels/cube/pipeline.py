@@ -59,6 +59,7 @@ class Panel(NamedTuple):
 class Feed(ABC, Generic[P]):
     """Brings panels into L1 as early as a slot is free, and hands them to L0 one step at a time."""
 
+    step: int  # how deep a step is
     line_unit = LINES  # what its loads pad the lines to
     aligns_k = False  # whether they pad float32 to 16 along K
     keeps = False  # whether a panel that is still in its slot is spared a second copy
@@ -137,7 +138,7 @@ class MatrixFeed(Feed[Panel]):
         panels: Iterable[Panel],
     ) -> None:
         super().__init__(slots, first_flag, panels)
-        self.matrix, self._step, self.lanes = matrix, step, lanes_of(matrix.gm.dtype)
+        self.matrix, self.step, self.lanes = matrix, step, lanes_of(matrix.gm.dtype)
         if matrix.turned:
             self.line_unit = square_side(self.lanes)
             self.aligns_k = self.lanes < LINES and asc.get_arch_version() != ARCH_950
@@ -152,7 +153,7 @@ class MatrixFeed(Feed[Panel]):
     def cut(self, slot: int, panel: Panel) -> list[Step]:
         _, lines, depth, _ = panel
         if (slot, lines, depth) not in self._cuts:
-            matrix, step, lanes, band_rows = self.matrix, self._step, self.lanes, self._band_rows(panel)
+            matrix, step, lanes, band_rows = self.matrix, self.step, self.lanes, self._band_rows(panel)
             self._cuts[slot, lines, depth] = [
                 (
                     load_to_l0(matrix.is_left, matrix.turned, lines, min(step, depth - k), band_rows, lanes),
@@ -183,10 +184,10 @@ class Cube:
     each starts before the other ends. That needs Fixpipe to store every piece; a ragged tile uses ordinary flags.
     """
 
-    def __init__(self, dtype: asc.DataType, m: int, n: int, step: int) -> None:
-        self._step = step
+    def __init__(self, dtype: asc.DataType, m: int, n: int, step: int, right_size: int = 0) -> None:
+        """`right_size` is the elements of a slot of L0B, where the widest product has not the deepest step."""
         lefts = ring(dtype, TPosition.A2, 0, m * step, L0_SLOTS)
-        rights = ring(dtype, TPosition.B2, 0, n * step, L0_SLOTS)
+        rights = ring(dtype, TPosition.B2, 0, right_size or n * step, L0_SLOTS)
         self._inputs = cycle(zip(range(L0_SLOTS), lefts, rights, strict=True))
         sums = asc.int32 if dtype.is_int() else asc.float32
         self._results = ring(
@@ -207,7 +208,7 @@ class Cube:
         whole = rows == m and columns == round_up(n, LINES)
         self._tile = (m, n, rows, whole)
         self._claim_result(whole)
-        step, last, result = self._step, (k - 1) // self._step, self._results[self._slot]
+        step, last, result = left.step, (k - 1) // left.step, self._results[self._slot]
 
         def product(index: int) -> asc.MmadParams:
             return asc.MmadParams(

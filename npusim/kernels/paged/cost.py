@@ -1,0 +1,119 @@
+"""A paged attention tiling's time, from following the panels of one core through its three units."""
+
+from collections import deque
+from collections.abc import Callable
+from functools import lru_cache
+from itertools import islice
+
+from npusim.chip import Chip
+from npusim.kernels.attention.cost import product_cycles, vector_price
+from npusim.kernels.attention.tiling import Shape, Step
+from npusim.kernels.cube.costs import Costs, Traffic, costs_of
+from npusim.kernels.paged.merge import jobs
+from npusim.kernels.paged.tiling import PagedTiling, Stretch
+from npusim.tensors.shapes import ceil_div
+
+_MOST_STEPS = 16  # later ones are taken to be like these
+
+
+def rough_time_us(
+    shape: Shape,
+    lengths: tuple[int, ...],
+    block_size: int,
+    is_latent: bool,
+    tiling: PagedTiling,
+    blocks: int,
+    chip: Chip,
+) -> float:
+    """`is_latent` says that the values are a part of the keys, so they hit in L2."""
+    costs, shares = costs_of(chip, 2), tiling.shares(shape, lengths, blocks)
+    rates, rereads = costs.rates, ceil_div(shape.queries, tiling.tile_q)
+
+    def size(stretches: list[Stretch]) -> int:
+        """Keys, and as many more for each step as take as long as starting it."""
+        counts = [stretch.stop - stretch.first_key for stretch in stretches]
+        return sum(count + 32 * ceil_div(count, tiling.tile_keys) for count in counts)
+
+    busiest, all_keys = max(shares.by_core, key=size), sum(lengths) * shape.heads // len(lengths)
+    steps = list(islice(tiling.steps_of(busiest), _MOST_STEPS))
+    crowd = all_keys * rereads / sum(stretch.stop - stretch.first_key for stretch in busiest)
+
+    def read(keys: int, for_scores: bool) -> Traffic:
+        columns, rows = shape.head_dim if for_scores else shape.value_dim, min(keys, block_size)
+        pitch = shape.head_dim if is_latent else columns
+        traffic = costs.read(rows, columns, pitch).times(keys / rows)
+        if is_latent and not for_scores:
+            return traffic._replace(miss=traffic.hit, hbm=0)
+        return traffic._replace(hbm=keys * columns * 2 / rates.hbm_rate / rereads)
+
+    def alone(keys: int, for_scores: bool) -> float:
+        traffic = read(keys, for_scores)
+        return float(traffic.hit + (traffic.miss - traffic.hit) / min(rereads, 1 + len(busiest) // 2))
+
+    def crowded(keys: int, for_scores: bool) -> float:
+        traffic = read(keys, for_scores)
+        return float(max(alone(keys, for_scores), crowd * traffic.hbm, crowd * traffic.l2))
+
+    scale = size(busiest) / sum(step.keys + 32 for step in steps)
+    (fast, tail), (slow, _) = (
+        _follow(shape, tiling, steps, lru_cache(load), costs) for load in (alone, crowded)
+    )
+    compulsory = all_keys * 2 * (shape.head_dim + shape.value_dim * (not is_latent)) / rates.hbm_rate
+    # Cores that are in step wait for HBM together. With time they drift apart, and fill each other's pauses.
+    in_step, apart = (slow - tail) * scale, max((fast - tail) * scale, compulsory)
+    cycles = max((in_step + apart) / 2, compulsory) + tail
+    if shares.cut:
+        merges = list(jobs(shares.cut, shape, 2 * blocks))
+        job = max(merges, key=lambda job: len(job.parts) * job.rows * job.cols)
+        calls = 8 + 3 * (len(job.parts) - 1).bit_length() + ceil_div(job.cols, 64)
+        each = calls * (rates.vector_startup + rates.barrier) + len(job.parts) * job.rows * job.cols / 12
+        cycles += 2 * rates.cross_core_latency + rates.hit_latency + ceil_div(len(merges), 2 * blocks) * each
+    return costs.microseconds(cycles, blocks)
+
+
+def _follow(
+    shape: Shape, tiling: PagedTiling, steps: list[Step], load: Callable[[int, bool], float], costs: Costs
+) -> tuple[float, float]:
+    """When the last output is stored, and how long that is after the last panel has arrived."""
+    rates, panel = costs.rates, tiling.panel_keys(shape)
+    l0_scores, l0_values = tiling.l0_k(shape)
+    hand_over = rates.cross_core_latency + rates.store_latency + rates.hit_latency
+
+    def panels(step: Step) -> list[int]:
+        return [min(panel, step.keys - first) for first in range(0, step.keys, panel)]
+
+    waiting = {kind: deque(keys for step in steps for keys in panels(step)) for kind in (True, False)}
+    arrivals: dict[bool, deque[float]] = {True: deque(), False: deque()}
+    weighed: deque[float] = deque()
+    loader = cube = vector = arrived = 0.0
+
+    def fetch(for_scores: bool) -> None:
+        nonlocal loader, arrived
+        if waiting[for_scores]:
+            loader = max(loader, cube) + load(waiting[for_scores].popleft(), for_scores)
+            arrived = loader + rates.hit_latency
+            arrivals[for_scores].append(arrived)
+
+    for kind in (True, True, False, False):
+        fetch(kind)
+    for step, for_scores in tiling.schedule(steps):
+        price = vector_price(shape, tiling, step.rows, step.keys, step.is_last, costs)
+        if not for_scores:
+            loader = max(loader, weighed.popleft()) + costs.read(step.rows, step.keys, tiling.tile_keys).hit
+            cube = max(cube, loader + rates.hit_latency)
+        for keys in panels(step):
+            n, k, depth = (
+                (keys, shape.head_dim, l0_scores) if for_scores else (shape.value_dim, keys, l0_values)
+            )
+            cube = max(cube, arrivals[for_scores].popleft())
+            cube += product_cycles(step.rows, n, k, depth, not for_scores, costs)
+            fetch(for_scores)
+        columns = min(panel, step.keys) if for_scores else shape.value_dim
+        stored = cube + costs.write(step.rows, columns, tiling.tile_keys, 4).hit + hand_over
+        busy, through = (
+            (price.weigh, price.weighing) if for_scores else (price.accumulate, price.accumulating)
+        )
+        vector = max(vector + busy, stored + through)
+        if for_scores:
+            weighed.append(vector + hand_over - rates.hit_latency)
+    return vector + rates.store_latency, vector + rates.store_latency - arrived
