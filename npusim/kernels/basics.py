@@ -1,8 +1,8 @@
 """What kernels of both kinds use: the vector unit's sizes, and a tensor over an argument."""
 
 import npusim.asc as asc
+from npusim.chip.hardware import BLOCK_BYTES as BLOCK_BYTES
 
-BLOCK_BYTES = 32
 REPEAT_BYTES = 256  # what one repeat of a vector instruction covers
 BLOCK_FLOATS, REPEAT_FLOATS = BLOCK_BYTES // 4, REPEAT_BYTES // 4
 MOST_REPEATS = 255

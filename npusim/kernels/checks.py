@@ -5,13 +5,13 @@ from numbers import Integral
 from typing import Any, Self
 
 from npusim.chip import Chip
+from npusim.chip.architectures import ARCHITECTURES
 from npusim.csv_table import column_key
 from npusim.errors import InputError, did_you_mean
 from npusim.kernels.problem import Problem
 from npusim.tensors import DataType
 
 MOST_INT32 = 2**31 - 1
-_ARCHITECTURES = (2201, 3510)
 
 
 def require_within(name: str, value: Any, low: int, high: int | None = None) -> None:
@@ -38,7 +38,7 @@ def require_one_of(name: str, value: str, known: Collection[str]) -> None:
 
 def require_chip(problem: Problem, chip: Chip) -> None:
     """Refuse a chip of another family, or one whose GM cannot hold the tensors."""
-    if chip.arch not in _ARCHITECTURES:
+    if ARCHITECTURES[chip.arch].vectors_per_cube != 2:
         raise InputError(
             f"the {problem.name} kernel is written for the 910B, 910_93 and 950 chips, not for {chip.name}"
         )

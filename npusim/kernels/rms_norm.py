@@ -11,14 +11,13 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 import npusim.asc as asc
-from npusim.isa.draft import round_up
 from npusim.kernels import data
 from npusim.kernels.basics import BLOCK_BYTES, BLOCK_FLOATS, MOST_REPEATS, REPEAT_FLOATS
 from npusim.kernels.checks import require_within, settle_choice, settle_dtype, settle_sizes
 from npusim.kernels.problem import Config
 from npusim.kernels.rows import Rows, spread, sweeps
 from npusim.kernels.streaming import Step, StreamingProblem, cuts, sizes_up_to, vector_cycles, window
-from npusim.tensors.shapes import ceil_div
+from npusim.tensors.shapes import ceil_div, round_up
 from npusim.timing.rates import Rates
 
 EPSILON = 1e-6

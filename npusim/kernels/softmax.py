@@ -12,14 +12,13 @@ import numpy as np
 
 import npusim.asc as asc
 from npusim.alignment import last_dim_align_base
-from npusim.isa.draft import round_up
 from npusim.kernels import data
 from npusim.kernels.basics import BLOCK_FLOATS, MOST_REPEATS, REPEAT_FLOATS
 from npusim.kernels.checks import settle_dtype, settle_sizes
 from npusim.kernels.problem import Config
 from npusim.kernels.rows import Rows, spread, sweeps
 from npusim.kernels.streaming import Step, StreamingProblem, cuts, sizes_up_to, vector_cycles, window
-from npusim.tensors.shapes import ceil_div
+from npusim.tensors.shapes import ceil_div, round_up
 from npusim.timing.rates import Rates
 
 LOWEST = float(np.finfo(np.float32).min)  # not -inf, so that a masked stretch of a row gives no NaN

@@ -14,13 +14,12 @@ import npusim.asc as asc
 from npusim.aicpu import split_v_shapes
 from npusim.alignment import last_dim_align_base
 from npusim.errors import InputError
-from npusim.isa.draft import round_up
 from npusim.kernels import data
 from npusim.kernels.basics import BLOCK_BYTES
 from npusim.kernels.checks import settle_dtype
 from npusim.kernels.problem import Config
 from npusim.kernels.streaming import Step, StreamingProblem, cuts, sizes_up_to, window
-from npusim.tensors.shapes import Shape, extents, whole_numbers
+from npusim.tensors.shapes import Shape, extents, round_up, whole_numbers
 from npusim.timing.rates import Rates
 
 

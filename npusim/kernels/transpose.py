@@ -5,13 +5,12 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import npusim.asc as asc
-from npusim.isa.draft import round_up
 from npusim.kernels import data
 from npusim.kernels.basics import BLOCK_BYTES, MOST_REPEATS
 from npusim.kernels.checks import settle_dtype, settle_sizes
 from npusim.kernels.problem import Config
 from npusim.kernels.streaming import Step, StreamingProblem, cuts, sizes_up_to, vector_cycles, window
-from npusim.tensors.shapes import ceil_div
+from npusim.tensors.shapes import ceil_div, round_up
 from npusim.timing.rates import Rates
 
 STRIP = 16  # rows that one instruction turns

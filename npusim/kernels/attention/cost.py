@@ -7,12 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from npusim.chip import Buffer, Chip
-from npusim.isa.draft import round_up
 from npusim.kernels.attention.tiling import Shape, Tiling, first_half
 from npusim.kernels.basics import REPEAT_FLOATS
 from npusim.kernels.cube.costs import Costs, costs_of, softly_larger
 from npusim.kernels.cube.loads import LINES
-from npusim.tensors.shapes import ceil_div
+from npusim.tensors.shapes import ceil_div, round_up
 
 
 class VectorPrice(NamedTuple):

@@ -10,7 +10,6 @@ import numpy as np
 
 from npusim.chip import Chip
 from npusim.errors import InputError
-from npusim.isa.draft import round_up
 from npusim.kernels import data
 from npusim.kernels.attention import cost
 from npusim.kernels.attention.kernel import attention
@@ -27,7 +26,7 @@ from npusim.kernels.checks import MOST_INT32, require_chip, settle_dtype, settle
 from npusim.kernels.cube.loads import LINES
 from npusim.kernels.problem import Config, Problem
 from npusim.tensors.dtypes import Array
-from npusim.tensors.shapes import ceil_div
+from npusim.tensors.shapes import ceil_div, round_up
 
 _WIDEST_HEAD = 512
 _TILES_Q = (16, 32, 48, 64, 96, MOST_TILE_Q)

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import npusim.asc as asc
 from npusim.asc import TPosition
-from npusim.isa.draft import round_up
 from npusim.kernels.attention.tiling import Shape, Step, Tiling, first_half
 from npusim.kernels.basics import BLOCK_BYTES, BLOCK_FLOATS, REPEAT_FLOATS
 from npusim.kernels.cube.loads import LINES
 from npusim.kernels.rows import spread
+from npusim.tensors.shapes import round_up
 
 HUGE = 2.0**100  # above any score; its multiples by small whole numbers and halves are exact
 

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from npusim.chip import Buffer, Chip
-from npusim.isa.draft import round_up
 from npusim.kernels.basics import BLOCK_FLOATS, REPEAT_FLOATS
 from npusim.kernels.checks import Keywords, require_multiple, require_within
 from npusim.kernels.cube.loads import LINES
 from npusim.kernels.cube.pipeline import L0_SLOTS
-from npusim.tensors.shapes import ceil_div
+from npusim.tensors.shapes import ceil_div, round_up
 
 MOST_LOOKAHEAD = 2
 MOST_TILE_Q, MOST_TILE_KEYS = 128, 1024

@@ -3,10 +3,9 @@
 from math import prod
 
 from npusim.chip import Chip
-from npusim.isa.draft import round_up
 from npusim.kernels.conv2d.tiling import Shape, Tiling
 from npusim.kernels.cube.costs import costs_of, softly_larger
-from npusim.tensors.shapes import ceil_div
+from npusim.tensors.shapes import ceil_div, round_up
 
 
 def rough_time_us(shape: Shape, size: int, out_size: int, tiling: Tiling, blocks: int, chip: Chip) -> float:

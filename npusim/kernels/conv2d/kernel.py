@@ -11,11 +11,12 @@ from typing import NamedTuple
 
 import npusim.asc as asc
 from npusim.asc import TPosition
-from npusim.isa.draft import round_up
+from npusim.isa.load.support import LOADS
 from npusim.kernels.basics import in_gm
 from npusim.kernels.conv2d.tiling import Reach, Shape, Tiling
-from npusim.kernels.cube.loads import ARCH_950, LINES, copy_to_l1, lanes_of
+from npusim.kernels.cube.loads import LINES, copy_to_l1, lanes_of
 from npusim.kernels.cube.pipeline import Cube, Feed, Matrix, MatrixFeed, Panel, Step, prime, ring
+from npusim.tensors.shapes import round_up
 
 
 class Tile(NamedTuple):
@@ -77,7 +78,7 @@ def convolve(
     x_feed = PatchFeed(x, shape, tiling.l0_k, x_l1, patches)
     w_feed = WeightFeed(w, shape, tiling.l0_k, w_l1, len(x_l1), panels)
     cube = Cube(dtype, tiling.tile_m, tiling.tile_n, tiling.l0_k)
-    if asc.get_arch_version() == ARCH_950:  # its img2col needs this register set
+    if LOADS[asc.get_arch_version()].strided_3d:  # such an img2col needs this register set
         asc.set_load_data_repeat(asc.LoadDataRepeatParam())
 
     prime(x_feed, w_feed)

@@ -11,7 +11,6 @@ import numpy as np
 
 from npusim.chip import Buffer, Chip
 from npusim.errors import InputError
-from npusim.isa.draft import round_up
 from npusim.kernels import data
 from npusim.kernels.checks import MOST_INT32, require_chip, settle_dtype, settle_sizes
 from npusim.kernels.conv2d import cost
@@ -20,6 +19,7 @@ from npusim.kernels.conv2d.tiling import Shape, Tiling
 from npusim.kernels.cube.loads import LINE_BYTES, LINES
 from npusim.kernels.cube.pipeline import deepest_step
 from npusim.kernels.problem import Config, Problem
+from npusim.tensors.shapes import round_up
 
 _SIDES = (16, 32, 64, 96, 128, 192, 256, 384, 512)
 _GROUP_BYTES = (32, 64, 128, 256, 512, 1024)  # of a pixel's channels

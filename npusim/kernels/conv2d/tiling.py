@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from npusim.isa.draft import round_up
 from npusim.kernels.checks import Keywords, require_multiple, require_within
 from npusim.kernels.cube.loads import LINES
 from npusim.kernels.cube.pipeline import MOST_L1_SLOTS
-from npusim.tensors.shapes import ceil_div
+from npusim.tensors.shapes import ceil_div, round_up
 
 
 class Reach(NamedTuple):

@@ -6,9 +6,9 @@ from itertools import cycle
 
 import npusim.asc as asc
 from npusim.asc import HardEvent, TPosition, set_flag, wait_flag
-from npusim.isa.draft import round_up
 from npusim.kernels.cube.loads import LINES, Load, copy_to_l1
 from npusim.kernels.cube.pipeline import L0_SLOTS, Cube, Matrix, MatrixFeed, Panel, Step, ring
+from npusim.tensors.shapes import round_up
 
 BIAS_BYTES, SCALE_BYTES = 4, 8
 SCALE_SLOTS = 2

@@ -6,15 +6,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from npusim.chip import Buffer, Chip, Pipe
-from npusim.isa.draft import round_up
-from npusim.kernels.cube.loads import ARCH_950, LINE_BYTES, LINES, WIDEST_PITCH
-from npusim.kernels.cube.pipeline import SELF_ORDERED, result_slots
+from npusim.chip.architectures import ARCHITECTURES
+from npusim.isa.cube.mmad import SELF_ORDERED_FRACTALS
+from npusim.kernels.cube.loads import LINE_BYTES, LINES, WIDEST_PITCH
+from npusim.kernels.cube.pipeline import result_slots
 from npusim.program.footprint import Footprint
 from npusim.program.plan import Plan, port
 from npusim.program.steps import Move
 from npusim.program.work import CubeWork, TransferWork
 from npusim.tensors.dtypes import DataType
-from npusim.tensors.shapes import ceil_div
+from npusim.tensors.shapes import ceil_div, round_up
 from npusim.timing.onchip import pipe_cost
 from npusim.timing.rates import rates_of
 from npusim.timing.transfer import Demand, GmTransfer
@@ -46,6 +47,7 @@ class Costs:
 
     def __init__(self, chip: Chip, size: int) -> None:
         self.chip, self.rates, self.size, self.lanes = chip, rates_of(chip), size, LINE_BYTES // size
+        self._features = ARCHITECTURES[chip.arch]
         self.demand = cache(self._demand)
 
     def microseconds(self, cycles: float, blocks: int) -> float:
@@ -56,7 +58,7 @@ class Costs:
 
     def read(self, rows: int, columns: int, pitch: int, target: Buffer = Buffer.L1) -> Traffic:
         """A window of a row-major matrix, none of whose lines in L2 has been fetched for another."""
-        if target is Buffer.L1 and pitch > WIDEST_PITCH and rows > 1 and self.chip.arch != ARCH_950:
+        if target is Buffer.L1 and pitch > WIDEST_PITCH and rows > 1 and not self._features.extended_padding:
             return self.read(1, columns, pitch).times(rows)
         style = "nd2nz" if target is Buffer.L1 else "plain"
         return _of_read(self.demand(Buffer.GM, target, rows, columns * self.size, pitch * self.size, style))
@@ -92,7 +94,7 @@ class Costs:
 
     def load(self, to_l0a: bool, turned: bool, lines: int, depth: int) -> float:
         """One step from L1 to L0."""
-        on_950, calls = self.chip.arch == ARCH_950, 1
+        on_950, calls = self._features.a_is_nz, 1
         if turned and self.size == 1 and not on_950:
             calls = ceil_div(lines if to_l0a else depth, LINE_BYTES)
         style: Any = "transpose" if turned and (on_950 or self.size == 1) else "plain"
@@ -115,7 +117,7 @@ class Costs:
         rates, mmad = self.rates, self.mmad(m, n, k)
         # A slot of L0 is filled, then used, before it can be filled again; two slots halve that.
         round_trip = load + rates.local_latency + mmad + rates.cube_latency + 2 * rates.flag_latency
-        if ceil_div(m, LINES) * ceil_div(n, LINES) < SELF_ORDERED:
+        if ceil_div(m, LINES) * ceil_div(n, LINES) < SELF_ORDERED_FRACTALS:
             mmad += rates.cube_latency + rates.barrier
         return max(load, mmad, round_trip / 2)
 

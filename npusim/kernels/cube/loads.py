@@ -8,16 +8,21 @@ from collections.abc import Callable
 from functools import partial
 
 import npusim.asc as asc
-from npusim.isa.draft import round_up
+from npusim.chip.architectures import ARCHITECTURES, Architecture
+from npusim.tensors.shapes import round_up
 
 Load = Callable[[asc.LocalTensor, asc.LocalTensor], None]
 """Issues the load of one step, given the L0 tensor and where the step starts in L1."""
 
 LINES = 16  # in a fractal
 LINE_BYTES = 32
-ARCH_950 = 3510
 WIDEST_PITCH = 65535  # elements, in an ND to NZ copy before the 950
 WIDEST_GAP = 65535  # 32 B blocks, between the bursts of a copy
+
+
+def features() -> Architecture:
+    """Those of the chip that runs the kernel."""
+    return ARCHITECTURES[asc.get_arch_version()]
 
 
 def lanes_of(dtype: asc.DataType) -> int:
@@ -34,7 +39,7 @@ def copy_to_l1(
     dst: asc.LocalTensor, src: asc.GlobalTensor, rows: int, columns: int, pitch: int, band_rows: int
 ) -> None:
     """A row-major window becomes NZ: bands of one line's width, each with room for `band_rows` rows."""
-    if pitch <= WIDEST_PITCH or asc.get_arch_version() == ARCH_950:
+    if pitch <= WIDEST_PITCH or features().extended_padding:
         asc.data_copy(dst, src, asc.Nd2NzParams(1, rows, columns, 0, pitch, band_rows, 1, 0))
         return
     one_row, lanes = asc.Nd2NzParams(1, 1, columns, 0, columns, band_rows, 1, 0), lanes_of(dst.dtype)
@@ -57,7 +62,7 @@ def copy_bands(
 
 def load_to_l0(to_l0a: bool, turned: bool, lines: int, depth: int, band_rows: int, lanes: int) -> Load:
     """The load of `lines` x `depth` from NZ in L1, whose rows are the lines or, if `turned`, the depth."""
-    if asc.get_arch_version() == ARCH_950:
+    if features().a_is_nz:
         return _one_call(_any_window(turned, lines, depth, band_rows, lanes))
     if turned and lanes > LINES:
         return _turn_bytes(to_l0a, lines, depth, band_rows)

@@ -13,21 +13,21 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import npusim.asc as asc
 from npusim.asc import HardEvent, TPosition, set_flag, wait_flag
 from npusim.chip import Buffer, Chip
-from npusim.isa.draft import round_up
+from npusim.isa.cube.mmad import SELF_ORDERED_FRACTALS
 from npusim.kernels.cube.loads import (
-    ARCH_950,
     LINES,
     Load,
     copy_bands,
     copy_to_l1,
+    features,
     lanes_of,
     load_to_l0,
     square_side,
 )
+from npusim.tensors.shapes import round_up
 
 L0_SLOTS = 2
 MOST_L1_SLOTS = 3  # for each of two operands, since flag ids 6 and 7 are best left alone
-SELF_ORDERED = 10  # an Mmad of fewer fractals may be overtaken by the next
 
 _L1_FULL, _L1_FREE = HardEvent.MTE2_MTE1, HardEvent.MTE1_MTE2
 _L0_FULL, _L0_FREE = HardEvent.MTE1_M, HardEvent.M_MTE1
@@ -141,7 +141,7 @@ class MatrixFeed(Feed[Panel]):
         self.matrix, self.step, self.lanes = matrix, step, lanes_of(matrix.gm.dtype)
         if matrix.turned:
             self.line_unit = square_side(self.lanes)
-            self.aligns_k = self.lanes < LINES and asc.get_arch_version() != ARCH_950
+            self.aligns_k = self.lanes < LINES and features().can_align_k
         self._cuts: dict[tuple[int, int, int], list[Step]] = {}
 
     def copy(self, dst: asc.LocalTensor, panel: Panel) -> None:
@@ -222,7 +222,7 @@ class Cube:
             )
 
         products = [product(0), *[product(1)] * (last - 1), product(last)] if last else [product(0)]
-        needs_barrier = rows * columns < SELF_ORDERED * LINES * LINES
+        needs_barrier = rows * columns < SELF_ORDERED_FRACTALS * LINES * LINES
         for params, (slot, a, b) in zip(products, self._inputs, strict=False):
             wait_flag(_L0_FREE, slot)
             left.load(a)

@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 import npusim.asc as asc
 from npusim.asc import TPosition
-from npusim.isa.draft import round_up
 from npusim.kernels.basics import BLOCK_BYTES, BLOCK_FLOATS
 from npusim.kernels.cube.loads import LINES
 from npusim.kernels.matmul.tiling import Shape, Tile
 from npusim.kernels.rows import Rows, spread
-from npusim.tensors.shapes import ceil_div
+from npusim.tensors.shapes import ceil_div, round_up
 
 PIECE = 4096  # elements that a vector core finishes at a time
 WIDEST, HIGHEST = 512, 128  # of a piece with scales

@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterator
 import npusim.asc as asc
 from npusim.asc import PipeID, TPosition
 from npusim.errors import InputError
-from npusim.isa.draft import round_up
 from npusim.kernels.basics import WITHIN_BLOCK, in_gm
 from npusim.kernels.cube.columns import BIAS_BYTES, BiasedFeed, Scales
 from npusim.kernels.cube.loads import lanes_of
 from npusim.kernels.cube.pipeline import Cube, Matrix, MatrixFeed, Panel, prime, ring
 from npusim.kernels.matmul.finish import PIECE, Factors, Finisher, all_pieces, pieces
 from npusim.kernels.matmul.tiling import Scaler, Shape, Tile, Tiling
+from npusim.tensors.shapes import round_up
 
 TILE_FULL, TILE_FREE = range(2)  # cross-core flags
 HANDED_SLOTS = 2  # tiles of a block in the workspace

@@ -11,11 +11,11 @@ import numpy as np
 from npusim.chip import Chip
 from npusim.errors import InputError
 from npusim.isa.cube.conversions import SCALE_MASK
-from npusim.isa.draft import round_up
+from npusim.isa.cube.products import PRODUCTS
 from npusim.kernels import data
 from npusim.kernels.basics import MOST_BLOCKS
 from npusim.kernels.checks import require_chip, settle_choice, settle_dtype
-from npusim.kernels.cube.loads import ARCH_950, LINE_BYTES
+from npusim.kernels.cube.loads import LINE_BYTES
 from npusim.kernels.matmul import cost, space
 from npusim.kernels.matmul.equivalents import describe
 from npusim.kernels.matmul.kernel import HANDED_SLOTS, SECTOR_SUMS, matmul, matmul_mixed
@@ -25,6 +25,7 @@ from npusim.runtime.memory.arguments import empty
 from npusim.tensors import DataType
 from npusim.tensors.dtypes import Array
 from npusim.tensors.layouts import nz_to_nd
+from npusim.tensors.shapes import round_up
 
 _SPLITS_FROM_K = 1024
 _SPLITS_UP_TO_OUTPUTS = 1 << 19  # a larger C has enough large tiles for all the cores
@@ -118,7 +119,8 @@ class Product(Problem):
 
     def tilings(self, chip: Chip) -> Iterator[Config]:
         require_chip(self, chip)
-        if self.dtype in data.FP8 and chip.arch != ARCH_950:
+        inputs = DataType.of(self.dtype)
+        if chip.arch not in PRODUCTS[inputs, inputs, DataType.of(_SUMS[self.dtype])]:
             raise InputError(f"{chip.name} does not multiply {self.dtype}; use int8, or a 950 chip")
         found = list(space.tilings(self._shape, data.item_bytes(self.dtype), self._most_parts, chip))
         if not found:

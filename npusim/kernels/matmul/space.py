@@ -5,13 +5,12 @@ from dataclasses import replace
 from itertools import product
 
 from npusim.chip import Buffer, Chip
-from npusim.isa.draft import round_up
 from npusim.kernels.basics import MOST_BLOCKS
 from npusim.kernels.cube.columns import BIAS_BYTES, SCALE_BYTES, SCALE_SLOTS
 from npusim.kernels.cube.loads import LINE_BYTES, square_side
 from npusim.kernels.cube.pipeline import MOST_L1_SLOTS, deepest_step
 from npusim.kernels.matmul.tiling import LARGEST_HANDED_TILE, Shape, Tiling
-from npusim.tensors.shapes import ceil_div
+from npusim.tensors.shapes import ceil_div, round_up
 
 _SIDES = (16, 32, 48, 64, 96, 128, 160, 192, 256, 320, 384, 512)
 _DEEPEST_STEP = 512

@@ -6,12 +6,11 @@ from itertools import accumulate
 from typing import Literal, NamedTuple
 
 from npusim.errors import InputError
-from npusim.isa.draft import round_up
 from npusim.kernels.checks import Keywords, require_multiple, require_within
 from npusim.kernels.cube.loads import LINES, square_side
 from npusim.kernels.cube.pipeline import MOST_L1_SLOTS
 from npusim.kernels.matmul.order import Order
-from npusim.tensors.shapes import ceil_div
+from npusim.tensors.shapes import ceil_div, round_up
 
 LARGEST_HANDED_TILE = 1 << 16  # elements of a tile that the vector cores scale
 Scaler = Literal["fixpipe", "vector"] | None

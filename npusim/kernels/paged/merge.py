@@ -8,14 +8,13 @@ from typing import NamedTuple
 
 import npusim.asc as asc
 from npusim.asc import HardEvent, TPosition
-from npusim.isa.draft import round_up
 from npusim.kernels.attention.softmax import OnlineSoftmax, Strip, Workspaces
 from npusim.kernels.attention.tiling import Shape, Step, Tiling
 from npusim.kernels.basics import BLOCK_BYTES, BLOCK_FLOATS, MOST_REPEATS
 from npusim.kernels.cube.loads import LINES
 from npusim.kernels.paged.tiling import Stretch
 from npusim.kernels.rows import Operation, Rows, spread
-from npusim.tensors.shapes import ceil_div
+from npusim.tensors.shapes import ceil_div, round_up
 
 _MERGED = 8192  # elements of partial outputs that a vector core takes at a time
 

@@ -10,7 +10,6 @@ import numpy as np
 
 from npusim.chip import Chip
 from npusim.errors import InputError
-from npusim.isa.draft import round_up
 from npusim.kernels import data
 from npusim.kernels.attention.problem import is_attention, workspaces
 from npusim.kernels.attention.tiling import MOST_LOOKAHEAD, MOST_TILE_KEYS, MOST_TILE_Q, Shape, first_half
@@ -29,7 +28,7 @@ from npusim.kernels.paged.kernel import paged_attention
 from npusim.kernels.paged.tiling import L1_KEYS, PagedTiling
 from npusim.kernels.problem import Config, Problem
 from npusim.tensors.dtypes import Array
-from npusim.tensors.shapes import ceil_div
+from npusim.tensors.shapes import ceil_div, round_up
 
 _WIDEST_KEY, _WIDEST_VALUE = 1024, 512
 _MOST_HEADS = 1 << 17  # of all requests together
