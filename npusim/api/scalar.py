@@ -3,7 +3,7 @@
 from enum import IntEnum
 
 from npusim.api.site import here
-from npusim.api.tensor import GlobalTensor
+from npusim.api.tensor import GlobalAddress, GlobalTensor
 from npusim.chip import Buffer
 from npusim.errors import InputError
 from npusim.program.operands import Operand
@@ -11,7 +11,8 @@ from npusim.runtime.memory import scalar
 
 __all__ = [
     "CacheLine", "DcciDst", "MemDsbT", "data_cache_clean_and_invalid", "data_cache_preload",
-    "data_sync_barrier", "get_icache_preload_status", "icache_preload",
+    "data_sync_barrier", "get_icache_preload_status", "icache_preload", "read_gm_by_pass_dcache",
+    "write_gm_by_pass_dcache",
 ]  # fmt: skip
 
 
@@ -46,6 +47,16 @@ def data_cache_clean_and_invalid(
         scalar.scalar_instruction(core, where, "data_cache_clean_and_invalid")
     else:
         scalar.flush(core, where, tensor, entire_type == CacheLine.ENTIRE_DATA_CACHE)
+
+
+def read_gm_by_pass_dcache(addr: GlobalAddress) -> int | float:
+    """Read an element of GM without the data cache. Not in pyasc."""
+    return scalar.get_value(*here(), addr, 0, cached=False)
+
+
+def write_gm_by_pass_dcache(addr: GlobalAddress, value: int) -> None:
+    """Write just one element of GM, at once and without the data cache. Not in pyasc."""
+    scalar.set_value(*here(), addr, 0, value, cached=False)
 
 
 def data_cache_preload(src: GlobalTensor, cache_offset: int) -> None:

@@ -148,6 +148,8 @@ from npusim.api.scalar import data_cache_preload as data_cache_preload
 from npusim.api.scalar import data_sync_barrier as data_sync_barrier
 from npusim.api.scalar import get_icache_preload_status as get_icache_preload_status
 from npusim.api.scalar import icache_preload as icache_preload
+from npusim.api.scalar import read_gm_by_pass_dcache as read_gm_by_pass_dcache
+from npusim.api.scalar import write_gm_by_pass_dcache as write_gm_by_pass_dcache
 from npusim.api.scalar_unit import count_bits_cnt_same_as_sign_bit as count_bits_cnt_same_as_sign_bit
 from npusim.api.scalar_unit import scalar_cast as scalar_cast
 from npusim.api.scalar_unit import scalar_count_leading_zero as scalar_count_leading_zero

@@ -4,6 +4,7 @@ from enum import IntEnum
 
 BLOCK_BYTES = 32  # the unit in which on-chip memory is addressed and copied
 SCALAR_CACHE_LINE = 64  # bytes; the scalar pipe reaches GM through a cache of its own
+SCALAR_CACHE_LINES = 256  # assumed; a line that was loaded longer ago counts as evicted
 
 
 class Buffer(IntEnum):

@@ -140,7 +140,8 @@ class CoreClocks:
         else:
             events.stamps[event] = (self._index, done, clock.remote)
 
-    def wait(self, op: Op, tick: int, event: int) -> None:
+    def wait(self, op: Op, tick: int, event: int) -> Ticks:
+        """Gives what the event's senders knew this core to have done."""
         clock, events = self.at(op.pipe, tick), self._events
         events.awaits[event] -= 1
         source, done, remote = events.stamps[event] if events.awaits[event] else events.stamps.pop(event)
@@ -151,6 +152,7 @@ class CoreClocks:
         clock.learn(done, remote)
         if op.pipe is _SCALAR:
             self._hand_down(clock, tick)
+        return done
 
     def barrier(self, op: Op, tick: int) -> None:
         clock = self.at(op.pipe, tick)

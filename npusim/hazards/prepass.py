@@ -16,6 +16,7 @@ class Survey(NamedTuple):
     awaits: list[int]  # by event: how many name it
     written: set[int]  # the GM allocations that something writes, as address >> GM_SHIFT
     cached: set[int]  # those of them that the scalar pipe writes
+    scalar_addresses: set[int]  # those in GM that the scalar pipe uses
 
 
 def survey(program: Program) -> Survey:
@@ -27,6 +28,11 @@ def survey(program: Program) -> Survey:
         if op.kind is OpKind.WORK and op.plan is not None:
             for footprint in op.plan.writes:
                 stores[op.index, footprint.operand] = op.plan.ports[footprint.operand].buffer is Buffer.GM
+    uses_gm = np.array(
+        [bool(op.plan and op.plan.ports and op.plan.ports[0].buffer is Buffer.GM) for op in program.ops],
+        np.bool_,
+    )
+    scalar_addresses: set[int] = set()
     awaits = np.zeros(program.events, np.int32)
     written: set[int] = set()
     cached: set[int] = set()
@@ -39,7 +45,8 @@ def survey(program: Program) -> Survey:
         allocations = args[first_args[records] + operands] >> GM_SHIFT
         written.update(allocations.tolist())
         cached.update(allocations[is_scalar[ops[records]]].tolist())
-    return Survey(awaits.tolist(), written, cached)
+        scalar_addresses.update(args[first_args[(is_scalar & uses_gm)[ops]]].tolist())
+    return Survey(awaits.tolist(), written, cached, scalar_addresses)
 
 
 def _batches(program: Program) -> Iterator[list[Trace]]:

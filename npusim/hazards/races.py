@@ -1,5 +1,7 @@
 """What a conflict between two accesses means: its rule, its message and its fix."""
 
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -86,6 +88,7 @@ class Judge:
         self._log = log
         self._last_culprit: dict[tuple[Rule, Location], tuple[int, int]] = {}
         self._overlaps: dict[Location, _Overlap] = {}
+        self._polls: defaultdict[int, list[Access]] = defaultdict(list)  # by trace
         self._lacking_flags: set[tuple[Location, Buffer]] = set()
 
     def conflicts(self, conflicts: list[Conflict], clock: Clock) -> None:
@@ -114,6 +117,15 @@ class Judge:
             hazard = _hazard(earlier, access)
             alike = [other.earlier for other in unflagged if _hazard(other.earlier, other.access) is hazard]
             self._report(hazard, earlier, access, alike[1:])
+
+    def note_poll(self, read: Access) -> None:
+        self._polls[read.trace.index].append(read)
+
+    def _early_poll(self, access: Access) -> Access | None:
+        """The last poll before an access, if it passed on an old value."""
+        polls = self._polls.get(access.trace.index, [])
+        earlier = bisect_left(polls, access.tick, key=lambda poll: poll.tick)
+        return polls[earlier - 1] if earlier and polls[earlier - 1].op.cause else None
 
     def _within_a_pipe(self, earlier: Access, access: Access, disputes: UnorderedWrites) -> None:
         if _hazard(earlier, access) is not WRITE_AFTER_WRITE:
@@ -170,8 +182,21 @@ class Judge:
                 for other in others
             )
 
-        if self._blame(rule, second):
+        if not self._blame(rule, second):
+            return
+        poll = (self._early_poll(first) or self._early_poll(second)) if rule is CORE_RACE else None
+        if poll is None or poll.op.cause is None:
             self._log.add(rule, where, message, first.op.location)
+            return
+        source = "from before the launch"
+        if poll.op.cause != poll.op.location:
+            source = f"that {name_line(poll.op.cause, where)} wrote earlier"
+        advice = (
+            f"the poll of {poll.trace.name} on {name_line(poll.op.location, where)} should order them, but it "
+            f"passed on an old value {source}; clear the word that it reads before each use, or poll for a "
+            "value that changes with each use"
+        )
+        self._log.add(rule, where, lambda: f"{message().partition('; ')[0]}; {advice}", poll.op.cause)
 
     def _share_real_bytes(self, first: Access, second: Access) -> bool:
         """Bytes outside a memory are dropped, and have their bounds finding already."""

@@ -4,11 +4,14 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from npusim.chip import Buffer, Pipe
+from npusim.chip import Buffer
 from npusim.chip.hardware import SCALAR_CACHE_LINE
 from npusim.hazards.accesses import Recipe
 from npusim.hazards.aliases import merge_aliases, moved
+from npusim.hazards.atomic_sums import AtomicSums
+from npusim.hazards.cache_lines import CacheLines, uses_cache
 from npusim.hazards.clocks import NEVER, Clock, CoreClocks, Events
+from npusim.hazards.counters import Counters
 from npusim.hazards.history import Access, BufferHistory, GlobalHistory, Mode
 from npusim.hazards.prepass import survey
 from npusim.hazards.races import Conflict, Judge
@@ -19,10 +22,10 @@ from npusim.hazards.unwritten import WrittenBytes
 from npusim.program.findings import FindingLog
 from npusim.program.footprint import Footprint
 from npusim.program.operands import GM_SHIFT
-from npusim.program.records import Op, OpKind, Program, Segment, Trace
+from npusim.program.records import Link, Op, OpKind, Program, Segment, Trace
 
 _LINE = Footprint.bursts(0, 0, SCALAR_CACHE_LINE)
-_GM, _SCALAR = Buffer.GM, Pipe.S
+_GM, _CROSS_CORE = Buffer.GM, Link.CROSS_CORE
 _WORK, _SIGNAL, _AWAIT, _BARRIER = OpKind.WORK, OpKind.SIGNAL, OpKind.AWAIT, OpKind.BARRIER
 
 
@@ -32,6 +35,7 @@ def analyse(program: Program, log: FindingLog) -> None:
     for segment in program.order:
         replay.play(segment)
     replay.judge.finish()
+    replay.cache_lines.finish()
 
 
 class _Memory(NamedTuple):
@@ -43,7 +47,8 @@ class _Memory(NamedTuple):
 class _Core:
     """The state of a core whose block is still running."""
 
-    def __init__(self, trace: Trace, events: Events) -> None:
+    def __init__(self, trace: Trace, events: Events, log: FindingLog) -> None:
+        self.sums = AtomicSums(log)
         self.trace = trace
         self.clocks = CoreClocks(trace, events)
         self.replayed = 0
@@ -65,11 +70,18 @@ class _Replay:
         self._program = program
         self._tracker = Tracker(program, log)
         self._written_bytes = WrittenBytes(program, merged, self._moves)
-        awaits, written, cached = survey(program)
+        self._log, self._counters = log, Counters(log)
+        awaits, written, cached, scalar_addresses = survey(program)
         self._written, self._cached = (
             {moved(allocation << GM_SHIFT, self._moves) >> GM_SHIFT for allocation in allocations}
             for allocations in (written, cached)
         )
+        used = (moved(address, self._moves) for address in scalar_addresses)
+        lines = sorted(
+            {address // SCALAR_CACHE_LINE for address in used if address >> GM_SHIFT in self._written}
+        )
+        self.cache_lines = CacheLines(merged, log, lines)
+        self._scalar_allocations = {line * SCALAR_CACHE_LINE >> GM_SHIFT for line in lines}
         self._events = Events(program, awaits)
         self._spans = [SpanTable(buffer) for buffer in Buffer]
         self._recipes = [Recipe(op, op.plan, self._spans) if op.plan else None for op in program.ops]
@@ -84,7 +96,7 @@ class _Replay:
     def play(self, segment: Segment) -> None:
         trace = self._program.traces[segment.trace]
         cores = self._cores.setdefault(trace.block, {})
-        core = cores.get(trace.index) or cores.setdefault(trace.index, _Core(trace, self._events))
+        core = cores.get(trace.index) or cores.setdefault(trace.index, _Core(trace, self._events, self._log))
         clocks, ops, args, position = core.clocks, self._program.ops, trace.args, segment.first_arg
         clocks.holds_records = core.replayed != segment.start
         for tick, index in enumerate(trace.ops[segment.start : segment.stop], segment.start + 1):
@@ -92,8 +104,12 @@ class _Replay:
             kind = op.kind
             if kind is _SIGNAL:
                 clocks.signal(op, tick, args[position])
+                if op.link is _CROSS_CORE:
+                    self._counters.senders[args[position]] = op
             elif kind is _AWAIT:
-                clocks.wait(op, tick, args[position])
+                known = clocks.wait(op, tick, args[position])
+                if op.counter is not None:
+                    self._counters.take(trace, op, op.counter, tick, args[position], known)
             elif kind is _BARRIER:
                 clocks.barrier(op, tick)
             elif (recipe := self._recipes[index]) is not None:
@@ -115,6 +131,8 @@ class _Replay:
         key = recipe.site_key(addresses)
         touches, flows, settled = recipe.sites.get(key) or recipe.new_site(key, addresses)
         clock, trace, memories = core.clocks.at(op.pipe, tick), core.trace, core.memories
+        if recipe.plan.waits_for_pipe and clock.done[op.pipe] < tick:
+            clock.done[op.pipe] = tick - 1
         conflicts: list[Conflict] = []
         for span, mode, memory in touches:
             history, disputes, shadow = memories.get(memory) or self._memory(core, span.buffer, memory)
@@ -132,7 +150,9 @@ class _Replay:
         for write in cached:
             self._touch_cache_lines(core, write, clock)
         if recipe.flush is not None:
-            core.flush(None if recipe.flush.whole_cache else moved(addresses[0], self._moves), tick)
+            flushed = None if recipe.flush.whole_cache else moved(addresses[0], self._moves)
+            core.flush(flushed, tick)
+            self.cache_lines.flush(trace.index, flushed)
         if self._written_bytes.masks and (holes := self._written_bytes.visit(recipe.plan, addresses)):
             self._tracker.follow(op, flows, core.shadows, addresses, holes)
         elif not settled:
@@ -160,6 +180,13 @@ class _Replay:
                 continue
             span = self._spans[_GM].span(footprint, address)
             access = Access(core.trace, op, tick, span, mode, tick, clock.done)
+            if address >> GM_SHIFT in self._scalar_allocations:
+                self.cache_lines.visit(access, clock)
+            if recipe.plan.polls and mode is Mode.READ:
+                self.judge.note_poll(access)
+                continue
+            if recipe.plan.sums_floats:
+                core.sums.add(access, clock)
             if self._gm_disputes.open:
                 self.judge.settle(self._gm_disputes, access)
             for earlier in self._gm.visit(access, clock):
@@ -171,7 +198,7 @@ class _Replay:
     def _touch_cache_lines(self, core: _Core, write: Access, clock: Clock) -> None:
         """A scalar write takes its whole cache line, until the core flushes it."""
         claims = [write]
-        if write.op.pipe is _SCALAR:
+        if uses_cache(write):
             write.visible, claims = NEVER, []
             for line in range(
                 write.span.low // SCALAR_CACHE_LINE, (write.span.high - 1) // SCALAR_CACHE_LINE + 1
@@ -181,7 +208,7 @@ class _Replay:
                 core.unflushed.setdefault(line, []).extend((write, claims[-1]))
         for claim in claims:
             for earlier in self._cache_lines.visit(claim, clock):
-                if earlier.trace is not claim.trace and _SCALAR in (earlier.op.pipe, claim.op.pipe):
+                if earlier.trace is not claim.trace and (uses_cache(earlier) or uses_cache(claim)):
                     self.judge.shared_line(earlier, claim)
 
     def _memory(self, core: _Core, buffer: Buffer, memory: int) -> _Memory:

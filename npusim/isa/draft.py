@@ -7,7 +7,7 @@ from typing import Any
 from npusim.chip.hardware import BLOCK_BYTES, Buffer, CoreKind, Pipe
 from npusim.errors import InputError
 from npusim.program.findings import Rule, rule
-from npusim.program.plan import Plan, Port, Target, VendorCheck, Violation
+from npusim.program.plan import Cause, Plan, Port, Target, VendorCheck, Violation
 from npusim.program.steps import Step
 from npusim.program.work import Work
 from npusim.tensors.shapes import ceil_div as ceil_div
@@ -56,6 +56,7 @@ class Draft:
         self.alignments = [_ALIGNMENT[port.buffer] for port in ports]
         self.advised_alignments: dict[int, int] = {}
         self.bounds_hints: dict[int, str] = {}
+        self.causes: list[Cause] = []
         self.problems: list[Violation] = []
         self.vendor: list[VendorCheck] = []
 
@@ -102,6 +103,8 @@ class Draft:
     def finish(self, pipe: Pipe, steps: Iterable[Step] = (), work: Work | None = None, **traits: Any) -> Plan:
         """The plan; with no steps and no work, one that does nothing. `traits` are further Plan fields."""
         traits.setdefault("runs_on", self._core_kind(pipe))
+        # The vendor's samples let one load overwrite another with no barrier. Its manual asks for one into UB.
+        traits.setdefault("waits_for_pipe", pipe is Pipe.MTE1 and self.ports[0].buffer is not Buffer.UB)
         return Plan(
             self.name,
             pipe,
@@ -114,6 +117,7 @@ class Draft:
             tuple(self.vendor),
             tuple(self.bounds_hints.items()),
             advised_alignments=tuple(self.advised_alignments.items()),
+            causes=tuple(self.causes),
             **traits,
         )
 

@@ -59,6 +59,14 @@ class Violation(Struct, frozen=True):
     message: str
 
 
+class Cause(Struct, frozen=True):
+    """A register whose setting explains some of a call's faults better than the call's own arguments do."""
+
+    register: str
+    rules: tuple[str, ...]  # by name
+    advice: str  # replaces theirs; `{line}` stands for the line that set the register
+
+
 class VendorCheck(Struct, frozen=True):
     """One test of the vendor's checker. With no `operand` it fails outright; else that operand must fit."""
 
@@ -86,8 +94,13 @@ class Plan:
     bounds_hints: tuple[tuple[int, str], ...] = ()  # (operand, why it needs more than one might think)
     runs_on: CoreKind | None = None  # on a split architecture; None for either kind
     atomic: bool = False  # its GM accesses are one atomic update
+    sums_floats: bool = False  # that update is an addition which rounds
     unit_flag: int = 0  # 2 or 3: L0C's unit flags order it
     self_ordered: bool = False  # long enough that the next instruction of its pipe needs no barrier
+    waits_for_pipe: bool = False  # it starts only once the earlier work of its pipe is done
+    bypasses_cache: bool = False  # a scalar access to GM that goes past the data cache
+    polls: bool = False  # its reads of GM are meant to meet the writes of other cores
+    causes: tuple[Cause, ...] = ()  # the likeliest first
     advised_alignments: tuple[tuple[int, int], ...] = ()  # (operand, bytes): documented, but not enforced
 
     @cached_property

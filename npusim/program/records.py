@@ -46,6 +46,7 @@ class Op:
     link: Link = Link.FLAG
     implied: bool = False  # the hardware does it by itself: not counted, and takes no issue slot
     counter: int | None = None  # the cross-core counter that an await takes from
+    cause: Location | None = None  # the line that set its atomic mode, or the old value that its poll took
 
 
 @dataclass(eq=False)
@@ -118,6 +119,8 @@ class Program:
     order: list[Segment] = field(default_factory=list)
     arguments: list[Argument] = field(default_factory=list)
     declarations: dict[Declaration, None] = field(default_factory=dict)  # an ordered set
+    # The scalar accesses, by trace, that cached a line whose bytes did not provably stay those of GM.
+    outdated_loads: set[tuple[int, Location]] = field(default_factory=set)
 
     def records(self, segment: Segment) -> Iterator[tuple[Op, Sequence[int]]]:
         """Each op of a segment with its arguments."""

@@ -118,6 +118,8 @@ class Core(Recorder):
             if op in machine.flag_writes and op not in self._gave_way:
                 self._gave_way.add(op)
                 self.give_way(where, machine.flag_writes[op])
+            elif op in machine.flag_writes and addresses[index] >> GM_SHIFT in machine.polled:
+                self.give_way(where)  # so that a poll which can pass on the old value does
             machine.contents.stored.add(addresses[index] >> GM_SHIFT)
         if self.inserts_sync:
             self.part(Dependencies).before_any(where, plan, addresses)

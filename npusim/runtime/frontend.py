@@ -24,6 +24,7 @@ class Frontend:
     """
 
     knows_polls = False
+    may_poll = True  # a core then lets the others run before it writes what may be their flag
     is_pyasc = False  # only then are the differences from the real pyasc reported
 
     def __init__(self, names: Mapping[str, str] | None = None) -> None:
@@ -60,3 +61,4 @@ class SingleCalls(Frontend):
     """For a caller that makes one call at a time, under pyasc's names. It has no loops, so it has no polls."""
 
     is_pyasc = knows_polls = True
+    may_poll = False

@@ -223,7 +223,8 @@ class RunState(ABC):
         self.pending: dict[int, Pending] = {}
         self.sites: dict[CoreKind, dict[Hashable, Any]] = {kind: {} for kind in CoreKind}
         self.plain_pairs: dict[CoreKind, dict[Hashable, tuple[int, ...]]] = {kind: {} for kind in CoreKind}
-        self.readers_go_first = not frontend.knows_polls and program.blocks * len(self.block_cores) > 1
+        self.readers_go_first = frontend.may_poll and program.blocks * len(self.block_cores) > 1
+        self.polled: set[int] = set()  # GM allocation numbers
         self.flag_writes: dict[Op, int] = {}  # with the lulls that each core lets pass before its first
         self.lulls = self.last_awaited_lull = 0  # a lull is a time at which no core can move
         self.on_completion: list[Callable[[], None]] = []  # run when every core has come to its end

@@ -255,3 +255,24 @@ def test_a_mutex_is_no_barrier_within_a_pipe():
         asc.data_copy(gm(y), ub(), 8)
 
     only(npusim.simulate(kernel, ramp(), zeros(), chip="950PR_9589"), "missing-barrier")
+
+
+@pytest.mark.parametrize(
+    ("sets", "reply_every", "overflows"), [(15, 99, False), (16, 99, True), (45, 15, False), (48, 16, True)]
+)
+def test_a_counter_that_can_overflow_is_reported_however_slow_the_sender(sets, reply_every, overflows):
+    @asc.jit(kernel_type=TYPE.MIX_AIC_1_1)
+    def kernel(x):
+        for turn in range(1, sets + 1):
+            if asc.ascend_is_aiv():
+                asc.data_copy(ub(0, 4096), gm(x), 4096)
+                asc.cross_core_set_flag(0, 2, PIPE.PIPE_MTE2)  # @set
+                if turn % reply_every == 0:
+                    asc.cross_core_wait_flag(1)
+            else:
+                asc.cross_core_wait_flag(0)
+                if turn % reply_every == 0:
+                    asc.cross_core_set_flag(1, 2, PIPE.PIPE_FIX)
+
+    found = [(each.rule, mark(each.related)) for each in npusim.simulate(kernel, zeros(4096)).findings]
+    assert found == [("cross-core-overflow", "set")] * overflows

@@ -74,6 +74,7 @@ def after_a_vector_step(flag):
 
 def with_a_few_tries(flag):
     for _ in range(50):
+        flush(flag)
         if flag.get_value(0) == 1:
             break
 
@@ -81,11 +82,11 @@ def with_a_few_tries(flag):
 @asc.jit
 def compiled(flag):
     while fetch(flag) == 0:
-        pass
+        flush(flag)
 
 
-_typed_in = {}
-exec("def poll(flag):\n    while flag.get_value(0) != 1:\n        pass", _typed_in)
+_typed_in = {"flush": flush}
+exec("def poll(flag):\n    while flag.get_value(0) != 1:\n        flush(flag)", _typed_in)
 
 POLLS = [in_the_test, primed, with_a_break, through_a_helper, after_a_vector_step, with_a_few_tries, compiled]
 

@@ -17,6 +17,7 @@ from npusim.asc.frontend.jit_options import (
     read_options,
     refuse_clashes,
 )
+from npusim.asc.frontend.poll_loops import may_poll
 from npusim.asc.frontend.rewriting import checked
 from npusim.asc.frontend.rewriting.function import DeviceFunction
 from npusim.asc.frontend.rewriting.reach import mentioned
@@ -105,7 +106,7 @@ class JITFunction(DeviceFunction):
             body,
             options.kernel_type or kernel_type,
             bool(options.auto_sync),
-            PythonFrontend(),
+            PythonFrontend(may_poll(self.fn.__code__.co_filename)),
             bool(insert_sync),
             bool(options.matmul_cube_only),
         )

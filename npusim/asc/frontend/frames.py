@@ -20,8 +20,9 @@ class PythonFrontend(Frontend):
 
     is_pyasc = knows_polls = True
 
-    def __init__(self) -> None:
+    def __init__(self, may_poll: bool = False) -> None:
         super().__init__()
+        self.may_poll = may_poll
         # A tree of call sites, from the innermost outward, with a Location at each leaf.
         self._sites: dict[int, Any] = {}
         self._codes: list[CodeType] = []  # keeps their ids from being reused

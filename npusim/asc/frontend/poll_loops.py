@@ -56,6 +56,13 @@ class PollFinder:
         return self._files[name] or _from_bytecode(code)
 
 
+def may_poll(file: str) -> bool:
+    """Whether a file has a loop that a scalar read may end."""
+    source = "".join(linecache.getlines(file))
+    lines = _from_source(source) if "get_value" in source or "by_pass_dcache" in source else None
+    return bool(lines and lines.polling)
+
+
 def _state(frames: list[FrameType], scratch: frozenset[str]) -> Hashable:
     """The variables of a loop and of its callers, but for those with no bearing on when it ends."""
     return tuple(

@@ -88,6 +88,7 @@ def under_atomic_mode(
     if atomic is None or draft.dst.buffer is not Buffer.GM:
         return steps
     operation, dtype = atomic
+    draft.sums_floats = operation == "add" and dtype.is_float
     if draft.src.buffer not in SUPPORT[draft.arch].sources:
         draft.report(
             NO_PATH,

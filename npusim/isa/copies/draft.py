@@ -51,6 +51,7 @@ class CopyDraft(Draft):
         self.dst, self.src = ports[:2]
         self.pipe = Pipe.MTE2 if self.src.buffer is Buffer.GM else Pipe.MTE3
         self.has_vendor_ids = True
+        self.sums_floats = self.waits_for_pipe = False
 
     def nbytes(self, elements: int) -> int:
         """The size of so many source elements."""
@@ -161,6 +162,9 @@ class CopyDraft(Draft):
             steps,
             TransferWork(self.src.buffer, self.dst.buffer, nbytes, **work),
             atomic=reads_dst and self.dst.buffer is Buffer.GM,
+            sums_floats=self.sums_floats,
+            waits_for_pipe=self.waits_for_pipe
+            or (self.pipe is Pipe.MTE1 and self.dst.buffer is not Buffer.UB),
             unit_flag=unit_flag,
         )
 

@@ -169,6 +169,11 @@ def plan_drains(
     _check_options(draft, p, p.layout is not CO2Layout.NZ)
     if not _check_conversion(draft, p):
         return draft.nothing()
+    # The vendor's library puts a barrier before the instruction, except in one form into L1.
+    into_l1 = draft.dst.buffer is Buffer.L1 and draft.target.features.fixpipe_only_narrow_nz_into_l1
+    draft.waits_for_pipe = draft.name == "fixpipe" and (not into_l1 or CONVERSIONS[p.quant_pre].per_column)
+    if draft.dst.buffer is Buffer.GM and p.layout is CO2Layout.NZ:
+        draft.alignments[0] = BLOCK
     steps = [step for drain in drains for step in drain_steps(draft, drain)]
     if p.layout is CO2Layout.NZ:
         bursts = ceil_div(p.n_size, p.group_width(size))

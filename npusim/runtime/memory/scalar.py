@@ -23,37 +23,47 @@ from npusim.tensors import DataType
 from npusim.tensors.dtypes import pack_nibbles, unpack_nibbles
 
 _REACHABLE = (Buffer.GM, Buffer.UB)
+_NAMES = {  # by whether it writes, and whether it goes through the cache
+    (False, True): "get_value",
+    (True, True): "set_value",
+    (False, False): "read_gm_by_pass_dcache",
+    (True, False): "write_gm_by_pass_dcache",
+}
 
 
-def get_value(core: Core, where: Location, operand: Operand, index: int) -> int | float:
-    """Element `index` of a tensor, as a plain number."""
+def get_value(core: Core, where: Location, operand: Operand, index: int, cached: bool = True) -> int | float:
+    """Element `index` of a tensor, as a plain number. Unless `cached`, it comes straight from GM."""
     element = _element(operand, index)
     dtype, cell = element.port.dtype, _cell(element.port)
-    issued = _access(core, where, element, writes=False)
+    issued = _access(core, where, element, writes=False, cached=cached)
     data = read_bytes(core, element, cell.high)
     if issued:
-        buffer, raw = element.port.buffer, data.tobytes()
-        polled = core.part(Poller).after_read(where, buffer, (cell, element.address), raw)
-        if buffer is Buffer.GM and not polled:
-            core.part(ScalarCache).read(where, element.address, raw)
+        buffer, poller = element.port.buffer, core.part(Poller)
+        lines, met = core.part(ScalarCache) if cached and buffer is Buffer.GM else None, poller.writes_met
+        if lines is not None:
+            data = lines.read(where, element.address, data)
+        if poller.after_read(where, buffer, (cell, element.address), data.tobytes()) and lines is not None:
+            lines.note_poll(where, element.address, poller.writes_met > met)
     value = (
         unpack_nibbles(data, dtype)[int(index) % 2] if element.port.bits < 8 else data.view(dtype.numpy)[0]
     )
     return float(value) if dtype.is_float else int(value)
 
 
-def set_value(core: Core, where: Location, operand: Operand, index: int, value: Any) -> None:
+def set_value(
+    core: Core, where: Location, operand: Operand, index: int, value: Any, cached: bool = True
+) -> None:
     """Store `value`, converted as C would, in element `index` of a tensor."""
     element = _element(operand, index)
     converted = _convert(value, element.port.dtype)
-    if not _access(core, where, element, writes=True):
+    if not _access(core, where, element, writes=True, cached=cached):
         return
-    if element.port.buffer is Buffer.GM:
-        core.part(ScalarCache).write(element.address)
     if element.port.bits < 8:
         pair = unpack_nibbles(read_bytes(core, element, 1), element.port.dtype).copy()
         pair[int(index) % 2] = converted[0]
         converted = pack_nibbles(pair)
+    if cached and element.port.buffer is Buffer.GM:
+        core.part(ScalarCache).write(where, element.address, converted.view(np.uint8))
     write_bytes(core, element, converted.view(np.uint8))
 
 
@@ -66,7 +76,7 @@ def await_result(core: Core, where: Location, pipe: Pipe) -> None:
 def flush(core: Core, where: Location, operand: Operand, whole_cache: bool) -> None:
     """DataCacheCleanAndInvalid, of the line at the operand's address or of every line."""
     core.issue(where, _plan_flush, (whole_cache,), operand)
-    core.part(ScalarCache).invalidate(None if whole_cache else operand.address)
+    core.part(ScalarCache).flush(None if whole_cache else operand.address)
 
 
 def scalar_instruction(core: Core, where: Location, name: str) -> None:
@@ -82,7 +92,7 @@ def _element(operand: Operand, index: int) -> Operand:
     return Operand(port, address, region)
 
 
-def _access(core: Core, where: Location, element: Operand, writes: bool) -> bool:
+def _access(core: Core, where: Location, element: Operand, writes: bool, cached: bool) -> bool:
     """Issue the access; tell whether it takes effect, which on a cube core it does only in GM."""
     machine, buffer, on_cube = core.machine, element.port.buffer, core.kind is CoreKind.CUBE
     # The compiler orders every access to UB, but in GM only reads; and nothing on a cube core.
@@ -91,7 +101,7 @@ def _access(core: Core, where: Location, element: Operand, writes: bool) -> bool
     )
     if ordered and machine.program.auto_sync and not on_cube:
         core.part(Dependencies).before_scalar(where, buffer, (_cell(element.port), element.address), writes)
-    core.issue(where, _plan_access, (writes,), element)
+    core.issue(where, _plan_access, (writes, cached), element)
     return buffer is Buffer.GM or (buffer is Buffer.UB and not on_cube)
 
 
@@ -111,9 +121,9 @@ def _convert(value: Any, dtype: DataType) -> Array:
         raise InputError(f"set_value takes a number, not {value!r}") from None
 
 
-def _plan_access(target: Target, ports: tuple[Port, ...], writes: bool) -> Plan:
+def _plan_access(target: Target, ports: tuple[Port, ...], writes: bool, cached: bool) -> Plan:
     buffer = ports[0].buffer
-    draft = Draft("set_value" if writes else "get_value", target, ports, ("the element",))
+    draft = Draft(_NAMES[writes, cached], target, ports, ("the element",))
     draft.alignments[0] = 1
     if buffer not in _REACHABLE:
         draft.report(
@@ -121,8 +131,8 @@ def _plan_access(target: Target, ports: tuple[Port, ...], writes: bool) -> Plan:
         )
     cell = _cell(ports[0])
     if writes:
-        return draft.finish(Pipe.S, [Write(cell)], ScalarWork("write", buffer))
-    return draft.finish(Pipe.S, [Read(cell)], ScalarWork("read", buffer))
+        return draft.finish(Pipe.S, [Write(cell)], ScalarWork("write", buffer), bypasses_cache=not cached)
+    return draft.finish(Pipe.S, [Read(cell)], ScalarWork("read", buffer), bypasses_cache=not cached)
 
 
 def _plan_flush(target: Target, ports: tuple[Port, ...], whole_cache: bool) -> Plan:

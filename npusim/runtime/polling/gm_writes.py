@@ -62,7 +62,8 @@ class GmWrites:
                 for footprint in op.plan.writes:
                     if op.plan.ports[footprint.operand].buffer is Buffer.GM:
                         placed = (footprint, args[footprint.operand])
-                        self._add(GmWrite(segment.trace, op, placed, number, position, op.pipe is Pipe.S))
+                        cached = op.pipe is Pipe.S and not op.plan.bypasses_cache
+                        self._add(GmWrite(segment.trace, op, placed, number, position, cached))
                 if op.pipe is Pipe.S and op.plan.steps and isinstance(step := op.plan.steps[0], Flush):
                     self._flush(
                         segment.trace, position, None if step.whole_cache else args[0] // SCALAR_CACHE_LINE

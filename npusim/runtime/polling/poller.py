@@ -52,6 +52,7 @@ class Poller:
         self._watched: dict[Watch, None] = {}
         self._woken_at: dict[Watch, int] = {}  # the number of writes that have already ended a wait
         self._changes = 0
+        self.writes_met = 0
         self._origins: dict[Placed, tuple[int, list[_Origin]]] = {}  # with the record they were sought from
 
     def after_read(self, where: Location, buffer: Buffer, cell: Placed, value: bytes) -> bool:
@@ -79,11 +80,13 @@ class Poller:
         watch = polls.watch(core.trace.index, origin.placed)
         watch.attempts[origin.position] = verdict
         self._watched[watch] = None
-        if polls.has_news(watch):
-            for write in watch.see(self._segment_of(origin.position)):
-                core.wait(
-                    where, Pipe.S, polls.writes.event_of(write), "poll of GM", Link.MEMORY, implied=True
-                )
+        news = watch.see(self._segment_of(origin.position)) if polls.has_news(watch) else []
+        for write in news:
+            watch.seen = write
+            core.wait(where, Pipe.S, polls.writes.event_of(write), "poll of GM", Link.MEMORY, implied=True)
+        if not news:
+            watch.idle.setdefault(origin.position, (watch.seen, watch.writes))
+        self.writes_met += len(news)
 
     def _stand_by(
         self, where: Location, variables: Hashable, attempts: _Attempts, origins: list[_Origin]

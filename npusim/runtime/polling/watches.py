@@ -5,10 +5,10 @@ from dataclasses import replace
 from functools import cache
 
 from npusim.chip import Pipe
+from npusim.program.findings import Location
 from npusim.program.operands import GM_SHIFT
 from npusim.program.ranges import Placed, is_dense, overlap
 from npusim.program.records import Op
-from npusim.program.steps import Write
 from npusim.runtime.machine import Machine
 from npusim.runtime.polling.gm_writes import GmWrite, GmWrites
 
@@ -23,6 +23,9 @@ class Watch:
             int, Callable[[], bool]
         ] = {}  # the records that read them, and whether each polled
         self.writes = 0  # how many by other cores have been met
+        self.seen: GmWrite | None = None  # the latest that an attempt has awaited
+        # Attempts that met no new write, with `seen` and `writes` as they were then.
+        self.idle: dict[int, tuple[GmWrite | None, int]] = {}
         self._lists = writes.near(placed)
         self._cursors = [0] * len(self._lists)
         self._unseen: list[GmWrite] = []
@@ -61,7 +64,7 @@ class Polls:
         self.writes = GmWrites(machine)
         self._machine = machine
         self._watches: dict[tuple[int, int, int], Watch] = {}
-        self._exempt_ops: dict[int, Op] = {}
+        self._exempt_ops: dict[tuple[Op, Location | None], Op] = {}
         machine.on_end.append(self._finish)
 
     def watch(self, trace: int, placed: Placed) -> Watch:
@@ -69,6 +72,7 @@ class Polls:
         key = (trace, address + footprint.low, address + footprint.high)
         if key not in self._watches:
             self._watches[key] = Watch(self.writes, trace, placed)
+            self._machine.polled.add(address >> GM_SHIFT)
         return self._watches[key]
 
     def has_news(self, watch: Watch) -> bool:
@@ -82,22 +86,26 @@ class Polls:
         contested = [watch for watch in self._watches.values() if self.has_news(watch) or watch.writes]
         holds = cache(lambda verdict: verdict())
         polled = {
-            (watch.trace, at)
+            (watch.trace, at): watch
             for watch in contested
             for at, verdict in watch.attempts.items()
             if holds(verdict)
         }
-        for trace, position in sorted(polled):
+        for (trace, position), watch in polled.items():
             ops = program.traces[trace].ops
-            ops[position] = self._exempt(program.ops[ops[position]]).index
+            op, cause = program.ops[ops[position]], None
+            seen, writes = watch.idle.get(position, (None, watch.writes))
+            if watch.writes > writes:
+                cause = op.location if seen is None else seen.op.location
+            ops[position] = self._exempt(op, cause).index
         if contested:
             self.writes.insert_signals()
 
-    def _exempt(self, op: Op) -> Op:
-        """The same instruction at the same cost, but with its values coming from nowhere."""
-        if op.index not in self._exempt_ops and op.plan is not None:
-            plan = replace(op.plan, steps=tuple(Write(written) for written in op.plan.writes))
-            self._exempt_ops[op.index] = self._machine.new_op(
-                op.kind, op.pipe, op.location, op.label, op.arity, plan
-            )
-        return self._exempt_ops[op.index]
+    def _exempt(self, op: Op, cause: Location | None) -> Op:
+        """The same instruction, marked as a poll. `cause` is the line that wrote the old value which it read."""
+        if (op, cause) not in self._exempt_ops and op.plan is not None:
+            plan = replace(op.plan, polls=True)
+            marked = self._machine.new_op(op.kind, op.pipe, op.location, op.label, op.arity, plan)
+            marked.cause = cause
+            self._exempt_ops[op, cause] = marked
+        return self._exempt_ops[op, cause]
