@@ -42,7 +42,7 @@ IGNORED_OPTION = rule("mmad-option-ignored", "range", "warning", "An Mmad option
 HF32 = "hf32"  # the register: (on, rounds towards zero)
 HF32_OFF = (False, False)
 _MAX_SIZE = 4095
-_SELF_ORDERED_FRACTALS = 10
+SELF_ORDERED_FRACTALS = 10
 _C, _A, _B, _BIAS = range(4)
 _BUFFERS = (Buffer.L0C, Buffer.L0A, Buffer.L0B, Buffer.BT)
 
@@ -130,7 +130,7 @@ def plan_mmad(
         _steps(draft, cube, p, hf32),
         CubeWork(p.m, p.n, p.k, dtype, hf32=hf32[0] and dtype is DataType.FP32),
         unit_flag=unit_flag,
-        self_ordered=(p.m // LINE) * (p.n // LINE) >= _SELF_ORDERED_FRACTALS,
+        self_ordered=(p.m // LINE) * (p.n // LINE) >= SELF_ORDERED_FRACTALS,
     )
 
 
