@@ -197,11 +197,13 @@ from npusim.api.tiles import load_tile as load_tile
 from npusim.api.tiles import store_tile as store_tile
 from npusim.api.tiles import tile_bytes as tile_bytes
 from npusim.api.vector.arithmetic import abs as abs
+from npusim.api.vector.arithmetic import abs_sub as abs_sub
 from npusim.api.vector.arithmetic import add as add
 from npusim.api.vector.arithmetic import add_deq_relu as add_deq_relu
 from npusim.api.vector.arithmetic import add_relu as add_relu
 from npusim.api.vector.arithmetic import add_relu_cast as add_relu_cast
 from npusim.api.vector.arithmetic import adds as adds
+from npusim.api.vector.arithmetic import ands as ands
 from npusim.api.vector.arithmetic import axpy as axpy
 from npusim.api.vector.arithmetic import bitwise_and as bitwise_and
 from npusim.api.vector.arithmetic import bitwise_not as bitwise_not
@@ -209,8 +211,10 @@ from npusim.api.vector.arithmetic import bitwise_or as bitwise_or
 from npusim.api.vector.arithmetic import cast as cast
 from npusim.api.vector.arithmetic import copy as copy
 from npusim.api.vector.arithmetic import div as div
+from npusim.api.vector.arithmetic import divs as divs
 from npusim.api.vector.arithmetic import duplicate as duplicate
 from npusim.api.vector.arithmetic import exp as exp
+from npusim.api.vector.arithmetic import exp_sub as exp_sub
 from npusim.api.vector.arithmetic import fused_mul_add as fused_mul_add
 from npusim.api.vector.arithmetic import fused_mul_add_relu as fused_mul_add_relu
 from npusim.api.vector.arithmetic import leaky_relu as leaky_relu
@@ -223,6 +227,10 @@ from npusim.api.vector.arithmetic import mul as mul
 from npusim.api.vector.arithmetic import mul_add_dst as mul_add_dst
 from npusim.api.vector.arithmetic import mul_cast as mul_cast
 from npusim.api.vector.arithmetic import muls as muls
+from npusim.api.vector.arithmetic import muls_cast as muls_cast
+from npusim.api.vector.arithmetic import neg as neg
+from npusim.api.vector.arithmetic import ors as ors
+from npusim.api.vector.arithmetic import prelu as prelu
 from npusim.api.vector.arithmetic import reciprocal as reciprocal
 from npusim.api.vector.arithmetic import relu as relu
 from npusim.api.vector.arithmetic import rsqrt as rsqrt
@@ -232,6 +240,8 @@ from npusim.api.vector.arithmetic import sqrt as sqrt
 from npusim.api.vector.arithmetic import sub as sub
 from npusim.api.vector.arithmetic import sub_relu as sub_relu
 from npusim.api.vector.arithmetic import sub_relu_cast as sub_relu_cast
+from npusim.api.vector.arithmetic import subs as subs
+from npusim.api.vector.arithmetic import truncate as truncate
 from npusim.api.vector.dequantisation import cast_deq as cast_deq
 from npusim.api.vector.dequantisation import set_deq_scale as set_deq_scale
 from npusim.api.vector.movement import bilinear_interpolation as bilinear_interpolation
@@ -243,6 +253,9 @@ from npusim.api.vector.movement import get_gather_mask_remain_count as get_gathe
 from npusim.api.vector.movement import scatter as scatter
 from npusim.api.vector.movement import trans_data_to_5hd as trans_data_to_5hd
 from npusim.api.vector.movement import transpose as transpose
+from npusim.api.vector.pairs import de_interleave as de_interleave
+from npusim.api.vector.pairs import interleave as interleave
+from npusim.api.vector.pairs import mull as mull
 from npusim.api.vector.params import BinaryRepeatParams as BinaryRepeatParams
 from npusim.api.vector.params import BrcbRepeatParams as BrcbRepeatParams
 from npusim.api.vector.params import CMPMODE as CMPMODE

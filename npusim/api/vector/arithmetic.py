@@ -11,7 +11,7 @@ from typing import Any
 from msgspec.structs import astuple
 
 from npusim.api.site import here
-from npusim.api.vector.forms import named, no_form
+from npusim.api.vector.forms import named, no_form, vector_and_scalar
 from npusim.errors import InputError
 from npusim.isa.vector import copy as copying
 from npusim.isa.vector.dequantise import deq_scale
@@ -23,6 +23,9 @@ from npusim.isa.vector.operations import (
     CASTS,
     DEQUANTISE,
     DUPLICATE,
+    SCALAR_FIRST,
+    SHIFTS,
+    TRUNCATES,
     UNARY,
     WITH_SCALAR,
     Operation,
@@ -31,6 +34,7 @@ from npusim.isa.vector.params import BinaryRepeatParams, CopyRepeatParams, Round
 from npusim.isa.vector.rounding import Scalar, scalar_key
 from npusim.program.findings import Location
 from npusim.program.operands import Operand
+from npusim.program.plan import port
 from npusim.runtime.core import Core
 from npusim.tensors import DataType
 
@@ -104,22 +108,32 @@ def _unary(operation: Operation) -> Call:
     return named(call, operation.name, f"Elementwise `{operation.name}` of a tensor.")
 
 
-def _with_scalar(operation: Operation) -> Call:
+def _with_scalar(plain: Operation) -> Call:
     def call(
         dst: Operand,
-        src: Operand,
-        scalar: float,
+        src: Any,
+        scalar: Any,
         count: Any = None,
         repeat_times: int | None = None,
         repeat_params: UnaryRepeatParams | None = None,
         is_set_mask: bool = True,
         *,
         mask: MaskArgument | None = None,
+        scalar_tensor_index: int = 1,
     ) -> None:
         core, where = here()
-        key = scalar or scalar_key(scalar)
+        operation = plain
+        if not isinstance(scalar, Operand):
+            key = scalar or scalar_key(scalar)
+        elif plain.name in SHIFTS and isinstance(src, Operand) and count is not None and repeat_times is None:
+            return counted(core, where, SHIFTS[plain.name], count, None, dst, src, _retyped(scalar, src))
+        elif plain.name in SCALAR_FIRST:
+            core, src, key, first = vector_and_scalar(plain.name, core, src, scalar, scalar_tensor_index)
+            operation = SCALAR_FIRST[plain.name] if first else plain
+        else:
+            raise no_form(plain.name, "dst, src, a number, ...")
         if repeat_params is None and count is not None and type(repeat_times) in _NO_REPEATS:
-            if is_set_mask and repeat_times is not False:
+            if (is_set_mask and repeat_times is not False) or core.target.features.more_vector_types:
                 counted(core, where, operation, count, key, dst, src)
             else:  # the mask register stands in for the count
                 _mask_form(core, where, operation, (count, 1, _DENSE, False), key, dst, src)
@@ -127,8 +141,22 @@ def _with_scalar(operation: Operation) -> Call:
             form = (count if mask is None else mask, repeat_times, repeat_params, is_set_mask)
             _mask_form(core, where, operation, form, key, dst, src)
 
-    summary = f"Elementwise `{operation.name}` with a scalar, which is first converted to the source's dtype."
-    return named(call, operation.name, summary)
+    summary = f"Elementwise `{plain.name}` with a scalar, which is first converted to the source's dtype."
+    return named(call, plain.name, summary)
+
+
+def _retyped(distances: Operand, src: Operand) -> Operand:
+    """The distances of a shift are signed integers as wide as the elements."""
+    if distances.port.bits != src.port.bits or distances.port.dtype.is_float:
+        return distances
+    return Operand(port(distances.port.buffer, src.port.dtype), distances.address, distances.region)
+
+
+def truncate(dst: Operand, src: Operand, count: int, round_mode: RoundMode) -> None:
+    """Round floats to whole numbers of the same type."""
+    if round_mode not in TRUNCATES:
+        raise InputError(f"truncate: round_mode is {round_mode!r}; pass one from CAST_RINT to CAST_TRUNC")
+    counted(*here(), TRUNCATES[round_mode], count, None, dst, src)
 
 
 def cast(
@@ -158,7 +186,7 @@ def cast(
 
 def duplicate(
     dst: Operand,
-    scalar: float,
+    scalar: float | Operand,
     count: Any = None,
     repeat_times: int | None = None,
     dst_block_stride: int | None = None,
@@ -167,31 +195,39 @@ def duplicate(
     *,
     mask: MaskArgument | None = None,
 ) -> None:
-    """Fill lanes with a scalar, converted to dst's dtype."""
+    """Fill lanes with a scalar, converted to dst's dtype, or on the 950 with a tensor's first element."""
     core, where = here()
+    core, _, key, _ = vector_and_scalar("duplicate", core, dst, scalar)
     lanes = count if mask is None else mask
     if dst_block_stride is None and count is not None and type(repeat_times) in _NO_REPEATS:
-        counted(core, where, DUPLICATE, count, scalar_key(scalar), dst)
+        counted(core, where, DUPLICATE, count, key, dst)
     elif lanes is None or repeat_times is None or dst_block_stride is None or dst_repeat_stride is None:
         raise no_form(
             "duplicate", "..., count", "..., mask, repeat_times, dst_block_stride, dst_repeat_stride"
         )
     else:
         choice = choose(core, lanes, repeat_times, is_set_mask)
-        masked(core, where, DUPLICATE, choice, (dst_block_stride, dst_repeat_stride), scalar_key(scalar), dst)
+        masked(core, where, DUPLICATE, choice, (dst_block_stride, dst_repeat_stride), key, dst)
 
 
 def copy(
     dst: Operand,
     src: Operand,
-    mask: MaskArgument,
-    repeat_time: int,
-    repeat_params: CopyRepeatParams,
+    mask: Any = None,
+    repeat_time: int | None = None,
+    repeat_params: CopyRepeatParams | None = None,
     is_set_mask: bool = True,
+    *,
+    count: int | None = None,
 ) -> None:
-    """Copy the selected lanes within UB."""
+    """Copy the selected lanes within UB, or on the 950 as `copy(dst, src, count)` so many elements."""
     core, where = here()
-    copying.copy(core, where, dst, src, mask, repeat_time, repeat_params, is_set_mask)
+    if repeat_time is not None and repeat_params is not None and mask is not None:
+        copying.copy(core, where, dst, src, mask, repeat_time, repeat_params, is_set_mask)
+    elif repeat_time is None and repeat_params is None and (mask is None) != (count is None):
+        copying.copy_counted(core, where, dst, src, mask if count is None else count)
+    else:
+        raise no_form("copy", "..., count", "..., mask, repeat_time, CopyRepeatParams")
 
 
 _CALLS = {
@@ -201,5 +237,5 @@ _CALLS = {
 }
 globals().update(_CALLS)
 
-__all__ = ["cast", "copy", "duplicate"]
+__all__ = ["cast", "copy", "duplicate", "truncate"]
 __all__ += list(_CALLS)

@@ -8,7 +8,10 @@ from msgspec.structs import astuple
 from npusim.errors import InputError
 from npusim.isa.issuer import Issuer
 from npusim.isa.vector.elementwise import Strides
+from npusim.isa.vector.held_scalar import HELD, HeldScalar
 from npusim.isa.vector.masks import Choice, choose, restore
+from npusim.isa.vector.rounding import Scalar, scalar_key
+from npusim.program.operands import Operand
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -40,6 +43,22 @@ def bind(name: str, args: tuple[Any, ...], keywords: dict[str, Any], *forms: str
         ):
             return bound
     raise no_form(name, *(f"..., {form}" for form in forms))
+
+
+def vector_and_scalar(
+    name: str, core: Issuer, src0: Any, src1: Any, scalar_tensor_index: int = 1
+) -> tuple[Any, Operand, Scalar, bool]:
+    """The 950 lets either source be the scalar, and that may be a tensor's first element.
+
+    Gives the core to make the call on, the vector, the scalar, and whether the scalar came first.
+    """
+    first = not isinstance(src0, Operand) or (isinstance(src1, Operand) and scalar_tensor_index == 0)
+    vector, scalar = (src1, src0) if first else (src0, src1)
+    if not isinstance(vector, Operand):
+        raise InputError(f"{name} needs a tensor as one of its sources")
+    if isinstance(scalar, Operand):
+        return HeldScalar(core, scalar), vector, HELD, first
+    return core, vector, scalar_key(scalar), first
 
 
 def lanes_and_strides(core: Issuer, given: dict[str, Any]) -> tuple[Choice, Strides]:

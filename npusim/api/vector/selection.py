@@ -6,17 +6,17 @@ from msgspec.structs import astuple
 
 from npusim.api.site import here
 from npusim.api.vector.addresses import tensor_at
-from npusim.api.vector.forms import bind, lanes_and_strides
+from npusim.api.vector.forms import bind, lanes_and_strides, vector_and_scalar
 from npusim.api.vector.results import unblock
 from npusim.isa.vector import compare as comparing
 from npusim.isa.vector.masks import choose
 from npusim.isa.vector.params import CMPMODE, BinaryRepeatParams, SelMode
-from npusim.isa.vector.rounding import scalar_key
 from npusim.program.operands import Operand
 
 __all__ = ["compare", "compare_scalar", "get_cmp_mask", "select", "set_cmp_mask"]
 
 _MASK_FORM = "mask, repeat_times, repeat_params, is_set_mask?"
+_MIRRORED = {CMPMODE.LT: CMPMODE.GT, CMPMODE.GT: CMPMODE.LT, CMPMODE.LE: CMPMODE.GE, CMPMODE.GE: CMPMODE.LE}
 
 
 def compare(*args: Any, **keywords: Any) -> None:
@@ -36,12 +36,24 @@ def compare(*args: Any, **keywords: Any) -> None:
 
 
 def compare_scalar(
-    dst: Operand, src0: Operand, src1_scalar: float, cmp_mode: CMPMODE, *args: Any, **keywords: Any
+    dst: Operand,
+    src0: Any,
+    src1_scalar: Any,
+    cmp_mode: CMPMODE,
+    *args: Any,
+    scalar_tensor_index: int = 1,
+    **keywords: Any,
 ) -> None:
     """One bit per lane. Then come (count) or (mask, repeat_times, repeat_params)."""
     core, where = here()
     lanes = lanes_and_strides(core, bind("compare_scalar", args, keywords, "count", _MASK_FORM))
-    comparing.compare(core, where, CMPMODE(cmp_mode), *lanes, scalar_key(src1_scalar), dst, src0)
+    issuer, vector, scalar, first = vector_and_scalar(
+        "compare_scalar", core, src0, src1_scalar, scalar_tensor_index
+    )
+    mode = CMPMODE(cmp_mode)
+    comparing.compare(
+        issuer, where, _MIRRORED.get(mode, mode) if first else mode, *lanes, scalar, dst, vector
+    )
 
 
 def get_cmp_mask(dst: Operand) -> None:
@@ -56,12 +68,14 @@ def set_cmp_mask(src: Operand) -> None:
     comparing.set_cmp_mask(core, where, src)
 
 
-def select(dst: Operand, *args: Any, **keywords: Any) -> None:
+def select(dst: Operand, *args: Any, scalar_tensor_index: int | None = None, **keywords: Any) -> None:
     """src0 where a bit is 1, else src1. Takes (sel_mask, src0, src1, sel_mode), then the count or the mask form.
 
     Two forms use the mask register and the compare register. In (sel_mask, src0, repeat_times, repeat_params)
     the latter holds the scalar. In (src0, src1, repeat_times, repeat_params, sel_mode) it holds the bits, or
     with VSEL_TENSOR_TENSOR_MODE their address.
+
+    On the 950 either source may be the scalar, and `scalar_tensor_index` names one that a tensor holds.
     """
     core, where = here()
     values = (*args, *keywords.values())
@@ -82,6 +96,8 @@ def select(dst: Operand, *args: Any, **keywords: Any) -> None:
         unblock(core, where)
         core.machine.catch_up()
         bits = tensor_at(core, int(comparing.CompareRegister.of(core).bytes.view("u4")[0]), "select")
-    if not (src1 is None or isinstance(src1, Operand)):
-        src1 = scalar_key(src1)
-    comparing.select(core, where, mode, *lanes, dst, bits, given["src0"], src1)
+    src0, first = given["src0"], False
+    two_vectors = isinstance(src0, Operand) and isinstance(src1, Operand) and scalar_tensor_index is None
+    if src1 is not None and not two_vectors:
+        core, src0, src1, first = vector_and_scalar("select", core, src0, src1, scalar_tensor_index or 0)
+    comparing.select(core, where, mode, *lanes, dst, bits, src0, src1, int(not first))

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 
 from npusim.chip.hardware import Buffer, Pipe
 from npusim.isa.draft import DTYPE_MISMATCH, NO_OP, NO_PATH, UNSUPPORTED_DTYPE, Draft
+from npusim.isa.vector.types_3510 import TYPES
 from npusim.program.findings import rule
 from npusim.program.plan import Plan
 from npusim.program.steps import Step
@@ -45,6 +46,11 @@ class VectorDraft(Draft):
                 return False
         return True
 
+    def is_950(self, feature: str = "this call") -> bool:
+        if not self.target.features.more_vector_types:
+            self.report(NO_PATH, f"architecture {self.target.arch} lacks {feature}; only the 950 has it")
+        return self.target.features.more_vector_types
+
     def same_dtype(self, first: int, *others: int, vendor: str | None = None) -> bool:
         for other in others:
             if self.dtype(other) is not self.dtype(first):
@@ -66,11 +72,18 @@ class VectorDraft(Draft):
         return False
 
     def takes(self, operand: int, dtypes: Collection[DataType], *, certain: bool = True) -> bool:
-        """Hold an operand to 2201's `dtypes`. Any chip needs a number, and a float if only those are listed."""
-        dtype = self.dtype(operand)
+        """Hold an operand to 2201's `dtypes`, or to 3510's own list.
+
+        Any chip needs a number, and a float if only those are listed.
+        """
+        dtype, documented = self.dtype(operand), self.target.arch == DOCUMENTED_ARCH
+        if self.target.features.more_vector_types and self.name in TYPES:
+            dtypes, documented, certain = TYPES[self.name], True, False
+        if dtype in dtypes:
+            return True
         kinds = {known.is_float for known in dtypes}
         meaningful = dtype.is_float in kinds and dtype.bits >= 8 and dtype is not DataType.BOOL
-        if dtype not in dtypes and (not meaningful or self.target.arch == DOCUMENTED_ARCH):
+        if documented or not meaningful:
             self.report(
                 UNSUPPORTED_DTYPE if certain or not meaningful else UNLISTED_DTYPE,
                 f"{self.roles[operand]} is {dtype}, but the call takes {listed(dtypes)}; cast it first",

@@ -86,11 +86,14 @@ def _plan_compare(
     roles = ("src0", "src1") if register else ("dst", "src0", "src1")
     draft = VectorDraft("compare" if scalar is None else "compare_scalar", target, ports, roles)
     sources = range(roles.index("src0"), len(ports))
-    dtypes = (*FLOATS, DataType.INT32) if mode == CMPMODE.EQ or target.features.more_vector_types else FLOATS
+    dtypes = (*FLOATS, DataType.INT32) if mode == CMPMODE.EQ else FLOATS
     if not (draft.in_ub() and draft.same_dtype(*sources) and draft.takes(sources[0], dtypes)):
         return draft.nothing()
     dtype = draft.dtype(sources[0])
-    walk = _whole_repeats(draft, lanes_of(dtype), choice, counted=not strides)
+    if target.features.more_vector_types and not register:  # it heeds the mask, and other lanes give 0
+        walk = plan_walk(draft, lanes_of(dtype), choice)
+    else:
+        walk = _whole_repeats(draft, lanes_of(dtype), choice, counted=not strides)
     if not walk.spans:
         return draft.nothing()
     blocks, repeats = (half[1:] for half in np.reshape(strides or _DENSE, (2, -1)))
@@ -105,19 +108,25 @@ def _plan_compare(
     ]
     constants = () if scalar is None else (element(scalar, dtype),)
 
-    def function(*values: Array) -> Array:
-        with np.errstate(all="ignore"):
-            bits = np.packbits(_TESTS[mode](*values, *constants).ravel(), bitorder="little")
-        return register.load(bits) if register else bits
+    def step(span: Span) -> Compute:
+        selected, width = span.selected(walk.lanes), walk.lanes // 8
 
-    def spread(*tags: Array) -> Array:
-        # Padding lanes share bytes with live ones, so a byte is undefined only if all its lanes are.
-        least: Array = np.maximum.reduce(tags).reshape(-1, 8).min(axis=1)
-        return least[:0] if register else least
+        def function(*values: Array) -> Array:
+            with np.errstate(all="ignore"):
+                holds = by_lane(_TESTS[mode](*values, *constants), walk.lanes) & selected
+            bits = np.packbits(holds.ravel(), bitorder="little")
+            return register.load(bits) if register else bits
 
-    dst = _NOWHERE if register else Footprint.bursts(0, 0, walk.repeats * walk.lanes // 8)
-    step = Compute(dst, tuple(cells(walk.spans[0], tracks)), function, spread)
-    return draft.one_pass([step], "simple", walk.repeats, map(walk.stream, tracks), sized_by=sources[0])
+        def spread(*tags: Array) -> Array:
+            # Padding lanes share bytes with live ones, so a byte is undefined only if all its lanes are.
+            least: Array = by_lane(np.maximum.reduce(tags), walk.lanes).reshape(-1, 8).min(axis=1)
+            return least[:0] if register else least
+
+        dst = _NOWHERE if register else Footprint.bursts(0, span.first * width, span.repeats * width)
+        return Compute(dst, tuple(cells(span, tracks)), function, spread)
+
+    steps = map(step, walk.spans)
+    return draft.one_pass(steps, "simple", walk.repeats, map(walk.stream, tracks), sized_by=sources[0])
 
 
 def _whole_repeats(draft: VectorDraft, lanes: int, choice: Choice, *, counted: bool) -> Walk:
@@ -163,15 +172,16 @@ def select(
     bits: Operand | None,
     src0: Operand,
     src1: Operand | Scalar | None,
+    wanted: int = 1,
 ) -> None:
-    """src0 where the bit is 1, else src1. The compare register stands in for `bits` or `src1` if None."""
+    """src0 where the bit is `wanted`, else src1. The compare register stands in for `bits` or `src1` if None."""
     strides = strides or _DENSE
     sources = (src0, src1) if isinstance(src1, Operand) else (src0,)
     if len(sources) == 1:
         strides = (*strides[:2], *strides[3:5])
     scalar = None if isinstance(src1, Operand) else src1
     register = CompareRegister.of(core) if bits is None or src1 is None else None
-    values = (mode, choice, strides, source_gaps(choice, strides, dst, *sources), scalar, register)
+    values = (mode, choice, strides, source_gaps(choice, strides, dst, *sources), scalar, register, wanted)
     core.issue(where, _plan_select, values, dst, *sources, *([] if bits is None else [bits]))
 
 
@@ -184,11 +194,11 @@ def _plan_select(
     gaps: tuple[Gap, ...],
     scalar: Scalar | None,
     register: CompareRegister | None,
+    wanted: int,
 ) -> Plan:
     tensors = len(gaps) + 1
     draft = VectorDraft("select", target, ports, (*("dst", "src0", "src1")[:tensors], "sel_mask"))
-    dtypes = (*FLOATS, DataType.INT32) if target.features.more_vector_types else FLOATS
-    if not (draft.in_ub() and draft.same_dtype(*range(tensors)) and draft.takes(0, dtypes)):
+    if not (draft.in_ub() and draft.same_dtype(*range(tensors)) and draft.takes(0, FLOATS)):
         return draft.nothing()
     if (mode == SelMode.VSEL_TENSOR_SCALAR_MODE) != (tensors == 2):
         draft.report(
@@ -204,7 +214,7 @@ def _plan_select(
     pitch = 0 if mode == SelMode.VSEL_CMPMASK_SPR else walk.lanes // 8
     constant = None if scalar is None else element(scalar, dtype)
     steps = [
-        _choose(span, tracks, pitch if len(ports) > tensors else None, constant, register)
+        _choose(span, tracks, pitch if len(ports) > tensors else None, constant, register, wanted)
         for span in walk.spans
     ]
     streams = [walk.stream(track, writes=track.operand == 0) for track in tracks]
@@ -217,6 +227,7 @@ def _choose(
     pitch: int | None,
     constant: Array | None,
     register: CompareRegister | None,
+    wanted: int,
 ) -> Compute:
     """One span of `select`. Its bits lie `pitch` bytes apart for each repeat, or with None in the register."""
     dst, *sources = cells(span, tracks)
@@ -233,7 +244,7 @@ def _choose(
         held = register.bytes[None] if register else np.zeros((1, _REGISTER_BYTES), np.uint8)
         bits = shaped(np.unpackbits(held if pitch is None else rest[-1], axis=1, bitorder="little"))
         other = rest[0] if tensors == 2 else held.view(dst.dtype)[0, 0] if constant is None else constant
-        return np.where(bits, first, other)
+        return np.where(bits == wanted, first, other)
 
     def spread(first: Array, *rest: Array) -> Array:
         # Selecting is how undefined lanes are dropped, so only a choice between two of them is undefined.

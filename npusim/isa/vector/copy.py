@@ -5,8 +5,8 @@ from msgspec.structs import astuple
 from npusim.chip.hardware import Pipe
 from npusim.isa.draft import BLOCK, NO_PATH, ceil_div
 from npusim.isa.issuer import Issuer
-from npusim.isa.vector.checks import VectorDraft
-from npusim.isa.vector.lanes import Span, Track, Walk, cells, checked_count, lanes_of, plan_walk
+from npusim.isa.vector.checks import REPEAT, VectorDraft
+from npusim.isa.vector.lanes import Span, Track, Walk, cells, checked_count, lanes_of, plan_walk, row
 from npusim.isa.vector.masks import Choice, MaskArgument, choose
 from npusim.isa.vector.params import CopyRepeatParams
 from npusim.program.findings import Location
@@ -32,6 +32,24 @@ def copy(
     """In counter mode the mask counts the elements of each repeat, and `repeat_time` still applies."""
     choice = choose(core, mask, repeat_time, is_set_mask)
     core.issue(where, _plan, (choice, repeat_time, *astuple(params)), dst, src)
+
+
+def copy_counted(core: Issuer, where: Location, dst: Operand, src: Operand, count: int) -> None:
+    core.issue(where, _plan_counted, (count,), dst, src)
+
+
+def _plan_counted(target: Target, ports: tuple[Port, ...], count: int) -> Plan:
+    draft = VectorDraft("copy", target, ports)
+    if not (
+        draft.is_950("the count form")
+        and draft.in_ub()
+        and draft.same_dtype(0, 1)
+        and checked_count(draft, count)
+    ):
+        return draft.nothing()
+    dst, src = (row(side, draft.dtype(0), count) for side in (0, 1))
+    work = VectorWork((VectorPass("simple", ceil_div(dst.high, REPEAT), dst.width),), copied=dst.high)
+    return draft.finish(Pipe.V, [Move(dst, src)], work)
 
 
 def _plan(target: Target, ports: tuple[Port, ...], choice: Choice, repeats: int, *strides: int) -> Plan:

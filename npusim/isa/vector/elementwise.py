@@ -7,13 +7,14 @@ import numpy as np
 from npusim.isa.draft import BLOCK, FIELD_RANGE, UNSUPPORTED_DTYPE, ceil_div
 from npusim.isa.issuer import Issuer
 from npusim.isa.vector import overlap
-from npusim.isa.vector.checks import DOCUMENTED_ARCH, REPEAT, VectorDraft, listed
+from npusim.isa.vector.checks import DOCUMENTED_ARCH, REPEAT, UNLISTED_DTYPE, VectorDraft, listed
 from npusim.isa.vector.lanes import Track, Walk, cells, check_block_stride, lanes_of, plan_walk, row
 from npusim.isa.vector.masks import Choice, restore
 from npusim.isa.vector.operations import CAST_MODES, Function, Operation
 from npusim.isa.vector.overlap import Clash, Gap
 from npusim.isa.vector.params import RoundMode
 from npusim.isa.vector.rounding import TO_WHOLE, Scalar, convert, element
+from npusim.isa.vector.types_3510 import MORE_CASTS
 from npusim.program.findings import Location
 from npusim.program.footprint import Array, Footprint
 from npusim.program.operands import Operand
@@ -102,7 +103,7 @@ def _plan(
     if not walk.spans:
         return draft.nothing()
     tracks = plan_tracks(draft, walk, strides, len(ports))
-    if DataType.INT4 in dtypes:
+    if any(dtype.bits == 4 for dtype in dtypes):
         _check_pairs(draft, walk)
     if _carries(draft, operation, walk, tracks, gaps):
         groups = [cells(span, tracks) for span in walk.one_by_one()]
@@ -119,6 +120,8 @@ def _plan(
 def check_dtypes(draft: VectorDraft, operation: Operation, last: int) -> bool:
     """Check dst and the sources up to operand `last`; false if there is no result to give."""
     source, result = draft.dtype(last), draft.dtype(0)
+    if operation.only_950 and not draft.is_950("this form"):
+        return False
     if not operation.dtypes:
         return _check_cast(draft, source, result, RoundMode(operation.rounding or 0))
     results = (operation.into or {}).get(source)
@@ -133,7 +136,24 @@ def check_dtypes(draft: VectorDraft, operation: Operation, last: int) -> bool:
 def _check_cast(draft: VectorDraft, source: DataType, result: DataType, mode: RoundMode) -> bool:
     modes = CAST_MODES.get((source, result))
     computable = all(dtype.is_float or "int" in dtype.label for dtype in (source, result))
-    if not computable or (modes is None and draft.target.arch == DOCUMENTED_ARCH):
+    if mode is RoundMode.CAST_HYBRID and result is not DataType.HF8:
+        draft.report(
+            UNSUPPORTED_DTYPE, f"{mode.name} rounds into hifloat8 only, not into {result}; use CAST_RINT"
+        )
+        return False
+    if computable and draft.target.features.more_vector_types:
+        known = MORE_CASTS.get((source, result)) or modes or ()
+        if not known:
+            draft.report(
+                UNLISTED_DTYPE,
+                f"the manual lists no conversion from {source} to {result}; go through float32",
+            )
+        elif mode not in known and RoundMode.CAST_NONE not in known:
+            names = listed(RoundMode(each).name for each in known)
+            draft.report(
+                UNLISTED_DTYPE, f"the manual does not list {mode.name} from {source} to {result}; use {names}"
+            )
+    elif not computable or (modes is None and draft.target.arch == DOCUMENTED_ARCH):
         ways = [str(to) for start, to in CAST_MODES if start is source and (to, result) in CAST_MODES]
         advice = f"; go through {listed(ways)}" if ways else ""
         draft.report(UNSUPPORTED_DTYPE, f"there is no conversion from {source} to {result}{advice}")
@@ -147,7 +167,7 @@ def _check_pairs(draft: VectorDraft, walk: Walk) -> None:
     even_lanes = (1 << walk.lanes) // 3
     if any(span.bits & even_lanes != span.bits >> 1 & even_lanes for span in walk.spans):
         draft.report(
-            FIELD_RANGE, "two int4 elements share a byte, so the count or mask must select whole pairs"
+            FIELD_RANGE, "two 4-bit elements share a byte, so the count or mask must select whole pairs"
         )
 
 

@@ -1,7 +1,7 @@
 """The elementwise operations, one row each."""
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -37,11 +37,31 @@ class Operation:
     reads_dst: bool = False
     folds: bool = False  # may accumulate over repeats, with dst on src1 and a repeat stride of 0
     scalar_dtype: DataType | None = None  # if not the source's
+    only_950: bool = False
 
 
 def in_double(function: Function) -> Function:
-    """`function` worked out in double precision, so that the one rounding to dst's type is all its error."""
-    return lambda *values: function(*(value.astype(np.float64) for value in values))
+    """`function` worked out in double precision, so that the one rounding to dst's type is all its error.
+
+    A double cannot hold every int64, so those stay as they are.
+    """
+    return lambda *values: function(
+        *(value if value.dtype == np.int64 else value.astype(np.float64) for value in values)
+    )
+
+
+def scalar_first(operation: Operation) -> Operation:
+    return replace(operation, function=lambda x, scalar: operation.function(scalar, x))
+
+
+def _divide(a: Array, b: Array) -> Array:
+    """Integers round towards zero, as in C."""
+    quotient: Array = (a - np.fmod(a, b)) // b if a.dtype.kind in "iu" else a / b
+    return quotient
+
+
+def _invert(x: Array) -> Array:
+    return (~x.view(f"u{x.itemsize}")).view(x.dtype)
 
 
 def _relu(x: Array) -> Array:
@@ -72,6 +92,8 @@ _WIDENS = {_F16: FLOATS, _F32: (_F32,)}
 _NARROWS = {_F16: (_I8,), _F32: (_F16,), _I16: (_I8,)}
 _NEAREST = RoundMode.CAST_RINT
 _unsure = partial(Operation, certain=False)
+_of_950 = partial(Operation, only_950=True)
+_FROM_LONG = {_I64: (_F32, _I32)}  # on the 950
 
 
 def _table(*rows: Operation) -> dict[str, Operation]:
@@ -82,7 +104,7 @@ BINARY = _table(
     Operation("add", np.add, NUMBERS, folds=True),
     Operation("sub", np.subtract, NUMBERS, folds=True),
     Operation("mul", np.multiply, NUMBERS, folds=True),
-    Operation("div", np.divide, FLOATS, "divide"),
+    Operation("div", _divide, FLOATS, "divide"),
     Operation("max", np.maximum, NUMBERS, folds=True),
     Operation("min", np.minimum, NUMBERS, folds=True),
     Operation("bitwise_and", np.bitwise_and, _SHORTS),
@@ -92,22 +114,38 @@ BINARY = _table(
     Operation("mul_add_dst", _multiply_add, FLOATS, "multiply_add", into=_WIDENS, reads_dst=True),
     Operation("fused_mul_add", _scale_add, FLOATS, "multiply_add", reads_dst=True),
     Operation("fused_mul_add_relu", _then_relu(_scale_add), FLOATS, "multiply_add", reads_dst=True),
-    Operation("mul_cast", in_double(np.multiply), (_F16,), into={_F16: (_I8, _U8)}, rounding=_NEAREST),
-    Operation("add_relu_cast", in_double(_then_relu(np.add)), _NARROWS, into=_NARROWS, rounding=_NEAREST),
     Operation(
-        "sub_relu_cast", in_double(_then_relu(np.subtract)), _NARROWS, into=_NARROWS, rounding=_NEAREST
+        "mul_cast", in_double(np.multiply), (_F16,), into={_F16: (_I8, _U8)} | _FROM_LONG, rounding=_NEAREST
     ),
+    Operation(
+        "add_relu_cast",
+        in_double(_then_relu(np.add)),
+        _NARROWS,
+        into=_NARROWS | _FROM_LONG,
+        rounding=_NEAREST,
+    ),
+    Operation(
+        "sub_relu_cast",
+        in_double(_then_relu(np.subtract)),
+        _NARROWS,
+        into=_NARROWS | _FROM_LONG,
+        rounding=_NEAREST,
+    ),
+    _of_950("prelu", _leaky_relu, FLOATS),
+    _of_950("abs_sub", lambda a, b: np.abs(a - b), FLOATS),
+    _of_950("exp_sub", in_double(lambda a, b: np.exp(a - b)), FLOATS, "transcendental", into=_WIDENS),
 )
 
 UNARY = _table(
     _unsure("abs", np.abs, _RELU_TYPES),
     _unsure("relu", _relu, (*FLOATS, _I32)),
-    _unsure("bitwise_not", np.invert, _SHORTS),
+    _unsure("bitwise_not", _invert, _SHORTS),
     Operation("exp", in_double(np.exp), FLOATS, "transcendental"),
     _unsure("ln", in_double(np.log), FLOATS, "transcendental"),
     _unsure("sqrt", np.sqrt, FLOATS, "transcendental"),
     _unsure("rsqrt", in_double(lambda x: 1 / np.sqrt(x)), FLOATS),
     Operation("reciprocal", np.reciprocal, FLOATS),
+    _of_950("neg", np.negative, FLOATS),
 )
 
 WITH_SCALAR = _table(
@@ -119,7 +157,21 @@ WITH_SCALAR = _table(
     _unsure("shift_left", np.left_shift, _INTEGERS),
     _unsure("shift_right", np.right_shift, _INTEGERS),
     _unsure("axpy", _multiply_add, FLOATS, "multiply_add", into=_WIDENS, reads_dst=True),
+    _of_950("subs", np.subtract, NUMBERS),
+    _of_950("divs", _divide, FLOATS, "divide"),
+    _of_950("ands", np.bitwise_and, _SHORTS),
+    _of_950("ors", np.bitwise_or, _SHORTS),
+    _of_950("muls_cast", np.multiply, (_F32,), into={_F32: (_F16,)}, rounding=RoundMode.CAST_ROUND),
 )
+# On the 950 these may take their scalar first, and the shifts a distance for each element.
+SCALAR_FIRST = {
+    name: scalar_first(replace(WITH_SCALAR[name], only_950=True))
+    for name in ("adds", "subs", "muls", "divs", "maxs", "mins", "ands", "ors", "muls_cast")
+}
+SHIFTS = {name: replace(WITH_SCALAR[name], only_950=True) for name in ("shift_left", "shift_right")}
+TRUNCATES = {
+    mode: _of_950("truncate", np.rint, (*FLOATS, _BF16), rounding=mode) for mode in tuple(RoundMode)[1:6]
+}
 
 DUPLICATE = _unsure("duplicate", lambda scalar: scalar, (*FLOATS, _BF16, *_INTEGERS))
 

@@ -14,6 +14,7 @@ class RoundMode(IntEnum):
     CAST_ROUND = 4
     CAST_TRUNC = 5
     CAST_ODD = 6
+    CAST_HYBRID = 7  # into hifloat8 only
 
 
 class MaskMode(IntEnum):

@@ -67,9 +67,7 @@ def reduce_all(
 
 
 def _checked(draft: VectorDraft, *, same_dtype: bool = True) -> bool:
-    integers_too = draft.target.features.reduce_writes_masked_groups
-    dtypes = (*FLOATS, DataType.INT32) if integers_too else FLOATS
-    return draft.in_ub() and (not same_dtype or draft.same_dtype(0, 1)) and draft.takes(1, dtypes)
+    return draft.in_ub() and (not same_dtype or draft.same_dtype(0, 1)) and draft.takes(1, FLOATS)
 
 
 def _plan_groups(
@@ -176,7 +174,10 @@ def _plan_all(
     dst = Footprint(0, 0, (2 if with_index else 1,), (size,), f"u{size}")
     function = _total(walk, in_order) if kind == "sum" else _overall_extreme(kind, walk, sources, dst.cells)
     draft.bounds_hints[2] = f"each of the {walk.repeats:,} repeats leaves {per_repeat} B there"
-    scratch = spoil(2, round_up(walk.repeats * per_repeat, BLOCK), result_at, dst.high)
+    in_registers = target.features.more_vector_types
+    scratch = (
+        [] if in_registers else spoil(2, round_up(walk.repeats * per_repeat, BLOCK), result_at, dst.high)
+    )
     passes = [VectorPass("reduce_repeat", walk.repeats, size)]
     while passes[-1].repeats > 1 and not (in_order and kind == "sum"):
         passes.append(VectorPass("reduce_repeat", ceil_div(passes[-1].repeats * per_repeat, 8 * BLOCK), size))

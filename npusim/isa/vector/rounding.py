@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from npusim.isa.narrow_floats import Rounding, to_narrow
 from npusim.isa.vector.params import RoundMode
 from npusim.program.footprint import Array
 from npusim.tensors import DataType
@@ -13,6 +14,24 @@ from npusim.tensors import DataType
 Scalar = int | float | str  # a str only as `scalar_key` gives it
 
 _DOUBLE_BITS = 53
+_NARROW = (
+    DataType.HF8,
+    DataType.FP8,
+    DataType.FP8E4M3,
+    DataType.FP8E5M2,
+    DataType.FP4_E2M1,
+    DataType.FP4_E1M2,
+)
+_NARROW_ROUNDINGS: tuple[Rounding, ...] = (
+    "rint",
+    "rint",
+    "floor",
+    "ceil",
+    "round",
+    "trunc",
+    "trunc",
+    "hybrid",
+)
 
 
 def _half_away(x: Array) -> Array:
@@ -53,6 +72,8 @@ def convert(values: Array, dtype: DataType, mode: int = RoundMode.CAST_RINT) -> 
 
 
 def _to_float(values: Array, dtype: DataType, mode: int) -> Array:
+    if dtype in _NARROW:
+        return to_narrow(values, dtype, _NARROW_ROUNDINGS[mode])
     if dtype is DataType.FP32 and values.dtype.itemsize <= 2:
         return values.astype(np.float32)
     if dtype is DataType.FP16 and values.dtype == np.float32 and mode <= RoundMode.CAST_RINT:
@@ -60,8 +81,8 @@ def _to_float(values: Array, dtype: DataType, mode: int) -> Array:
         if not np.isinf(nearest).any():
             return nearest
     exact = _as_double(values)
-    if dtype is DataType.HF8:  # its precision tapers, so only its own conversion knows the neighbours
-        return exact.astype(np.float32).astype(dtype.numpy)
+    if dtype is DataType.DOUBLE and values.dtype == np.int64:
+        return _long_to_double(values, mode)
     from ml_dtypes import finfo
 
     limits = finfo(dtype.numpy)  # type: ignore[no-untyped-call]
@@ -69,6 +90,17 @@ def _to_float(values: Array, dtype: DataType, mode: int) -> Array:
     rounded = np.ldexp(TO_WHOLE[mode](np.ldexp(exact, -last_place)), last_place)
     largest = float(limits.max)
     return np.where(np.isfinite(exact), np.clip(rounded, -largest, largest), exact).astype(dtype.numpy)
+
+
+def _long_to_double(values: Array, mode: int) -> Array:
+    """Rounds in units of a double's last place. The bits above the lowest 12 are an even number of those."""
+    low = values & 0xFFF
+    high = (values - low).astype(np.float64)
+    unit = np.maximum(np.minimum(*(np.spacing(np.abs(high + side)) for side in (0, 4096))), 1)
+    if mode in (RoundMode.CAST_ROUND, RoundMode.CAST_TRUNC):  # these two go by the sign
+        low, high = low - 4096 * (values < 0), high + 4096 * (values < 0)
+    result: Array = high + TO_WHOLE[mode](low / unit) * unit
+    return result
 
 
 def _as_double(values: Array) -> Array:
