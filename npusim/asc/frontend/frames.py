@@ -13,6 +13,9 @@ from npusim.runtime.frontend import Frontend, LoopState
 
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
 _LIBRARY = tuple(os.path.join(_PACKAGE, name) + os.sep for name in ("api", "asc", "runtime"))
+# A tree of call sites, from the innermost outward, with a Location at each leaf. f_lineno decodes a table at each
+# use, so a site goes by its bytecode position. Where two clash, the later adds the address of its code to that.
+_Sites = dict[int, tuple[CodeType, Any]]
 
 
 class PythonFrontend(Frontend):
@@ -23,23 +26,23 @@ class PythonFrontend(Frontend):
     def __init__(self, may_poll: bool = False) -> None:
         super().__init__()
         self.may_poll = may_poll
-        # A tree of call sites, from the innermost outward, with a Location at each leaf.
-        self._sites: dict[int, Any] = {}
-        self._codes: list[CodeType] = []  # keeps their ids from being reused
+        self._sites: _Sites = {}
         self._polls = PollFinder()
 
     def locate(self) -> Location:
         """Frames of npusim's own are skipped, so a library call's findings point at its caller."""
         frame: Any = _getframe(3)  # past `here` and the API function
-        # f_lineno decodes a table at each use. A code object holds its bytecode, so this sum is unique and at hand.
+        sites = self._sites
         try:
-            found = self._sites[id(frame.f_code) + frame.f_lasti]
-            while type(found) is dict:
-                frame = frame.f_back
-                found = found[id(frame.f_code) + frame.f_lasti]
+            while True:
+                code, found = sites[frame.f_lasti]
+                if code is not frame.f_code:
+                    code, found = sites[id(frame.f_code) + frame.f_lasti]
+                if type(found) is Location:
+                    return found
+                sites, frame = found, frame.f_back
         except KeyError:
-            found = self._learn(_getframe(3))
-        return found  # type: ignore[no-any-return]
+            return self._learn(_getframe(3))
 
     def poll_at(self, core: Core, where: Location) -> LoopState | None:
         return self._polls.find(where, _user_frames(_getframe()))
@@ -48,15 +51,16 @@ class PythonFrontend(Frontend):
         frames = list(_user_frames(innermost))
         first, *callers = (Location(one.f_code.co_filename, one.f_lineno) for one in frames or [innermost])
         where = Location(first.file, first.line, tuple(callers))
-        node, outside = self._sites, False
+        sites, outside = self._sites, False
         for frame in _frames(innermost) if frames else ():
-            self._codes.append(frame.f_code)
-            key = id(frame.f_code) + frame.f_lasti
+            code, key = frame.f_code, frame.f_lasti
+            if key in sites and sites[key][0] is not code:
+                key += id(code)
             outside = outside or frame is frames[-1]
-            if outside and key not in node:
-                node[key] = where
+            if outside and key not in sites:
+                sites[key] = (code, where)
                 break
-            node = node.setdefault(key, {})
+            sites = sites.setdefault(key, (code, {}))[1]
         return where
 
 
