@@ -125,7 +125,7 @@ class Machine(RunState):
 
     def _halt(self) -> NoReturn:
         core = getattr(getcurrent(), "core", None)
-        if core is None or core.machine is not self:
+        if core not in self.cores:  # the scheduler itself
             raise _Halt
         if not self._over:
             getcurrent().parent.throw(_Halt)

@@ -268,7 +268,7 @@ class RunState(ABC):
     def new_op(
         self, kind: OpKind, pipe: Pipe, where: Location, label: str, arity: int, plan: Plan | None = None
     ) -> Op:
-        op = Op(len(self.program.ops), kind, pipe, where, label, arity, plan)
+        op = Op(len(self.program.ops), kind, pipe, where, self.frontend.spell(label), arity, plan)
         self.program.ops.append(op)
         return op
 

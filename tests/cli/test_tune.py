@@ -124,6 +124,13 @@ def test_a_scripts_own_search_takes_the_commands_settings(cli):
     assert not Path("cache").exists()
 
 
+def test_a_scripts_trials_are_kept_only_on_request(cli):
+    file = script("npusim.tune(double, x, y, 4096, space={'tile': [256]})")
+    for options in ((), ("--cache",)):
+        assert cli("tune", file, "--jobs", 1, *options)[0] == 0
+        assert Path("cache").exists() == bool(options)
+
+
 def test_a_scripts_launch_is_tuned_once_as_the_baseline_and_the_goldens(cli):
     arguments = ("tune", script(LAUNCHES), "--space", "tile=2048,3072", "--jobs", 1, "--json", "out.json")
     assert cli(*arguments, "--space", "blocks=2")[0] == 0

@@ -144,6 +144,7 @@ def test_the_front_end_spells_names():
     )
     run = npusim.simulate(Compiled(lambda: asc.add(ub(0, 8), ub(512, 64), ub(512, 64), 64), frontend))
     assert only(run, "out-of-bounds").message.startswith("Add writes")
+    assert [line.label for line in run.explain().lines] == ["Add"]
 
 
 def test_raw_addresses_become_operands():

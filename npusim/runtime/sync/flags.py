@@ -268,7 +268,8 @@ class Flags:
         if flag.last_set in (None, where) or len(machine.block_cores) > 1:
             return
         between = [machine.program.ops[index] for index in self._ops[flag.set_by_hand_at + 1 :]]
-        if [op.label for op in between if op.kind is not OpKind.BARRIER] == [f"wait_flag {flag.name}"]:
+        wait = machine.frontend.spell(f"wait_flag {flag.name}")
+        if [op.label for op in between if op.kind is not OpKind.BARRIER] == [wait]:
             message = (
                 f"flag {flag.name} was just set and awaited, and nothing was issued since; remove one pair"
             )
