@@ -49,6 +49,7 @@ class Architecture(NamedTuple):
     vector_copy: bool = True
     sorts_pairs: bool = True
     scalar_finishes_sum: bool = False
+    library_on_registers: bool = False  # high-level calls keep their temporaries there, not in UB
 
     # The vendor's checker
     checker_knows_2dv2: bool = False
@@ -120,6 +121,7 @@ _LATEST = Architecture(
     can_disable_gemv=True,
     block_scales=True,
     extended_fixpipe=True,
+    library_on_registers=True,
     checker_knows_2dv2=True,
 )
 

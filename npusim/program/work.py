@@ -76,6 +76,7 @@ class VectorWork(Struct, frozen=True):
     passes: tuple[VectorPass, ...]
     streams: tuple[VectorStream, ...] = ()
     copied: int = 0  # bytes that count as UB->UB traffic
+    estimated: bool = False  # the passes are a guess at what a library call does
 
 
 class ScalarWork(Struct, frozen=True):

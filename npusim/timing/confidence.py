@@ -56,6 +56,10 @@ def _about_chip(chip: Chip) -> Iterator[Doubt]:
 
 
 def _about_kernel(engine: Engine) -> Iterator[Doubt]:
+    plans = [issue.step.op.plan for issue in engine.issues]
+    if guessed := {p.name for p in plans if p and isinstance(p.work, VectorWork) and p.work.estimated}:
+        calls = ", ".join(sorted(guessed))
+        yield _UNLIKE_ANY, f"The cost of these library calls is a guess from their algorithms: {calls}."
     if engine.program.blocks > engine.room:
         yield (
             _UNLIKE_ANY,
