@@ -3,7 +3,7 @@ import pytest
 import npusim
 import npusim.asc as asc
 from npusim.runtime.options import Options
-from tests.runtime.sync_kit import EVENT, PIPE, TYPE, copy_block, gm, mark, only, ramp, sync, ub, zeros
+from tests.runtime.sync_kit import EVENT, PIPE, TYPE, copy_block, flush, gm, mark, only, ramp, sync, ub, zeros
 
 
 @pytest.mark.parametrize("with_tpipe", [False, True])
@@ -236,7 +236,7 @@ def test_a_poll_that_succeeded_before_a_deadlock_still_orders_the_cores():
             copy_block(gm(y), gm(x))
         else:
             while gm(y).get_value(0) == 0:
-                pass
+                flush(gm(y))
             copy_block(gm(y)[8], gm(y))
             asc.wait_flag(EVENT.V_S, 0)  # @stuck
 
