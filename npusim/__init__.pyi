@@ -1,6 +1,7 @@
 from . import aicpu as aicpu
 from . import alignment as alignment
 from . import asc as asc
+from . import ascendc as ascendc
 from . import chip as chip
 from . import errors as errors
 from . import kernels as kernels

@@ -15,9 +15,12 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True, scope="session")
-def _private_trial_cache(tmp_path_factory):
+def _private_cache(tmp_path_factory, pytestconfig):
+    """Trials are each worker's own. Compiled C++ is shared, and kept from one run to the next."""
+    folder = tmp_path_factory.mktemp("cache")
+    (folder / "cpp").symlink_to(pytestconfig.cache.mkdir("cpp"))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("NPUSIM_CACHE", str(tmp_path_factory.mktemp("trials")))
+        patch.setenv("NPUSIM_CACHE", str(folder))
         yield
 
 

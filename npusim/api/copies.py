@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from npusim.api.declarations import cpp
 from npusim.api.dtypes import DataType, element_of
 from npusim.api.numeric import integer
 from npusim.api.site import here
@@ -84,6 +85,17 @@ _KEYWORDS = (
 )
 
 
+@cpp("""
+    template <typename T, typename U> void DataCopy(Local<T> dst, Tensor<U> src, {uint32_t|const
+        DataCopyParams&|const Nd2NzParams&} how);
+    template <typename T, typename U> void DataCopy(Global<T> dst, Local<U> src, {uint32_t|const
+        DataCopyParams&|const Nz2NdParamsFull&} how);
+    template <typename T, typename U> void DataCopy(Tensor<T> dst, Local<U> src, const DataCopyCO12DstParams& how);
+    template <typename T, typename U> void DataCopy({Local<T> dst, Local<U>|Local<T> dst, Global<U>|Global<T> dst,
+        Local<U>} src, const DataCopyParams& how, const DataCopyEnhancedParams& enhanced);
+    template <typename T> void DataCopy({Local<T> dst, Global<T>|Global<T> dst, Local<T>} src, const SliceInfo
+        to[rank], const SliceInfo from[rank], uint32_t rank = 1);
+""")
 def data_copy(dst: BaseTensor, src: BaseTensor, count: Any = None, *more: Any, **named: Any) -> None:
     """Copy whole 32 B blocks. What follows the tensors picks the form:
 
@@ -142,6 +154,18 @@ def data_copy_l1_to_ub(
         copy_count(core, where, target, src, integer(count))
 
 
+@cpp("""
+    template <typename T> void DataCopyPad(Local<T> dst, Global<T> src, const DataCopyParams& how, const
+        DataCopyPadParams& pad);
+    template <typename T, typename U> void DataCopyPad(Local<T> dst, Global<T> src, const DataCopyExtParams& how,
+        const DataCopyPadExtParams<U>& pad);
+    template <typename T> void DataCopyPad(Local<T> dst, Global<T> src, const DataCopyExtParams& how, const
+        DataCopyPadExtParams<Prim<T>>& pad);
+    template <typename T> void DataCopyPad(Global<T> dst, Local<T> src, const {DataCopyParams|DataCopyExtParams}&
+        how);
+    template <typename T> void DataCopyPad(Local<T> dst, Local<T> src, const {DataCopyParams|DataCopyExtParams}&
+        how, const Nd2NzParams& nd2nz_params);
+""")
 def data_copy_pad(
     dst: BaseTensor,
     src: BaseTensor,
@@ -171,6 +195,7 @@ def data_copy_pad(
     )
 
 
+@cpp("template <typename T, TPosition pos = TPosition::MAX> void SetPadValue(T value)")
 def set_pad_value(padding_value: float, pos: TPosition | None = TPosition.MAX) -> None:
     """Set what `data_copy_pad` pads with when `is_pad` is off. VECOUT names the way out, which pads nothing."""
     core, where = here()
@@ -193,26 +218,31 @@ def nd_dma_dci() -> None:
     nddma.invalidate_cache(*here())
 
 
+@cpp("template <typename dtype> void SetAtomicAdd()")
 def set_atomic_add(dtype: DataType) -> None:
     """Make this core's later transfers to GM add to what is there, until `set_atomic_none`."""
     atomics.set_atomic(*here(), "add", element_of(dtype))
 
 
+@cpp("template <typename dtype> void SetAtomicMax()")
 def set_atomic_max(dtype: DataType) -> None:
     """Make this core's later transfers to GM keep the larger value, until `set_atomic_none`."""
     atomics.set_atomic(*here(), "max", element_of(dtype))
 
 
+@cpp("template <typename dtype> void SetAtomicMin()")
 def set_atomic_min(dtype: DataType) -> None:
     """Make this core's later transfers to GM keep the smaller value, until `set_atomic_none`."""
     atomics.set_atomic(*here(), "min", element_of(dtype))
 
 
+@cpp("template <typename dtype> void SetAtomicType()")
 def set_atomic_type(dtype: DataType) -> None:
     """Change the type that atomic mode computes in."""
     atomics.set_atomic_type(*here(), element_of(dtype))
 
 
+@cpp("void {SetAtomicNone|DisableDmaAtomic}()")
 def set_atomic_none() -> None:
     """Make this core's later transfers to GM overwrite again."""
     atomics.set_atomic_none(here()[0])

@@ -2,6 +2,7 @@
 
 from operator import index
 
+from npusim.api.declarations import cpp
 from npusim.api.site import here
 from npusim.api.sync import PipeID, pipe_named
 from npusim.api.tensor import GlobalTensor, LocalTensor
@@ -15,18 +16,25 @@ __all__ = [
 ]  # fmt: skip
 
 
+@cpp("template <uint8_t modeId, pipe_t pipe> void CrossCoreSetFlag(uint16_t flag_id)")
 def cross_core_set_flag(flag_id: int, mode_id: int, pipe: PipeID) -> None:
     """Signal the receivers of a mode, once `pipe` has done its work so far."""
     core, where = here()
     cross_core.set_flag(core, where, index(mode_id), pipe_named(pipe), index(flag_id))
 
 
+@cpp("template <uint8_t modeId = 0, pipe_t pipe = PIPE_S> void CrossCoreWaitFlag(uint16_t flag_id)")
 def cross_core_wait_flag(flag_id: int, mode_id: int = 0, pipe: PipeID = PipeID.PIPE_S) -> None:
     """Wait until the id's counter is above zero, and take one from it."""
     core, where = here()
     cross_core.wait_flag(core, where, index(mode_id), pipe_named(pipe), index(flag_id))
 
 
+@cpp("""
+    template <bool is_aiv_only = true> void SyncAll();
+    template <bool is_aiv_only = true> void SyncAll(Global<int32_t> gm_workspace, Local<int32_t> ub_workspace,
+        int32_t used_cores = 0);
+""")
 def sync_all(
     gm_workspace: GlobalTensor | bool | None = None,
     ub_workspace: LocalTensor | None = None,
@@ -43,6 +51,10 @@ def sync_all(
         raise InputError("sync_all takes no workspace, or a GlobalTensor and then a LocalTensor")
 
 
+@cpp("""
+    template <bool is_aiv_only = true> void IBSet(Global<int32_t> gm_workspace, Local<int32_t> ub_workspace, int32_t
+        block_idx, int32_t event_id);
+""")
 def ib_set(
     gm_workspace: GlobalTensor,
     ub_workspace: LocalTensor,
@@ -55,6 +67,10 @@ def ib_set(
     workspace_sync.ib_set(core, where, gm_workspace, ub_workspace, index(block_idx), index(event_id))
 
 
+@cpp("""
+    template <bool is_aiv_only = true> void IBWait(Global<int32_t> gm_workspace, Local<int32_t> ub_workspace,
+        int32_t block_idx, int32_t event_id);
+""")
 def ib_wait(
     gm_workspace: GlobalTensor,
     ub_workspace: LocalTensor,
@@ -67,18 +83,21 @@ def ib_wait(
     workspace_sync.ib_wait(core, where, gm_workspace, ub_workspace, index(block_idx), index(event_id))
 
 
+@cpp("void InitDetermineComputeWorkspace(Global<int32_t> gm_workspace, Local<int32_t> ub_workspace)")
 def init_determine_compute_workspace(gm_workspace: GlobalTensor, ub_workspace: LocalTensor) -> None:
     """Prepare the workspaces of `wait_pre_block`, which then need not hold zeros. Not in pyasc."""
     core, where = here()
     workspace_sync.init_determine_compute_workspace(core, where, gm_workspace, ub_workspace)
 
 
+@cpp("void WaitPreBlock(Global<int32_t> gm_workspace, Local<int32_t> ub_workspace)")
 def wait_pre_block(gm_workspace: GlobalTensor, ub_workspace: LocalTensor) -> None:
     """Wait for the previous block's `notify_next_block`, so that the blocks take turns in order."""
     core, where = here()
     workspace_sync.wait_pre_block(core, where, gm_workspace, ub_workspace)
 
 
+@cpp("void NotifyNextBlock(Global<int32_t> gm_workspace, Local<int32_t> ub_workspace)")
 def notify_next_block(gm_workspace: GlobalTensor, ub_workspace: LocalTensor) -> None:
     core, where = here()
     workspace_sync.notify_next_block(core, where, gm_workspace, ub_workspace)

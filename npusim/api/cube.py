@@ -3,6 +3,7 @@
 from operator import index as as_index
 from typing import Any
 
+from npusim.api.declarations import cpp
 from npusim.api.site import here
 from npusim.api.tensor import BaseTensor
 from npusim.chip import Buffer
@@ -56,6 +57,12 @@ _FIXPIPE_PARAMS = (FixpipeParamsV220, FixpipeParamsArch3510)
 FixpipeParamsC310 = FixpipeParamsArch3510
 
 
+@cpp("""
+    template <typename T, typename U, typename S> void Mmad(Local<T> dst, Local<U> fm, Local<S> filter, const
+        MmadParams& params);
+    template <typename T, typename U, typename S, typename V> void Mmad(Local<T> dst, Local<U> fm, Local<S> filter,
+        Local<V> bias, const MmadParams& params);
+""")
 def mmad(dst: BaseTensor, fm: BaseTensor, filter: BaseTensor, bias: Any = None, params: Any = None) -> None:
     """`dst = init + fm x filter`, as `mmad(dst, fm, filter, [bias,] params)`; see MmadParams for `init`.
 
@@ -85,6 +92,12 @@ def mmad_mx(
     scaled_product(core, where, core.machine.program.capacities, dst, fm, filter, params, bias)
 
 
+@cpp("""
+    template <typename T, typename U, const FixpipeConfig& config = CFG_ROW_MAJOR> void Fixpipe(Tensor<T> dst,
+        Local<U> src, const FixpipeParamsV220& params);
+    template <typename T, typename U, const FixpipeConfig& config = CFG_ROW_MAJOR, typename S = uint64_t> void
+        Fixpipe(Tensor<T> dst, Local<U> src, Local<S> cbuf_workspace, const FixpipeParamsV220& params);
+""")
 def fixpipe(
     dst: BaseTensor, src: BaseTensor, cbuf_workspace: Any = None, params: Any = None, config: Any = _ROW_MAJOR
 ) -> None:
@@ -110,21 +123,28 @@ def fixpipe(
     drain.fixpipe(core, where, dst, src, params, config.layout == CO2Layout.ROW_MAJOR, cbuf_workspace)
 
 
+@cpp("void SetFixpipePreQuantFlag(uint64_t config)")
 def set_fix_pipe_pre_quant_flag(config: int) -> None:
     """Set the 64-bit quantisation parameter for `data_copy` from L0C; its bits are those of `deq_scalar`."""
     drain.set_pre_quant(here()[0], as_index(config))
 
 
+@cpp("void SetHF32Mode({bool|HF32Mode} on)")
 def set_hf32_mode(hf32_mode: bool) -> None:
     """Make later float32 products round their inputs to HF32, which is faster."""
     product.set_hf32(here()[0], on=bool(hf32_mode))
 
 
+@cpp("void SetHF32TransMode({bool|HF32TransMode} mode)")
 def set_hf32_trans_mode(trans_mode: bool) -> None:
     """Round to HF32 towards zero if True; else to the nearest, ties to even."""
     product.set_hf32(here()[0], truncates=bool(trans_mode))
 
 
+@cpp("""
+    void SetMMLayoutTransform(bool mode);
+    void {SetMMRowMajor|SetMMColumnMajor}(bool mode = false);
+""")
 def set_mm_layout_transform(mm_layout_mode: bool) -> None:
     """Choose the order in which the cube produces fractals. No result depends on it, and timing ignores it."""
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from math import prod
 from typing import Any
 
+from npusim.api.declarations import cpp
 from npusim.api.dtypes import dtype_of
 from npusim.api.shapes import ShapeInfo
 from npusim.errors import InputError
@@ -33,6 +34,10 @@ def printf(desc: str, *params: Any) -> None:
         )
 
 
+@cpp("""
+    template <typename T> void DumpTensor(Tensor<T> tensor, uint32_t desc, uint32_t dump_size {|, const ShapeInfo&
+        shape_info});
+""")
 def dump_tensor(tensor: Operand, desc: int, dump_size: int, shape_info: ShapeInfo | None = None) -> None:
     """Print the first `dump_size` elements of a tensor in any buffer, under a line that bears the number `desc`."""
     if _enabled():
@@ -43,15 +48,21 @@ def dump_tensor(tensor: Operand, desc: int, dump_size: int, shape_info: ShapeInf
         )
 
 
+@cpp("""
+    template <typename T> void DumpAccChkPoint(Tensor<T> tensor, uint32_t index, uint32_t count_off, uint32_t
+        dump_size);
+""")
 def dump_acc_chk_point(tensor: Any, index: int, count_off: int, dump_size: int) -> None:
     """`dump_tensor` from element `count_off` on."""
     dump_tensor(tensor[count_off], index, dump_size)
 
 
+@cpp("void MetricsProfStart()")
 def metrics_prof_start() -> None:
     """Accepted; a run's figures always cover the whole kernel."""
 
 
+@cpp("void MetricsProfStop()")
 def metrics_prof_stop() -> None:
     """Accepted; a run's figures always cover the whole kernel."""
 

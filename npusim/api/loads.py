@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from enum import IntEnum
 from typing import Any
 
+from npusim.api.declarations import cpp
 from npusim.api.site import here
 from npusim.api.tensor import BaseTensor, GlobalTensor, LocalTensor
 from npusim.errors import InputError
@@ -76,6 +77,13 @@ class FmatrixMode(IntEnum):
     FMATRIX_RIGHT = 1
 
 
+@cpp("""
+    template <typename T> void LoadData(Local<T> dst, Tensor<T> src, const {LoadData2DParams|LoadData2DParamsV2}&
+        params);
+    template <typename T> void LoadData(Local<T> dst, Local<T> src, const LoadData3DParamsV2Pro& params);
+    template <typename T, typename U = Prim<T>> void LoadData(Local<T> dst, Local<T> src, const
+        {LoadData3DParamsV1|LoadData3DParamsV2}<U>& params);
+""")
 def load_data(dst: LocalTensor, src: BaseTensor, params: Any, *mx: Any) -> None:
     """Load fractals (2D, 2Dv2) or an img2col window (3Dv1, 3Dv2, 3Dv2Pro), as the type of `params` says.
 
@@ -105,18 +113,27 @@ def load_data_with_stride(dst: LocalTensor, src: LocalTensor, params: LoadData3D
     load_with_stride(*here(), dst, src, params)
 
 
+@cpp("""
+    template <typename T> void LoadDataWithTranspose(Local<T> dst, Local<T> src, const
+        {LoadData2dTransposeParams|LoadData2dTransposeParamsV2}& params);
+""")
 def load_data_with_transpose(dst: LocalTensor, src: LocalTensor, params: load.TransposeParams) -> None:
     """Load squares from L1, transposing each: 64 x 64 of 4 bits, 32 x 32 of 8 bits, else 16 x 16."""
     core, where = here()
     load.load_data_with_transpose(core, where, dst, src, params)
 
 
+@cpp("""
+    template <typename T, typename U = Prim<T>> void {InitConstValue|Fill}(Local<T> dst, const
+        InitConstValueParams<U>& params);
+""")
 def init_const_value(dst: LocalTensor, init_const_value_params: InitConstValueParams) -> None:
     """Fill blocks of L1, L0A or L0B with one value."""
     core, where = here()
     load.init_const_value(core, where, dst, init_const_value_params)
 
 
+@cpp("void SetFmatrix(uint16_t l1_h, uint16_t l1_w, const uint8_t pad_list[4], FmatrixMode fmatrix_mode)")
 def set_fmatrix(
     l1_h: int, l1_w: int, pad_list: Sequence[int], fmatrix_mode: FmatrixMode = FmatrixMode.FMATRIX_LEFT
 ) -> None:
@@ -125,12 +142,14 @@ def set_fmatrix(
     load.set_fmatrix(core, where, l1_h, l1_w, pad_list, fmatrix_mode)
 
 
+@cpp("template <typename T> void SetLoadDataPaddingValue(T pad_value)")
 def set_load_data_padding_value(pad_value: float) -> None:
     """Set the padding value of later 3Dv2Pro loads."""
     core, where = here()
     load.set_load_data_padding_value(core, where, pad_value)
 
 
+@cpp("void SetLoadDataRepeat(const LoadDataRepeatParam& param)")
 def set_load_data_repeat(param: LoadDataRepeatParam) -> None:
     """Make later 3Dv2 and 3Dv2Pro loads join several windows."""
     core, where = here()
@@ -142,12 +161,17 @@ def set_load_data_repeat_with_stride(param: LoadDataRepeatParamWithStride) -> No
     set_repeat_with_stride(*here(), param)
 
 
+@cpp("void SetLoadDataBoundary(uint32_t boundary)")
 def set_load_data_boundary(boundary: int) -> None:
     """Make later 3D loads wrap to L1 address 0 at `boundary`: bytes for 3Dv2, 32 B for 3Dv1; 0 is off."""
     core, where = here()
     load.set_load_data_boundary(core, where, boundary)
 
 
+@cpp("""
+    template <typename T, typename U> void SetAippFunctions(Global<T> src0, {|Global<T> src1,} AippInputFormat
+        format, const AippParams<U>& config);
+""")
 def set_aipp_functions(src0: GlobalTensor, *args: Any, **kwargs: Any) -> None:
     """`(src0, [src1,] input_format, config)`: name the uint8 image that `load_image_to_local` reads.
 
@@ -163,6 +187,7 @@ def set_aipp_functions(src0: GlobalTensor, *args: Any, **kwargs: Any) -> None:
     load.set_aipp_functions(core, where, src0, given.get("src1"), given["input_format"], given["config"])
 
 
+@cpp("template <typename T> void LoadImageToLocal(Local<T> dst, const LoadImageToLocalParams& params)")
 def load_image_to_local(dst: LocalTensor, load_data_params: LoadImageToLocalParams) -> None:
     """Crop, convert and pad the image of `set_aipp_functions` into L1."""
     core, where = here()

@@ -3,6 +3,7 @@
 from typing import Any
 
 from npusim.api.allocators import element_bytes
+from npusim.api.declarations import cpp
 from npusim.api.dtypes import DataType, dtype_of, element_of
 from npusim.api.numeric import integer
 from npusim.api.site import here
@@ -43,6 +44,7 @@ class TQueBind:
         buffer, name = buffer_at(core, self._position), f"the {self._position.name} queue"
         self._queue = Queue(core, name, buffer, forward_pipes(core, src, dst), integer(depth))
 
+    @cpp("template <typename dtype> AscendC::LocalTensor<dtype> AllocTensor()")
     def alloc_tensor(self, dtype: Any = None, tensor: LocalTensor | None = None) -> LocalTensor:
         """The next free buffer, as a new tensor of `dtype` or in place of the tensor given."""
         region = self._queue.alloc(here()[1])
@@ -50,6 +52,10 @@ class TQueBind:
             return _over(region, dtype, self._position)
         return self._deliver(region, dtype if tensor is None else tensor)
 
+    @cpp("""
+        template <{|AscendC::TPosition srcUserPos, AscendC::TPosition dstUserPos,} typename T> true
+            EnQue(Local<T> tensor);
+    """)
     def enque(
         self,
         tensor: LocalTensor,
@@ -65,6 +71,10 @@ class TQueBind:
             self._queue.enque(where, tensor.region, channel)
         return True
 
+    @cpp("""
+        template <{|AscendC::TPosition srcUserPos, AscendC::TPosition dstUserPos,} typename dtype>
+            AscendC::LocalTensor<dtype> DeQue();
+    """)
     def deque(
         self,
         dtype: Any = None,
@@ -79,22 +89,28 @@ class TQueBind:
         given = dtype if tensor is None else tensor
         return self._deliver(self._queue.deque(where, getattr(given, "region", None)), given)
 
+    @cpp("template <typename T> void FreeTensor(Local<T> tensor)")
     def free_tensor(self, tensor: LocalTensor) -> None:
         self._queue.free(here()[1], tensor.region)
 
+    @cpp("void FreeAllEvent()")
     def free_all_event(self) -> None:
         """Wait for the last use of every freed buffer, and give their event ids back."""
         self._queue.collect_back_flags(here()[1])
 
+    @cpp("int32_t GetTensorCountInQue()")
     def get_tensor_count_in_que(self) -> int:
         return len(self._queue.queued)
 
+    @cpp("bool HasTensorInQue()")
     def has_tensor_in_que(self) -> bool:
         return bool(self._queue.queued)
 
+    @cpp("bool HasIdleBuffer()")
     def has_idle_buffer(self) -> bool:
         return self._queue.has_idle_buffer()
 
+    @cpp("bool VacantInQue()")
     def vacant_in_que(self) -> bool:
         return len(self._queue.queued) < self._queue.depth
 
@@ -126,12 +142,14 @@ class TBuf(TQueBind):
         self._position = TPosition(pos)
         self._queue = Queue(core, f"the {self._position.name} TBuf", buffer_at(core, self._position), None, 1)
 
+    @cpp("template <typename dtype> LocalTensor<dtype> Get({|uint32_t len})")
     def get(self, dtype: DataType, len: int | None = None, shape: Any = None) -> LocalTensor:
         """The buffer, or its first `len` elements."""
         if not len:
             return _over(self._queue.first_region(here()[1]), dtype, self._position)
         return self.get_with_offset(len, 0, dtype)
 
+    @cpp("template <typename dtype> LocalTensor<dtype> GetWithOffset(uint32_t size, uint32_t buf_offset)")
     def get_with_offset(self, size: int, buf_offset: int, dtype: DataType) -> LocalTensor:
         """`size` elements from byte `buf_offset`."""
         core, where = here()
@@ -143,6 +161,10 @@ class TBuf(TQueBind):
 class _Allocator:
     _arena: Arena
 
+    @cpp("""
+        template <class Queue> true InitBuffer(const Queue& que, uint8_t num, uint32_t len);
+        template <TPosition at> true InitBuffer(const TBuf<at>& buf, uint32_t len);
+    """)
     def init_buffer(
         self,
         que: TQueBind | None = None,
@@ -159,10 +181,16 @@ class _Allocator:
             raise InputError("init_buffer takes (que, num, len) or (buf, len), with len in bytes")
         target._queue.place(where, self._arena, integer(num), integer(len))
 
+    @cpp("""
+        template <class Pool> true InitBufPool(const Pool& buf_pool, uint32_t len);
+        template <class Pool, class Other> true InitBufPool(const Pool& buf_pool, uint32_t len, const Other&
+            share_buf);
+    """)
     def init_buf_pool(self, buf_pool: "TBufPool", len: int = 0, share_buf: "TBufPool | None" = None) -> None:
         """Give a pool `len` bytes: new ones, or those at the start of `share_buf`."""
         buf_pool._arena.place(here()[1], self._arena, integer(len), share_buf._arena if share_buf else None)
 
+    @cpp("void Reset()")
     def reset(self) -> None:
         """Wait for the last use of every freed buffer, then take all the space back."""
         self._arena.reset(here()[1])
@@ -192,20 +220,26 @@ class TPipe(_Allocator):
     def init(self) -> None:
         self._open(*here())
 
-    def destroy(self) -> None:
+    def destroy(self, drains: bool = True) -> None:
         core, where = here()
-        pipe_of(core).close(where)
+        pipe_of(core).close(where, drains)
 
+    @cpp("template <HardEvent event> TEventID AllocEventID()")
     def alloc_event_id(self, event: HardEvent = HardEvent.V_S) -> int:
         """Take the lowest unused id, until `release_event_id`."""
         core, where = here()
         return core.flags.channel(pipes_of(event)).take(where).id
 
+    @cpp("""
+        template <HardEvent event> TEventID FetchEventID();
+        TEventID FetchEventID(HardEvent event);
+    """)
     def fetch_event_id(self, event: HardEvent = HardEvent.V_S) -> int:
         """The lowest unused id, without taking it."""
         core, where = here()
         return core.flags.channel(pipes_of(event)).lowest_unused(where).id
 
+    @cpp("template <HardEvent event> void ReleaseEventID(TEventID id)")
     def release_event_id(self, id: int, event: HardEvent = HardEvent.V_S) -> None:
         core, where = here()
         release_event(core, where, pipes_of(event), integer(id))

@@ -2,6 +2,7 @@
 
 from enum import IntEnum
 
+from npusim.api.declarations import cpp
 from npusim.api.site import here
 from npusim.api.tensor import GlobalAddress, GlobalTensor
 from npusim.chip import Buffer
@@ -35,6 +36,10 @@ class MemDsbT(IntEnum):
     SEQ = 3
 
 
+@cpp("""
+    template <typename T, CacheLine entireType, DcciDst dcciDst = DcciDst::CACHELINE_OUT> void
+        DataCacheCleanAndInvalid(Tensor<T> dst);
+""")
 def data_cache_clean_and_invalid(
     entire_type: CacheLine, dst: GlobalTensor | DcciDst, dcci_dst: DcciDst | GlobalTensor | None = None
 ) -> None:
@@ -59,23 +64,27 @@ def write_gm_by_pass_dcache(addr: GlobalAddress, value: int) -> None:
     scalar.set_value(*here(), addr, 0, value, cached=False)
 
 
+@cpp("template <typename T> void DataCachePreload(Global<uint64_t> src, T cache_offset)")
 def data_cache_preload(src: GlobalTensor, cache_offset: int) -> None:
     """A hint; it takes an issue slot and saves no simulated time."""
     core, where = here()
     scalar.scalar_instruction(core, where, "data_cache_preload")
 
 
+@cpp("void ICachePreLoad(int64_t pre_fetch_len)")
 def icache_preload(pre_fetch_len: int) -> None:
     """A hint; it takes an issue slot and saves no simulated time."""
     core, where = here()
     scalar.scalar_instruction(core, where, "icache_preload")
 
 
+@cpp("int64_t GetICachePreloadStatus()")
 def get_icache_preload_status() -> int:
     """Always 0, idle: instruction fetch is not simulated."""
     return 0
 
 
+@cpp("template <MemDsbT arg0> void DataSyncBarrier()")
 def data_sync_barrier(arg0: MemDsbT) -> None:
     """Finish all earlier memory accesses, whichever memory is named, before anything later is issued."""
     core, where = here()

@@ -3,6 +3,7 @@
 from enum import IntEnum
 from operator import index
 
+from npusim.api.declarations import cpp
 from npusim.api.site import here
 from npusim.chip import Pipe
 from npusim.errors import InputError
@@ -93,6 +94,7 @@ def pipe_named(pipe: PipeID) -> Pipe | None:
     return _PIPES[pipe]
 
 
+@cpp("template <HardEvent event> void SetFlag(int32_t event_id)")
 def set_flag(event: HardEvent, event_id: int = 0) -> None:
     """Raise the flag once the event's source pipe has done its work so far."""
     core, where = here()
@@ -100,6 +102,7 @@ def set_flag(event: HardEvent, event_id: int = 0) -> None:
         core.flags.set(where, _PIPE_PAIRS.get(event) or pipes_of(event), event_id)
 
 
+@cpp("template <HardEvent event> void WaitFlag(int32_t event_id)")
 def wait_flag(event: HardEvent, event_id: int = 0) -> None:
     """Block the event's destination pipe until the flag is up, then lower it."""
     core, where = here()
@@ -107,6 +110,7 @@ def wait_flag(event: HardEvent, event_id: int = 0) -> None:
         core.flags.wait(where, _PIPE_PAIRS.get(event) or pipes_of(event), event_id)
 
 
+@cpp("template <pipe_t pipe> void PipeBarrier()")
 def pipe_barrier(pipe: PipeID) -> None:
     """Finish a pipe's earlier work before its later work starts; PIPE_ALL drains every pipe."""
     core, where = here()

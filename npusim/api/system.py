@@ -2,6 +2,7 @@
 
 from typing import NamedTuple, NoReturn
 
+from npusim.api.declarations import cpp
 from npusim.api.site import here
 from npusim.api.tensor import GlobalAddress
 from npusim.chip import Buffer, CoreKind
@@ -65,6 +66,7 @@ def get_data_block_size_in_bytes() -> int:
     return BLOCK_BYTES
 
 
+@cpp("void GetArchVersion(uint32_t& version)")
 def get_arch_version(core_version: int = 0) -> int:
     """The architecture's number, such as 2201. It is returned, since Python cannot write to an argument."""
     return current_core().target.arch

@@ -8,13 +8,13 @@ from typing import Annotated
 import typer
 
 from npusim.chip import Chip, load_chip
+from npusim.cli.programs import is_program, is_source, run_program, split_sources
 from npusim.cli.progress import LaunchBar, launch_progress
 from npusim.cli.scripts import (
     KERNEL_ERRORS,
     SCRIPT_FAILED,
     ChipName,
     Console,
-    Script,
     WarmL2,
     check_outputs,
     check_script,
@@ -33,9 +33,19 @@ app = typer.Typer()
 
 @app.command()
 def run(
-    script: Script,
+    script: Annotated[
+        Path, typer.Argument(help="A C++ source, a program built against npusim, or a Python script.")
+    ],
     arguments: Annotated[
-        list[str] | None, typer.Argument(help="The script's own arguments, after --.")
+        list[str] | None,
+        typer.Argument(help="More C++ sources; then, after --, the program's own arguments."),
+    ] = None,
+    include: Annotated[
+        list[Path] | None,
+        typer.Option("-I", "--include", help="Look for C++ headers here too.", metavar="DIR"),
+    ] = None,
+    define: Annotated[
+        list[str] | None, typer.Option("-D", "--define", help="Define a C++ macro.", metavar="NAME=VALUE")
     ] = None,
     chip: ChipName = None,
     explain: Annotated[bool, typer.Option("--explain", help="Say why each launch takes that long.")] = False,
@@ -62,8 +72,11 @@ def run(
         int, typer.Option(help="Stop a core after this many instructions.")
     ] = Options.instruction_limit,
 ) -> None:
-    """Run a script, with `import asc` giving the simulator, and report each kernel that it launches."""
+    """Run a C++ program or a Python script on the simulator, and report each kernel that it launches."""
     check_script(script)
+    sources, arguments = split_sources(script, arguments or [])
+    if (include or define) and not is_source(script):
+        raise InputError(f"-I and -D are for C++ sources, and {script} is not one")
     if trace_cores is not None and trace is None:
         raise InputError("--trace-cores limits the file of --trace; give that too")
     if explain and quiet:
@@ -79,14 +92,17 @@ def run(
             instruction_limit=instruction_limit,
             progress=progress.callback,
         )
-        check_outputs([json, trace, html], inputs=[script, chip], folder=csv)
+        check_outputs([json, trace, html], inputs=[*sources, chip], folder=csv)
         reports = Reports(json=json, trace=trace, html=html, csv=csv, trace_cores=cores)
         watcher = _Watcher(reports, progress, forced_chip, explain, quiet)
         with (
             reports,
             hosting_process(forced_chip=forced_chip, options=options, observer=watcher, launches_raise=False),
         ):
-            finished = run_script(script, arguments or ())
+            if is_program(script):
+                finished = run_program(sources, arguments, include or (), define or ())
+            else:
+                finished = run_script(script, arguments)
 
     console, tally = watcher.console, watcher.tally
     if tally.launches > 1 and not quiet:

@@ -6,7 +6,9 @@ from pkgutil import walk_packages
 from npusim.program.findings import RULES, Rule
 
 # A rule stands beside the code that checks it, so it is known only once that code is loaded.
-_CHECKING_PACKAGES = tuple(f"npusim.{name}" for name in ("api", "asc", "hazards", "isa", "runtime", "timing"))
+_CHECKING_PACKAGES = tuple(
+    f"npusim.{name}" for name in ("api", "asc", "ascendc", "hazards", "isa", "runtime", "timing")
+)
 
 
 def all_rules() -> dict[str, Rule]:

@@ -16,6 +16,7 @@ def addressed_views(core: Core) -> dict[int, Operand]:
 
 def tensor_at(core: Core, address: int, call: str) -> Operand:
     """A view at `address` of the tensor whose `get_phy_addr` gave that address, or the nearest below it."""
+    address &= 0xFFFFFFFF  # in C++ the upper half makes it a pointer
     addressed = core.part(addressed_views)
     tensor = addressed.get(address)
     if tensor is None:

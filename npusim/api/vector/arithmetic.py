@@ -10,9 +10,10 @@ from typing import Any
 
 from msgspec.structs import astuple
 
+from npusim.api.declarations import cpp
 from npusim.api.site import here
 from npusim.api.vector.forms import named, no_form, vector_and_scalar
-from npusim.errors import InputError
+from npusim.errors import InputError, Unsupported
 from npusim.isa.vector import copy as copying
 from npusim.isa.vector.dequantise import deq_scale
 from npusim.isa.vector.elementwise import counted, masked
@@ -41,6 +42,12 @@ from npusim.tensors import DataType
 Call = Callable[..., None]
 
 _INT32, _FLOAT16 = DataType.INT32, DataType.FP16
+_CPP_NAMES = {
+    "bitwise_and": "And",
+    "bitwise_or": "Or",
+    "bitwise_not": "Not",
+    "fused_mul_add_relu": "{FusedMulAddRelu|MulAddRelu}",
+}
 _DENSE = UnaryRepeatParams()
 _NO_REPEATS = (NoneType, bool)  # a count form may have is_set_mask in the place of repeat_times
 
@@ -60,6 +67,22 @@ def _mask_form(
     masked(
         core, where, operation, choose(core, mask, repeats, is_set_mask), astuple(params), scalar, *operands
     )
+
+
+def _declared(call: Call, operation: Operation, sources: str, strides: str) -> Call:
+    """`sources` has U for their element type. Where dst's may differ, that is a second template parameter."""
+    converts = operation.into is not None
+    types, sources = (
+        ("typename T, typename U", sources) if converts else ("typename T", sources.replace("<U>", "<T>"))
+    )
+    name = _CPP_NAMES.get(operation.name) or operation.name.title().replace("_", "")
+    count_head = f"{types}, bool isSetMask = true" if "scalar" in sources and not converts else types
+    rounds = ", bool round_en = false" * (operation.name == "shift_right")
+    return cpp(f"""
+        template <{count_head}> void {name}(Local<T> dst, {sources}, int32_t count);
+        template <{types}, bool isSetMask = true> void {name}(Local<T> dst, {sources}, Mask mask,
+            uint8_t repeat_times, const {strides}RepeatParams& repeat_params{rounds});
+    """)(call)
 
 
 def _binary(operation: Operation) -> Call:
@@ -84,7 +107,8 @@ def _binary(operation: Operation) -> Call:
             form = (count if mask is None else mask, repeat_times, repeat_params, is_set_mask)
             _mask_form(core, where, operation, form, scale, dst, src0, src1)
 
-    return named(call, operation.name, f"Elementwise `{operation.name}` of two tensors.")
+    named(call, operation.name, f"Elementwise `{operation.name}` of two tensors.")
+    return _declared(call, operation, "Local<U> src0, Local<U> src1", "Binary")
 
 
 def _unary(operation: Operation) -> Call:
@@ -105,7 +129,8 @@ def _unary(operation: Operation) -> Call:
             form = (count if mask is None else mask, repeat_times, repeat_params, is_set_mask)
             _mask_form(core, where, operation, form, None, dst, src)
 
-    return named(call, operation.name, f"Elementwise `{operation.name}` of a tensor.")
+    named(call, operation.name, f"Elementwise `{operation.name}` of a tensor.")
+    return _declared(call, operation, "Local<U> src", "Unary")
 
 
 def _with_scalar(plain: Operation) -> Call:
@@ -120,8 +145,11 @@ def _with_scalar(plain: Operation) -> Call:
         *,
         mask: MaskArgument | None = None,
         scalar_tensor_index: int = 1,
+        round_en: bool = False,
     ) -> None:
         core, where = here()
+        if round_en:
+            raise Unsupported(f"{plain.name} with round_en")
         operation = plain
         if not isinstance(scalar, Operand):
             key = scalar or scalar_key(scalar)
@@ -142,7 +170,7 @@ def _with_scalar(plain: Operation) -> Call:
             _mask_form(core, where, operation, form, key, dst, src)
 
     summary = f"Elementwise `{plain.name}` with a scalar, which is first converted to the source's dtype."
-    return named(call, plain.name, summary)
+    return _declared(named(call, plain.name, summary), plain, "Local<U> src, Prim<U> scalar", "Unary")
 
 
 def _retyped(distances: Operand, src: Operand) -> Operand:
@@ -159,6 +187,11 @@ def truncate(dst: Operand, src: Operand, count: int, round_mode: RoundMode) -> N
     counted(*here(), TRUNCATES[round_mode], count, None, dst, src)
 
 
+@cpp("""
+    template <typename T, typename U> void Cast(Local<T> dst, Local<U> src, RoundMode round_mode, uint32_t count);
+    template <typename T, typename U, bool isSetMask = true> void Cast(Local<T> dst, Local<U> src, RoundMode
+        round_mode, Mask mask, uint8_t repeat_times, const UnaryRepeatParams& repeat_params);
+""")
 def cast(
     dst: Operand,
     src: Operand,
@@ -184,6 +217,11 @@ def cast(
         _mask_form(core, where, operation, form, scale, dst, src)
 
 
+@cpp("""
+    template <typename T> void Duplicate(Local<T> dst, Prim<T> scalar, int32_t count);
+    template <typename T, bool isSetMask = true> void Duplicate(Local<T> dst, Prim<T> scalar, Mask mask, uint8_t
+        repeat_times, uint16_t dst_block_stride, uint8_t dst_repeat_stride);
+""")
 def duplicate(
     dst: Operand,
     scalar: float | Operand,
@@ -210,6 +248,10 @@ def duplicate(
         masked(core, where, DUPLICATE, choice, (dst_block_stride, dst_repeat_stride), key, dst)
 
 
+@cpp("""
+    template <typename T, bool isSetMask = true> void Copy(Local<T> dst, Local<T> src, Mask mask, uint8_t
+        repeat_time, const CopyRepeatParams& repeat_params);
+""")
 def copy(
     dst: Operand,
     src: Operand,

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from npusim.api.declarations import cpp
 from npusim.api.site import here
 from npusim.api.vector.arithmetic import cast
 from npusim.api.vector.forms import bind, lanes_and_strides
@@ -13,6 +14,10 @@ from npusim.tensors import DataType
 __all__ = ["cast_deq", "set_deq_scale"]
 
 
+@cpp("""
+    void SetDeqScale({half scale|float scale, int16_t offset, bool sign_mode});
+    template <typename T> void SetDeqScale(Local<T> vdeq, const VdeqInfo& vdeq_info);
+""")
 def set_deq_scale(*args: Any, **keywords: Any) -> None:
     """Takes (scale) for int32 to float16; for `cast_deq`, (scale, offset, sign_mode) or (vdeq, vdeq_info)."""
     core, where = here()
@@ -25,6 +30,13 @@ def set_deq_scale(*args: Any, **keywords: Any) -> None:
         dequantise.set_scale(core, given["scale"])
 
 
+@cpp("""
+    template <typename T, typename U, bool isVecDeq = true, bool halfBlock = true> void
+        {CastDeq|CastDequant}(Local<T> dst, Local<U> src, uint32_t count);
+    template <typename T, typename U, bool isSetMask = true, bool isVecDeq = true, bool halfBlock = true> void
+        {CastDeq|CastDequant}(Local<T> dst, Local<U> src, Mask mask, uint8_t repeat_times, const UnaryRepeatParams&
+        repeat_params);
+""")
 def cast_deq(dst: Operand, src: Operand, *args: Any, **keywords: Any) -> None:
     """Scale int32 to float16, or int16 to eight bits; the latter fill one half of each block of dst.
 

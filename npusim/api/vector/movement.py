@@ -3,6 +3,8 @@
 from operator import index
 from typing import Any
 
+from npusim.api.declarations import cpp
+from npusim.api.dtypes import DataType
 from npusim.api.site import here
 from npusim.api.vector.addresses import as_one, tensor_at
 from npusim.api.vector.forms import bind, no_form
@@ -20,6 +22,7 @@ from npusim.isa.vector.params import (
     TransposeParamsExt,
 )
 from npusim.program.operands import Operand
+from npusim.program.plan import port
 from npusim.runtime.core import Core
 from npusim.runtime.memory.peek_poke import read_bytes
 from npusim.runtime.memory.scalar import await_result
@@ -37,12 +40,20 @@ __all__ = [
 ]
 
 
+@cpp("""
+    template <typename T> void Brcb(Local<T> dst, Local<T> src0, uint8_t repeat_times, const BrcbRepeatParams&
+        repeat_params);
+""")
 def brcb(dst: Operand, src0: Operand, repeat_times: int, repeat_params: BrcbRepeatParams) -> None:
     """Fill a block with each element of src0, eight to a repeat."""
     core, where = here()
     rearrange.brcb(core, where, dst, src0, repeat_times, repeat_params)
 
 
+@cpp("""
+    template <typename T> void Transpose(Local<T> dst, Local<T> src {|, Local<uint8_t> shared_tmp_buffer, const
+        TransposeParamsExt& params});
+""")
 def transpose(
     dst: Operand,
     src: Operand,
@@ -59,7 +70,13 @@ def transpose(
         raise no_form("transpose", "dst, src", "dst, src, shared_tmp_buffer, params")
 
 
-def trans_data_to_5hd(*args: Any, **keywords: Any) -> None:
+@cpp("""
+    template <typename T> void TransDataTo5HD(const LocalTensor<T> dst[16], const LocalTensor<T> src[16], const
+        TransDataTo5HDParams& params);
+    template <typename dtype> void TransDataTo5HD({const uint64_t dst[16], const uint64_t src[16]|Local<uint64_t>
+        dst, Local<uint64_t> src}, const TransDataTo5HDParams& params);
+""")
+def trans_data_to_5hd(*args: Any, dtype: DataType | None = None, **keywords: Any) -> None:
     """Transpose between two sets of 16 blocks: lists of tensors, lists of addresses, or tensors of addresses."""
     core, where = here()
     forms = ("dst_or_list, src_or_list, params", "dst_list, src_list, params", "dst, src, params")
@@ -70,6 +87,10 @@ def trans_data_to_5hd(*args: Any, **keywords: Any) -> None:
     if len(tables) == 1:
         raise no_form("trans_data_to_5hd", "list, list, params", "tensor, tensor, params")
     dst, src = (as_one(_blocks(core, side), where) for side in sides)
+    if dtype is not None:  # addresses have no type in C++
+        dst, src = (
+            (Operand(port(it.port.buffer, dtype.element), it.address, it.region), at) for it, at in (dst, src)
+        )
     rearrange.transpose_blocks(core, where, *dst, *src, params, *tables)
 
 
@@ -85,6 +106,10 @@ def _blocks(core: Core, side: Any) -> list[Operand]:
     ]
 
 
+@cpp("""
+    template <typename T> void Gather(Local<T> dst, Local<T> src, Local<uint32_t> src_offset, uint32_t src_base,
+        {uint32_t count|Mask mask, uint8_t repeat_times, uint16_t dst_rep_stride});
+""")
 def gather(
     dst: Operand, src: Operand, src_offset: Operand, src_base: int, *args: Any, **keywords: Any
 ) -> None:
@@ -97,6 +122,10 @@ def gather(
     by_element(core, where, peeker(core), False, dst, src, src_offset, src_base, *lanes)
 
 
+@cpp("""
+    template <typename T> void Scatter(Local<T> dst, Local<T> src, Local<uint32_t> dst_offset, uint32_t dst_base,
+        {uint32_t count|Mask mask, uint8_t repeat_times, uint8_t src_rep_stride});
+""")
 def scatter(
     dst: Operand, src: Operand, dst_offset: Operand, dst_base: int, *args: Any, **keywords: Any
 ) -> None:
@@ -119,6 +148,10 @@ def _lanes(
     return choose(core, given["mask"], given["repeat_times"]), given[stride]
 
 
+@cpp("""
+    template <typename T> void Gatherb(Local<T> dst, Local<T> src0, Local<uint32_t> offset, uint8_t repeat_times,
+        const GatherRepeatParams& repeat_params);
+""")
 def gatherb(
     dst: Operand, src0: Operand, offset: Operand, repeat_times: int, repeat_params: GatherRepeatParams
 ) -> None:
@@ -127,6 +160,14 @@ def gatherb(
     by_block(core, where, peeker(core), dst, src0, offset, repeat_times, repeat_params)
 
 
+@cpp("""
+    template <typename T, typename U, GatherMaskMode gatherMaskMode = GatherMaskMode::VERSION_V2> void
+        GatherMask(Local<T> dst, Local<T> src0, Local<U> src1_pattern, bool reduce_mode, uint32_t mask, const
+        GatherMaskParams& params, uint64_t& kept);
+    template <typename T, GatherMaskMode gatherMaskMode = GatherMaskMode::VERSION_V2> void GatherMask(Local<T> dst,
+        Local<T> src0, uint8_t src1_pattern, bool reduce_mode, uint32_t mask, const GatherMaskParams& params,
+        uint64_t& kept);
+""")
 def gather_mask(
     dst: Operand,
     src0: Operand,
@@ -149,6 +190,7 @@ def gather_mask(
     return count
 
 
+@cpp("int64_t GetGatherMaskRemainCount()")
 def get_gather_mask_remain_count() -> Any:
     """How many elements the last `gather_mask` kept."""
     core, where = here()
@@ -156,6 +198,11 @@ def get_gather_mask_remain_count() -> Any:
     return core.registers.get("gathered", 0)
 
 
+@cpp("""
+    template <typename T> void BilinearInterpolation(Local<T> dst, Local<T> src0, Local<uint32_t> src0_offset,
+        Local<T> src1, Mask mask, uint8_t h_repeat, bool repeat_mode, uint16_t dst_blk_stride, uint16_t v_r_offset,
+        uint8_t v_repeat, Local<uint8_t> shared_tmp_buffer);
+""")
 def bilinear_interpolation(
     dst: Operand,
     src0: Operand,

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from npusim.api.declarations import cpp
 from npusim.api.site import here
 from npusim.api.vector.forms import bind, named
 from npusim.chip import Pipe
@@ -27,6 +28,10 @@ __all__ = [
 ]
 
 
+_HEAD = "template <typename T, bool isSetMask = true> void"
+_STRIDES = "int32_t dst_rep_stride, int32_t src_blk_stride, int32_t src_rep_stride"
+
+
 def _block_reduce(kind: Kind) -> Callable[..., None]:
     def call(
         dst: Operand,
@@ -42,9 +47,10 @@ def _block_reduce(kind: Kind) -> Callable[..., None]:
         strides = (dst_rep_stride, src_blk_stride, src_rep_stride)
         reduce_groups(core, where, "block", kind, dst, src, choose(core, mask, repeat, is_set_mask), strides)
 
-    return named(
-        call, f"block_reduce_{kind}", f"The {kind} of each block; dst_rep_stride counts sets of 8 results."
-    )
+    named(call, f"block_reduce_{kind}", f"The {kind} of each block; dst_rep_stride counts sets of 8 results.")
+    return cpp(
+        f"{_HEAD} BlockReduce{kind.title()}(Local<T> dst, Local<T> src, int32_t repeat, Mask mask, {_STRIDES})"
+    )(call)
 
 
 def _whole_extreme(kind: Kind) -> Callable[..., None]:
@@ -66,9 +72,11 @@ def _whole_extreme(kind: Kind) -> Callable[..., None]:
             core, where, "whole", kind, dst, src, choice, strides, order or ReduceOrder.ORDER_VALUE_INDEX
         )
 
-    return named(
-        call, f"whole_reduce_{kind}", f"The {kind} of each repeat and its lane, laid out as `order` says."
-    )
+    named(call, f"whole_reduce_{kind}", f"The {kind} of each repeat and its lane, laid out as `order` says.")
+    return cpp(f"""
+        {_HEAD} WholeReduce{kind.title()}(Local<T> dst, Local<T> src, Mask mask, int32_t repeat_time, {_STRIDES},
+            ReduceOrder order = ReduceOrder::ORDER_VALUE_INDEX);
+    """)(call)
 
 
 def _reduce(kind: Kind) -> Callable[..., None]:
@@ -90,7 +98,13 @@ def _reduce(kind: Kind) -> Callable[..., None]:
                 core, where, kind, dst, src, shared_tmp_buffer, choice, given["src_rep_stride"], with_index
             )
 
-    return named(call, f"reduce_{kind}", f"The {kind} of a tensor. Then come ({forms[0]}) or ({forms[1]}).")
+    named(call, f"reduce_{kind}", f"The {kind} of a tensor. Then come ({forms[0]}) or ({forms[1]}).")
+    indexes = option and ", bool cal_index = false"
+    return cpp(f"""
+        template <typename T, bool = true> void Reduce{kind.title()}(Local<T> dst, Local<T> src,
+            Local<T> shared_tmp_buffer,
+            {{int32_t count|Mask mask, int32_t repeat_time, int32_t src_rep_stride}}{indexes});
+    """)(call)
 
 
 block_reduce_sum, block_reduce_max, block_reduce_min = (
@@ -102,6 +116,10 @@ whole_reduce_max, whole_reduce_min = _whole_extreme("max"), _whole_extreme("min"
 reduce_sum, reduce_max, reduce_min = _reduce("sum"), _reduce("max"), _reduce("min")
 
 
+@cpp("""
+    template <typename T, bool isSetMask = true> void WholeReduceSum(Local<T> dst, Local<T> src, Mask mask, int32_t
+        repeat_time, int32_t dst_rep_stride, int32_t src_blk_stride, int32_t src_rep_stride);
+""")
 def whole_reduce_sum(
     dst: Operand,
     src: Operand,
@@ -120,6 +138,11 @@ def whole_reduce_sum(
     )
 
 
+@cpp("""
+    template <typename T, bool isSetMask = true> void RepeatReduceSum(Local<T> dst, Local<T> src, int32_t
+        repeat_time, int32_t mask, int32_t dst_blk_stride, int32_t src_blk_stride, int32_t dst_rep_stride, int32_t
+        src_rep_stride);
+""")
 def repeat_reduce_sum(
     dst: Operand,
     src: Operand,
@@ -139,6 +162,10 @@ def repeat_reduce_sum(
     )
 
 
+@cpp("""
+    template <typename T, bool isSetMask = true> void PairReduceSum(Local<T> dst, Local<T> src, int32_t repeat_time,
+        Mask mask, int32_t dst_rep_stride, int32_t src_blk_stride, int32_t src_rep_stride);
+""")
 def pair_reduce_sum(
     dst: Operand,
     src: Operand,

@@ -4,6 +4,7 @@ from typing import Any
 
 from msgspec.structs import astuple
 
+from npusim.api.declarations import cpp
 from npusim.api.site import here
 from npusim.api.vector.addresses import tensor_at
 from npusim.api.vector.forms import bind, lanes_and_strides, vector_and_scalar
@@ -19,6 +20,14 @@ _MASK_FORM = "mask, repeat_times, repeat_params, is_set_mask?"
 _MIRRORED = {CMPMODE.LT: CMPMODE.GT, CMPMODE.GT: CMPMODE.LT, CMPMODE.LE: CMPMODE.GE, CMPMODE.GE: CMPMODE.LE}
 
 
+@cpp("""
+    template <typename T, typename U> void Compare(Local<U> dst, Local<T> src0, Local<T> src1, CMPMODE cmp_mode,
+        uint32_t count);
+    template <typename T, typename U, bool isSetMask = true> void Compare(Local<U> dst, Local<T> src0, Local<T>
+        src1, CMPMODE cmp_mode, Mask mask, uint8_t repeat_times, const BinaryRepeatParams& repeat_params);
+    template <typename T, bool isSetMask = true> void Compare(Local<T> src0, Local<T> src1, CMPMODE cmp_mode, Mask
+        mask, const BinaryRepeatParams& repeat_params);
+""")
 def compare(*args: Any, **keywords: Any) -> None:
     """One bit per lane. Takes (dst, src0, src1, cmp_mode) and then the count or the mask form.
 
@@ -35,6 +44,13 @@ def compare(*args: Any, **keywords: Any) -> None:
     comparing.compare(core, where, mode, *lanes, None, given.get("dst"), given["src0"], given["src1"])
 
 
+@cpp("""
+    template <typename T, typename U> void {CompareScalar|Compares}(Local<U> dst, Local<T> src0, Prim<T>
+        src1_scalar, CMPMODE cmp_mode, uint32_t count);
+    template <typename T, typename U, bool isSetMask = true> void {CompareScalar|Compares}(Local<U> dst, Local<T>
+        src0, Prim<T> src1_scalar, CMPMODE cmp_mode, Mask mask, uint8_t repeat_times, const UnaryRepeatParams&
+        repeat_params);
+""")
 def compare_scalar(
     dst: Operand,
     src0: Any,
@@ -56,18 +72,31 @@ def compare_scalar(
     )
 
 
+@cpp("template <typename T> void GetCmpMask(Local<T> dst)")
 def get_cmp_mask(dst: Operand) -> None:
     """Store the 16 bytes of the compare register."""
     core, where = here()
     comparing.get_cmp_mask(core, where, dst)
 
 
+@cpp("template <typename T> void SetCmpMask(Local<T> src)")
 def set_cmp_mask(src: Operand) -> None:
     """Load the compare register from 16 bytes."""
     core, where = here()
     comparing.set_cmp_mask(core, where, src)
 
 
+@cpp("""
+    template <typename T, typename U> void Select(Local<T> dst, Local<U> sel_mask, Local<T> src0, {Local<T>|Prim<T>}
+        src1, SELMODE sel_mode, uint32_t count);
+    template <typename T, typename U, bool isSetMask = true> void Select(Local<T> dst, Local<U> sel_mask, Local<T>
+        src0, {Local<T>|Prim<T>} src1, SELMODE sel_mode, Mask mask, uint8_t repeat_times, const BinaryRepeatParams&
+        repeat_params);
+    template <typename T, typename U> void Select(Local<T> dst, Local<U> sel_mask, Local<T> src0, uint8_t
+        repeat_times, const BinaryRepeatParams& repeat_params);
+    template <typename T, SELMODE selMode> void Select(Local<T> dst, Local<T> src0, Local<T> src1, uint8_t
+        repeat_times, const BinaryRepeatParams& repeat_params);
+""")
 def select(dst: Operand, *args: Any, scalar_tensor_index: int | None = None, **keywords: Any) -> None:
     """src0 where a bit is 1, else src1. Takes (sel_mask, src0, src1, sel_mode), then the count or the mask form.
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from npusim.api.declarations import cpp
 from npusim.api.site import here
 from npusim.api.vector.forms import bind
 from npusim.api.vector.results import UnknownCount, peeker, unblock
@@ -43,12 +44,19 @@ def require_pairs(core: Core, call: str) -> None:
         raise Unsupported(f"asc.{call} on architecture {core.target.arch}")
 
 
+@cpp("""
+    template <typename T> void Sort32(Local<T> dst, Local<T> src0, Local<uint32_t> src1, int32_t repeat_time);
+""")
 def sort32(dst: Operand, src0: Operand, src1: Operand, repeat_time: int) -> None:
     """Sort each 32 scores of src0, with their indices from src1, into 8-byte (score, index) pairs."""
     core, where = here()
     sorting.sort_pairs(core, where, "sort32", dst, src0, src1, repeat_time)
 
 
+@cpp("""
+    template <typename T, bool isFullSort> void Sort(Local<T> dst, Local<T> concat, Local<uint32_t> index, Local<T>
+        tmp, int32_t repeat_time);
+""")
 def sort(
     dst: Operand, concat: Operand, index: Operand, tmp: Operand, repeat_time: int, is_full_sort: bool = False
 ) -> None:
@@ -58,6 +66,10 @@ def sort(
     sorting.sort_pairs(core, where, "sort", dst, concat, index, repeat_time, tmp if is_full_sort else None)
 
 
+@cpp("""
+    template <typename T> void MrgSort(Local<T> dst, const MrgSortSrcList<T>& sort_list, const MrgSort4Info&
+        params);
+""")
 def mrg_sort(dst: Operand, sort_list: MrgSortSrcList, *args: Any, **keywords: Any) -> None:
     """Merge sorted queues of pairs.
 
@@ -77,6 +89,9 @@ def mrg_sort(dst: Operand, sort_list: MrgSortSrcList, *args: Any, **keywords: An
             given["sorted_num"][number] = count
 
 
+@cpp("""
+    template <typename T> void MrgSort4(Local<T> dst, const MrgSortSrcList<T>& src, const MrgSort4Info& params);
+""")
 def mrg_sort4(dst: Operand, src: MrgSortSrcList, params: MrgSort4Info) -> None:
     """Merge sorted queues of proposals."""
     core, where = here()
@@ -93,6 +108,7 @@ def _merge(
     core.registers["merged"] = (UnknownCount("mrg_sort"),) * 4 if taken is None else tuple(taken)
 
 
+@cpp("void GetMrgSortResult(uint16_t& first, uint16_t& second, uint16_t& third, uint16_t& fourth)")
 def get_mrg_sort_result() -> tuple[Any, ...]:
     """How many records the last merge took from each of its four queues."""
     core, where = here()
@@ -100,18 +116,26 @@ def get_mrg_sort_result() -> tuple[Any, ...]:
     return tuple(core.registers.get("merged", (0, 0, 0, 0)))
 
 
+@cpp("""
+    template <typename T> void ProposalConcat(Local<T> dst, Local<T> src, int32_t repeat_time, int32_t mode_number);
+""")
 def proposal_concat(dst: Operand, src: Operand, repeat_time: int, mode_number: int) -> None:
     """Write 16 elements a repeat into field `mode_number` of 16 proposals."""
     core, where = here()
     sorting.move_field(core, where, "proposal_concat", dst, src, repeat_time, mode_number)
 
 
+@cpp("""
+    template <typename T> void ProposalExtract(Local<T> dst, Local<T> src, int32_t repeat_time, int32_t
+        mode_number);
+""")
 def proposal_extract(dst: Operand, src: Operand, repeat_time: int, mode_number: int) -> None:
     """Read field `mode_number` of 16 proposals a repeat."""
     core, where = here()
     sorting.move_field(core, where, "proposal_extract", dst, src, repeat_time, mode_number)
 
 
+@cpp("template <typename T> void RpSort16(Local<T> dst, Local<T> src, int32_t repeat_time)")
 def rp_sort16(dst: Operand, src: Operand, repeat_time: int) -> None:
     """Sort each 16 proposals by score."""
     core, where = here()

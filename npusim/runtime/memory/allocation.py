@@ -106,11 +106,12 @@ class PipeArena(Arena):
             channel = core.flags.channel((Pipe.M, Pipe.MTE1))
             self._preset = [channel.post(where) for _ in range(_PRESET_CUBE_FLAGS)]
 
-    def close(self, where: Location) -> None:
+    def close(self, where: Location, drains: bool = True) -> None:
         self.reset(where)
         while self._preset:
             self._preset.pop(0).collect(where)
-        self.core.barrier(where, None)
+        if drains:
+            self.core.barrier(where, None)
         self.opened = None
 
     def reserve(self, where: Location, buffer: Buffer, nbytes: int) -> int:

@@ -80,7 +80,7 @@ class GlobalMemory:
     """The allocations of one run. Number k has the addresses from (k + 1) << GM_SHIFT."""
 
     def __init__(self, chip: Chip) -> None:
-        self._chip = chip
+        self.chip = chip
         self._placed: dict[int, tuple[object, Operand]] = {}
         self._copy_backs: list[Callable[[], None]] = []
         self.arguments: list[Argument] = []
@@ -104,10 +104,10 @@ class GlobalMemory:
 
     def require_room(self, name: str, nbytes: int) -> None:
         total = nbytes + sum(argument.nbytes for argument in self.arguments)
-        if total > self._chip.gm_bytes:
+        if total > self.chip.gm_bytes:
             raise InputError(
                 f"with {name}, the tensors take {total:,} B, "
-                f"but {self._chip.name} has {self._chip.gm_bytes:,} B of GM"
+                f"but {self.chip.name} has {self.chip.gm_bytes:,} B of GM"
             )
 
     def argument_at(self, address: int) -> Argument | None:

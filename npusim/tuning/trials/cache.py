@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 
 from npusim.tuning.results import Trial
+from npusim.user_cache import user_cache
 
 FORMAT = 1
 MAX_BYTES = 256 << 20
@@ -24,8 +25,7 @@ class _Entry(msgspec.Struct):
 def cache_folder(cache: CacheLike) -> Path | None:
     """Where `cache=` keeps trials; None if it keeps none."""
     if cache is True:
-        users = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
-        cache = os.environ.get("NPUSIM_CACHE") or Path(users, "npusim")
+        cache = user_cache()
     return None if cache is False else Path(os.path.expanduser(cache), f"trials-{FORMAT}")
 
 

@@ -1,0 +1,1 @@
+"""The parameter structs and enumerations as C++ has them: order, widths, defaults and constructors."""

@@ -1,0 +1,1 @@
+"""The child process that runs compiled code, and how its calls reach the API."""

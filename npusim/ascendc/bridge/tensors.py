@@ -1,0 +1,52 @@
+"""What the hand-written tensors and queues of the headers need beyond the API's own methods."""
+
+import numpy as np
+
+from npusim.api.dtypes import DataType
+from npusim.api.numeric import number
+from npusim.api.queues import TQueBind
+from npusim.api.tensor import BaseTensor, GlobalAddress, GlobalTensor, LocalTensor, TPosition
+from npusim.errors import InputError
+from npusim.program.operands import Operand
+
+
+def global_tensor(buffer: Operand, size: int | None = None) -> GlobalTensor:
+    if not isinstance(buffer, GlobalAddress):
+        raise InputError("set_global_buffer is given a pointer into UB, not into GM")
+    tensor = GlobalTensor()
+    tensor.set_global_buffer(buffer, None if buffer.region.fault else size)
+    return tensor
+
+
+def local_address(tensor: LocalTensor) -> Operand:
+    tensor.get_phy_addr()  # calls that take addresses look them up among those that were asked for
+    return tensor
+
+
+def local_tensor_at(dtype: DataType, position: TPosition, address: int, nbytes: int) -> LocalTensor:
+    return LocalTensor(dtype, position, address, nbytes * 8 // dtype.bitwidth)
+
+
+def deque_in_place(queue: TQueBind, tensor: LocalTensor) -> LocalTensor:
+    return queue.deque(tensor=tensor[0])
+
+
+def shape_of(tensor: BaseTensor) -> tuple[object, ...]:
+    """The fields of a ShapeInfo."""
+    info = tensor.get_shape_info()
+    return (
+        len(info.shape),
+        len(info.original_shape),
+        list(info.shape),
+        list(info.original_shape),
+        info.data_format,
+    )
+
+
+def narrow_bits(dtype: DataType, value: float) -> int:
+    held = np.array([value if dtype.is_float() else number(value, dtype)]).astype(dtype.element.numpy)
+    return int(held.view(np.uint8)[0]) & (1 << dtype.bitwidth) - 1
+
+
+def narrow_value(dtype: DataType, bits: int) -> float:
+    return float(np.array([bits & (1 << dtype.bitwidth) - 1], np.uint8).view(dtype.element.numpy)[0])

@@ -1,0 +1,1 @@
+"""What a program's host code can ask for: device memory, and the figures of its chip."""

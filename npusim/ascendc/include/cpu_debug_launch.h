@@ -1,0 +1,1 @@
+// A launch needs nothing more here, on whatever it would have run.

@@ -1,0 +1,34 @@
+// All that a file with device code sees before its first line. It is compiled once for each pass.
+// Its headers need include guards, not `#pragma once`: the preprocessor is given only their macros.
+#ifndef NPUSIM_PRELUDE_H
+#define NPUSIM_PRELUDE_H
+
+// Nearly every program includes these, and they take longer to compile than the program does.
+#include <algorithm>
+#include <cmath>
+#include <cstdio>
+#include <cstdlib>
+#include <fstream>
+#include <iomanip>
+#include <iostream>
+#include <iterator>
+#include <limits>
+#include <sstream>
+#include <tuple>
+
+// clang-format off
+#include "npusim/dialect.h"
+#include "npusim/launch.h"
+#include "npusim/numbers.h"
+#include "npusim/standard.h"
+#include "npusim/constants.h"
+#include "npusim/arguments.h"
+#include "npusim/generated/kernel.types.h"
+#include "npusim/tensors.h"
+#include "npusim/queues.h"
+#include "npusim/generated/kernel.calls.h"
+#include "npusim/system.h"
+#include "npusim/intrinsics.h"
+// clang-format on
+
+#endif

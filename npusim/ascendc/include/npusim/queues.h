@@ -1,0 +1,180 @@
+// Queues, and what gives them space. Each is a Python object, made when it is first used.
+#ifndef NPUSIM_QUEUES_H
+#define NPUSIM_QUEUES_H
+
+#include "npusim/tensors.h"
+
+namespace npusim {
+
+// `Made::npusim_make()` makes the object.
+template <class Made>
+class Lazy {
+public:
+    Object npusim_self() const
+    {
+        if (!self_.handle) {
+            self_ = static_cast<const Made*>(this)->npusim_make();
+        }
+        return self_;
+    }
+    void npusim_put() const { put(npusim_self()); }
+
+private:
+    mutable Object self_;
+};
+
+template <class Queue>
+class QueueMethods : public Lazy<Queue> {
+public:
+    using Lazy<Queue>::npusim_self;
+    NPUSIM_METHODS_TQueBind
+
+        template <class T>
+        void AllocTensor(AscendC::LocalTensor<T>& tensor)
+    {
+        tensor = AllocTensor<T>();
+    }
+    template <class T>
+    void DeQue(AscendC::LocalTensor<T>& tensor)
+    {
+        tensor = call<AscendC::LocalTensor<T>>("npusim.ascendc.bridge.tensors:deque_in_place", *this, tensor);
+    }
+};
+
+inline __BLOCK_LOCAL__ void* the_pipe = nullptr;
+
+}  // namespace npusim
+
+namespace AscendC {
+
+struct TQueConfig {
+    bool nd2nz = false;
+    bool nz2nd = false;
+    bool scmBlockGroup = false;
+    uint32_t bufferLen = 0;
+    uint32_t bufferNumber = 0;
+    uint32_t consumerSize = 0;
+    TPosition consumer[8] = {};
+    bool enableStaticEvtId = false;
+    bool enableLoopQueue = false;
+};
+
+template <TPosition source, TPosition destination, int32_t depth, auto mask = 0>
+class TQueBind : public npusim::QueueMethods<TQueBind<source, destination, depth, mask>> {
+public:
+    npusim::Object npusim_make() const
+    {
+        return npusim::call<npusim::Object>("npusim.api.queues:TQueBind", source, destination, depth);
+    }
+};
+
+template <TPosition position, int32_t depth, auto mask = 0>
+class TQue : public npusim::QueueMethods<TQue<position, depth, mask>> {
+public:
+    npusim::Object npusim_make() const
+    {
+        return npusim::call<npusim::Object>("npusim.api.queues:TQue", position, depth);
+    }
+};
+
+template <TPosition position = TPosition::VECCALC>
+class TBuf : public npusim::QueueMethods<TBuf<position>> {
+public:
+    using npusim::Lazy<TBuf>::npusim_self;
+    NPUSIM_METHODS_TBuf
+
+        npusim::Object
+        npusim_make() const
+    {
+        return npusim::call<npusim::Object>("npusim.api.queues:TBuf", position);
+    }
+};
+
+template <TPosition position, uint32_t bufferIds = 4>
+class TBufPool : public npusim::Lazy<TBufPool<position, bufferIds>> {
+public:
+    static constexpr TPosition poolPos = position;
+    using npusim::Lazy<TBufPool>::npusim_self;
+    NPUSIM_METHODS__Allocator
+
+        npusim::Object
+        npusim_make() const
+    {
+        return npusim::call<npusim::Object>("npusim.api.queues:TBufPool", position, bufferIds);
+    }
+};
+
+class TPipe {
+public:
+    TPipe() : self_(npusim::call<npusim::Object>("npusim.api.queues:TPipe")) { npusim::the_pipe = this; }
+    ~TPipe() { Destroy(); }
+    npusim::Object npusim_self() const { return self_; }
+    void npusim_put() const { npusim::put(self_); }
+
+    NPUSIM_METHODS__Allocator NPUSIM_METHODS_TPipe
+
+        void
+        Init()
+    {
+        npusim::call("npusim.api.queues:TPipe.init", self_);
+        npusim::the_pipe = this, open_ = true;
+    }
+    void Destroy()
+    {
+        if (std::exchange(open_, false)) {
+            npusim::call("npusim.api.queues:TPipe.destroy", self_);
+        }
+    }
+    void DestroyWithoutPipeAll()
+    {
+        open_ = false;
+        npusim::call("npusim.api.queues:TPipe.destroy|,drains", self_, false);
+    }
+
+private:
+    npusim::Object self_;
+    bool open_ = true;
+};
+
+template <Hardware hardware = Hardware::UB>
+class LocalMemAllocator : public npusim::Lazy<LocalMemAllocator<hardware>> {
+public:
+    npusim::Object npusim_make() const
+    {
+        return npusim::call<npusim::Object>("npusim.api.allocators:LocalMemAllocator", hardware);
+    }
+    uint32_t GetCurAddr() const
+    {
+        return npusim::call<uint32_t>("npusim.api.allocators:LocalMemAllocator.get_cur_addr", *this);
+    }
+    template <TPosition position, class T, uint32_t fixed = 0>
+    LocalTensor<T> Alloc(uint32_t size = fixed)
+    {
+        return npusim::call<LocalTensor<T>>("npusim.api.allocators:LocalMemAllocator.alloc", *this, position,
+                                            npusim::Dtype<T>(), size);
+    }
+    template <class T, uint32_t fixed = 0>
+    LocalTensor<T> Alloc(uint32_t size = fixed)
+    {
+        constexpr TPosition usual[] = {TPosition::GM, TPosition::VECCALC, TPosition::A1, TPosition::A2,
+                                       TPosition::B2, TPosition::CO1,     TPosition::C2, TPosition::C2PIPE2GM};
+        return Alloc<usual[static_cast<int>(hardware)], T>(size);
+    }
+};
+
+template <class T, TPosition position>
+bool PopStackBuffer(LocalTensor<T>& tensor)
+{
+    tensor = npusim::call<LocalTensor<T>>("npusim.api.allocators:pop_stack_buffer", npusim::Dtype<T>(), position);
+    return true;
+}
+
+}  // namespace AscendC
+
+inline AscendC::TPipe* GetTPipePtr() { return static_cast<AscendC::TPipe*>(npusim::the_pipe); }
+
+namespace AscendC {
+using ::GetTPipePtr;
+}
+
+#endif

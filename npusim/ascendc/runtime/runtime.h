@@ -1,0 +1,94 @@
+// What the parts of the runtime share. It is linked into every program, and the device images call into it.
+#ifndef NPUSIM_RUNTIME_H
+#define NPUSIM_RUNTIME_H
+
+#include <ucontext.h>
+
+#include <string>
+#include <vector>
+
+#include "npusim/launch.h"
+
+namespace npusim {
+
+// bridge/child.py has the same numbers.
+enum class Ending : uint64_t { More, Ask, Done, Hello };
+enum class Order : uint64_t { Resume, Start, Invoke, Load, Describe };
+constexpr uint64_t HOST = 0;
+
+// The upper bits of every handle, by which `stack_hash` tells handles from data.
+constexpr uint64_t HANDLE_MARK = 0x4E505500ULL << 32;
+
+struct Item {
+    uint64_t tag;
+    const char* name;
+    uint64_t bits;
+};
+
+struct Image {
+    const Entry* first;
+    const Entry* last;
+    char* locals;  // its __BLOCK_LOCAL__ variables
+    std::string fresh_locals;
+};
+
+// One core of the running launch, or the host.
+struct Fiber {
+    uint64_t id = HOST;
+    ucontext_t context;
+    char* stack = nullptr;
+    const char* stack_top = nullptr;
+    CoreFacts facts = {};
+    const Image* image = nullptr;
+    std::string locals;
+    // Reading an argument may itself make a call, so calls under construction form a stack.
+    struct Mark {
+        const char* target;
+        size_t items, words;
+    };
+    std::vector<Mark> marks;
+    std::vector<Item> items;
+    std::vector<uint64_t> words;
+    std::string blobs;
+    std::vector<size_t> blob_words;  // where `words` holds an offset into `blobs`
+    std::string reply;
+    size_t read = 0;
+    uint64_t quiet_blocks = 0;
+};
+
+struct Message {
+    uint64_t fiber;
+    Order order;
+    std::string payload;
+};
+
+// All that has not been sent yet.
+struct Batch {
+    std::string forms;
+    std::vector<uint64_t> words;
+    std::string blobs;
+};
+
+extern Batch batch;
+extern thread_local Fiber* running;  // null on a host thread that is not in a call
+
+Fiber& host_fiber();
+void connect_once();
+void send(Ending ending);
+Message receive();
+void exchange(Ending ending);
+void use_frames(void* const* frames, int count);
+
+void reserve_window();
+void open_window();
+void close_window();
+void settle_write();
+uint64_t window_base();
+constexpr uint64_t WINDOW_BYTES = 1ULL << 44;
+
+void catch_faults();
+int built_architecture();
+
+}  // namespace npusim
+
+#endif

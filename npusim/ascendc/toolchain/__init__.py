@@ -1,0 +1,1 @@
+"""From C++ source to something that runs: headers, the three passes, the cache and CMake."""

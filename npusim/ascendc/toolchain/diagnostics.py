@@ -1,0 +1,97 @@
+"""The compiler's and the linker's errors, at the user's own lines, and with what npusim lacks named."""
+
+import re
+from collections.abc import Iterable
+
+from npusim.ascendc.errors import CompileError
+from npusim.ascendc.toolchain.cache import root
+from npusim.ascendc.toolchain.support import HOME
+
+# The families of the language that npusim does not run, and what gives each away.
+_FAMILIES = {
+    "the SIMT API": r"\bsimt_api/|\b(?:__simt_vf__|__simt_callee__|__launch_bounds__|threadIdx|Simt::)",
+    "the C API": r"\bc_api/",
+    "the tensor API": r"\btensor_api/",
+    "AI CPU kernels": r"\baicpu_api\.h|\b__aicpu__\b",
+    "torch_npu": r"\btorch_npu/",
+}
+_UNKNOWN = re.compile(
+    r"error: no (?:member|type|template) named '(?P<member>\w+)' in (?:namespace )?"
+    r"'(?P<owner>(?:AscendC|matmul|platform_ascendc)[^'<]*)"
+    r"|error: (?:use of undeclared identifier|unknown type name|no template named) '(?P<free>[A-Z]+[a-z]\w*|acl\w+)'"
+    r"|error: '(?P<header>[^']+)' file not found"
+)
+_PLACE = re.compile(
+    r"(?P<file>[^\s:][^:\n]*):(?P<line>\d+):(?:\d+:)? (?P<kind>(?:fatal )?error|note|warning): "
+)
+_MOST_NOTES = 4
+
+
+def is_ours(file: str) -> bool:
+    return file.startswith((str(HOME), str(root())))
+
+
+def refuse_families(texts: Iterable[str], source: object) -> None:
+    """One message, in place of the page of errors that such a program would give."""
+    for text in texts:
+        for family, sign in _FAMILIES.items():
+            if re.search(sign, text):
+                raise CompileError(f"{source}: this program uses {family}, which npusim does not support")
+
+
+def compile_error(output: str, source: object, text: str = "") -> CompileError:
+    """`text` is what was compiled."""
+    refuse_families([text or output], source)
+    lines: list[str] = []
+    for message in _errors(output):
+        lines += _shortened(message)
+    for found in dict.fromkeys(filter(None, map(_lacking, _UNKNOWN.finditer(output)))):
+        lines.append(f"npusim: {found}")
+    return CompileError("\n".join(lines) or output.strip())
+
+
+def _errors(output: str) -> list[list[list[str]]]:
+    """Each error with its notes, each of those with the lines that quote the source."""
+    errors: list[list[list[str]]] = []
+    for line in output.splitlines():
+        place = _PLACE.match(line)
+        if place and "error" in place["kind"]:
+            errors.append([[line]])
+        elif place and errors:
+            errors[-1].append([line])
+        elif errors and not re.match(r"In file included|\d+ errors? generated|fatal error: too many", line):
+            errors[-1][-1].append(line)
+    return errors
+
+
+def _shortened(message: list[list[str]]) -> list[str]:
+    """An error inside npusim's headers moves to the user's line that led there."""
+    error, *notes = message
+    theirs = [note for note in notes if not is_ours(note[0])]
+    ours, first = _PLACE.match(error[0]), theirs and _PLACE.match(theirs[0][0])
+    if is_ours(error[0]) and ours and first:
+        error = [f"{first['file']}:{first['line']}: error: {error[0][ours.end() :]}", *theirs.pop(0)[1:]]
+    if "no matching" in error[0]:
+        reasons = (re.sub(r"^.*?note: ", "  ", note[0]) for note in notes if is_ours(note[0]))
+        theirs.insert(0, list(dict.fromkeys(reasons))[:_MOST_NOTES])
+        if theirs[0]:
+            theirs[0].append("  If the manual has this overload, it is unsupported by npusim.")
+    return [*error, *(line for note in theirs[:_MOST_NOTES] for line in note)]
+
+
+def _lacking(found: re.Match[str]) -> str:
+    if found["member"]:
+        return f"{found['owner']}::{found['member']} is unsupported by npusim, unless the name is misspelt"
+    if found["free"]:
+        return f"if {found['free']} is part of Ascend C or ACL, it is unsupported by npusim"
+    return f"give the folder of {found['header']} with -I; if it is a header of CANN, it is unsupported by npusim"
+
+
+def link_error(output: str) -> CompileError:
+    missing = dict.fromkeys(re.findall(r"([^\s:]+:\d+): undefined reference to `([^']+)'", output))
+    lines = [
+        f"{place}: error: {name} is declared, but none of the sources defines it" for place, name in missing
+    ]
+    if "undefined reference to `main'" in output:
+        lines.append("no source defines main(); to run a kernel alone, use npusim.ascendc.load in Python")
+    return CompileError("\n".join(lines) or output.strip())

@@ -1,0 +1,221 @@
+"""Turning the dialect into plain C++. It works on preprocessed text, and keeps every line where it is."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from npusim.ascendc.errors import CompileError
+
+_SKIPPED = r"""R"(?P<raw>[^(\s]*)\(.*?\)(?P=raw)"|"(?:\\.|[^"\\\n])*"|(?<!\w)'(?:\\.|[^'\\\n])*'|^\#[^\n]*"""
+_QUALIFIERS = (
+    r"\b(?:__global__|__vector__|__cube__|__kfc_workspace__)\b|\b__(?:mix|schedmode)__\s*\([^()]*\)"
+    r"|\[\[\s*bisheng::[^\]]*\]\]|\bnpusim_task_type\s*\([^()]*\)"
+)
+_DIALECT = re.compile(
+    rf"{_SKIPPED}|(?P<launch>(?<!operator)<<<)|(?P<cast>\(\s*(?:const\s+|volatile\s+)*__ubuf__\b[^(),;]*\*\s*\))"
+    rf"|(?P<named_cast>\breinterpret_cast\s*<[^;()]*?__ubuf__\b[^;()]*\*\s*>\s*\()|(?P<kernel>\b__global__\b)"
+    rf"|(?P<blank>{_QUALIFIERS}|\b__ubuf__\b|\[\s*(?:host\s*,\s*)?aicore\s*(?:,\s*host\s*)?\])",
+    re.MULTILINE | re.DOTALL,
+)
+_BRACKETS = re.compile(rf"{_SKIPPED}|(?P<mark>[(){{}};]|>>>)", re.MULTILINE | re.DOTALL)
+_LINE_MARKER = re.compile(r'^# (\d+) "((?:\\.|[^"\\])*)".*$', re.MULTILINE)
+_NOT_A_KERNEL_NAME = re.compile(
+    r"__attribute__|__mix__|__schedmode__|core_ratio|alignas|decltype|__launch_bounds__"
+)
+_TYPE_WORDS = {
+    "void",
+    "bool",
+    "char",
+    "short",
+    "int",
+    "long",
+    "unsigned",
+    "signed",
+    "float",
+    "double",
+    "const",
+}
+_TASK_TYPE = re.compile(r"\bnpusim_task_type\s*\(\s*([^(),]+?)\s*,\s*(?:\w*::)*KERNEL_TYPE_(\w+)\s*\)")
+_MIXES = {(1, 0): "MIX_AIC_1_0", (0, 1): "MIX_AIV_1_0", (1, 1): "MIX_AIC_1_1", (1, 2): "MIX_AIC_1_2"}
+IDENTITY = "NpusimKernel"
+
+
+class KernelText(NamedTuple):
+    """What the text says of a kernel. `types` has the stated kernel types, under "default" or a tiling key."""
+
+    name: str
+    parameters: list[str]
+    template: list[tuple[str, str | None]]  # each parameter's name and default
+    types: dict[str, str]
+
+
+class Rewritten(NamedTuple):
+    text: str
+    kernels: list[KernelText]
+    launches: int
+
+
+def rewrite(text: str, on_host: bool) -> Rewritten:
+    """On the host a kernel's body is dropped for a call that notes its arguments. On a device it is listed."""
+    rewriter = _Rewriter(text, on_host)
+    return Rewritten(rewriter.part(0, len(text)), rewriter.kernels, rewriter.launches)
+
+
+class _Rewriter:
+    def __init__(self, text: str, on_host: bool) -> None:
+        self._text, self._on_host = text, on_host
+        self.kernels: list[KernelText] = []
+        self.launches = 0
+
+    def part(self, start: int, stop: int) -> str:
+        text, pieces = self._text, []
+        while found := _DIALECT.search(text, start, stop):
+            pieces.append(text[start : found.start()])
+            new, start = self._replace(found)
+            pieces.append(new)
+        return "".join([*pieces, text[start:stop]])
+
+    def _replace(self, found: re.Match[str]) -> tuple[str, int]:
+        text, end = self._text, found.end()
+        if found["launch"]:
+            return self._launch(end)
+        if found["kernel"]:
+            return self._kernel(found.start(), end)
+        plain = found[0].replace("__ubuf__", "")
+        if found["cast"]:
+            follows_name = re.search(
+                r"[\w>](?<!return)\s*$", text[max(found.start() - 40, 0) : found.start()]
+            )
+            is_cast = not follows_name and re.compile(r"\s*[\w(&]").match(text, end)
+            return plain + ("(npusim::OnChip)" if is_cast else ""), end
+        if found["named_cast"]:
+            closing = self._closing(end - 1)
+            cast = plain.replace("reinterpret_cast", "static_cast")
+            return f"{cast}npusim::OnChip({self.part(end, closing)}))", closing + 1
+        return (_lines_only(found[0]) if found["blank"] else found[0]), end
+
+    def _launch(self, start: int) -> tuple[str, int]:
+        """`k<<<c>>>(a)` becomes `k(a), launch(c)`, which is still a call, so that overloads and deduction work."""
+        closing = next((at for at, mark, depth in self._marks(start) if mark == ">>>" and not depth), None)
+        opening = closing and next((at for at, mark, _ in self._marks(closing + 3) if mark == "("), None)
+        if closing is None or opening is None:
+            raise CompileError(f"{self._place(start)}: error: a launch is kernel<<<blocks, ...>>>(arguments)")
+        end = self._closing(opening) + 1
+        self.launches += 1
+        settings = " ".join(_LINE_MARKER.sub("", self.part(start, closing)).split())
+        arguments = _lines_only(self._text[start:opening]) + self.part(opening, end)
+        return f"{arguments}, npusim::launch({settings})", end
+
+    def _kernel(self, start: int, after: int) -> tuple[str, int]:
+        text = self._text
+        for opening, mark, depth in self._marks(after):
+            name = re.search(r"(\w+)\s*(<.*>)?\s*$", _bare(text[after:opening]), re.DOTALL)
+            if mark == "(" and not depth and name and not _NOT_A_KERNEL_NAME.fullmatch(name[1]):
+                break
+        else:
+            return "", after
+        closing = self._closing(opening)
+        body, mark = next(((at, mark) for at, mark, _ in self._marks(closing + 1) if mark in ";{"), (0, ";"))
+        if mark == ";":
+            return "", after
+        end = self._closing(body) + 1
+        head = _bare(text[self._statement_start(start) : opening])
+        declared, names, kept = self._parameters(opening + 1, closing)
+        kernel = KernelText(
+            name[1], [it.rstrip(".") for it in names], _template(head), self._types(head, body, end)
+        )
+        self.kernels.append(kernel)
+        lines = _lines_only(text[opening:closing])
+        signature = f"{self.part(after, opening)}({declared}{lines}){self.part(closing + 1, body)}"
+        if not self._on_host:
+            plain = ", ".join(split_arguments(declared, without_defaults=True))
+            prologue = "".join(f"AscendC::SetSysWorkspace((uint8_t*){it}); " for it in kept)
+            inner = (
+                f"struct {IDENTITY} {{ static void run({plain}) {{ {prologue}{self.part(body + 1, end)} }};"
+            )
+            listing = f"(void)&npusim::Listed<{IDENTITY}>::entry; {IDENTITY}::run({', '.join(names)});"
+            file, line = self._place(end).rsplit(":", 1)  # the call that forwards is no line of the user's
+            return f'{signature}{{ {inner}\n# 1 "<npusim>"\n{listing}\n# {line} "{file}"\n}}', end
+        staged = ", ".join(["&npusim_unit", str(len(self.kernels) - 1), *names])
+        stub = f"{{ struct {IDENTITY} {{}}; npusim::stage<{IDENTITY}>({staged}); }}"
+        if re.search(r'extern\s*"C"', head):
+            stub += f" NPUSIM_LAUNCHER({kernel.name})"
+        return signature + stub + _lines_only(text[body:end]), end
+
+    def _parameters(self, start: int, stop: int) -> tuple[str, list[str], list[str]]:
+        """On one line and all named; their names; and the names of those that are the system's workspace."""
+        declared, names, workspaces = [], [], []
+        for number, parameter in enumerate(split_arguments(_bare(self._text[start:stop]))):
+            left, equals, default = parameter.partition("=")
+            is_workspace = "__kfc_workspace__" in left
+            left = re.sub(r"\b__(?:kfc_workspace|ubuf)__\b", "", left).strip()
+            if left == "void":
+                continue
+            found = re.fullmatch(r"(.*[\s*&.])(\w+)\s*(\[.*\])?", left)
+            is_named = found and found[2] not in _TYPE_WORDS and found[1].strip() not in ("const", "struct")
+            name = found[2] if found and is_named else f"argument{number}"
+            declared.append(f"{left}{'' if is_named else ' ' + name}{equals}{default}")
+            names.append(name + "..." * ("..." in left))
+            workspaces += [name] * is_workspace
+        return ", ".join(declared), names, workspaces
+
+    def _types(self, head: str, body: int, end: int) -> dict[str, str]:
+        if ratio := re.search(r"(?:__mix__|core_ratio)\s*\(\s*(\d+)\s*,\s*(\d+)\s*\)", head):
+            return {"default": _MIXES.get((int(ratio[1]), int(ratio[2])), "MIX_AIC_1_2")}
+        if kind := re.search(r"\b__(vector|cube)__\b", head):
+            return {"default": "AIV_ONLY" if kind[1] == "vector" else "AIC_ONLY"}
+        stated = _TASK_TYPE.findall(_bare(self._text[body:end]))
+        if not stated and len(_DIALECT_KERNELS.findall(self._text)) == 1:
+            stated = _TASK_TYPE.findall(_bare(self._text))
+        return dict(stated)
+
+    def _marks(self, start: int) -> Iterator[tuple[int, str, int]]:
+        """The brackets, semicolons and `>>>` from `start` on, each with the number of brackets around it."""
+        depth = 0
+        for found in _BRACKETS.finditer(self._text, start):
+            if mark := found["mark"]:
+                depth -= mark in ")}"
+                yield found.start(), mark, depth
+                depth += mark in "({"
+
+    def _closing(self, opening: int) -> int:
+        for at, mark, depth in self._marks(opening):
+            if mark in ")}" and not depth:
+                return at
+        raise CompileError(f"{self._place(opening)}: error: this bracket is never closed")
+
+    def _statement_start(self, at: int) -> int:
+        return max(self._text.rfind(mark, 0, at) for mark in ";{}") + 1
+
+    def _place(self, at: int) -> str:
+        *_, marker = _LINE_MARKER.finditer(self._text, 0, at)
+        return f"{marker[2]}:{int(marker[1]) + self._text.count(chr(10), marker.end() + 1, at)}"
+
+
+_DIALECT_KERNELS = re.compile(r"\b__global__\b")
+
+
+def split_arguments(text: str, without_defaults: bool = False) -> list[str]:
+    parts, depth = [""], 0
+    for piece in re.split(r"(<<|>=|<=|->|[,<>(){}\[\]])", text):
+        depth += (piece in tuple("<({[")) - (piece in tuple(">)}]"))
+        if piece == "," and not depth:
+            parts.append("")
+        else:
+            parts[-1] += piece
+    return [(part.partition("=")[0] if without_defaults else part).strip() for part in parts if part.strip()]
+
+
+def _template(head: str) -> list[tuple[str, str | None]]:
+    found = re.search(r"\btemplate\s*<(.*)>", head)
+    parts = (part.partition("=") for part in split_arguments(found[1] if found else ""))
+    return [(re.findall(r"\w+", left)[-1], default.strip() or None) for left, _, default in parts]
+
+
+def _bare(text: str) -> str:
+    return " ".join(_LINE_MARKER.sub("", text).split())
+
+
+def _lines_only(text: str) -> str:
+    """The line breaks and line markers of a text that is dropped."""
+    return "\n".join(line if line.startswith("# ") else "" for line in text.split("\n")) + " "
