@@ -24,7 +24,7 @@ _TAIL = "{|, Local<uint8_t> temp_buffer}{|, uint32_t count}"
 _PRECISION = "template <typename T, bool highPrecision = false, bool highPerformance = false>"
 
 # Choices of algorithm. Results are correctly rounded under each, so Python never sees them.
-_ALGORITHMS = {
+ALGORITHMS = {
     "atan": "TAYLOR_EXPANSION, POLYNOMIAL_APPROXIMATION",
     "cos": "POLYNOMIAL_APPROXIMATION, RADIAN_REDUCTION",
     "sin": "POLYNOMIAL_APPROXIMATION, RADIAN_REDUCTION",
@@ -43,10 +43,10 @@ def _head(name: str, types: str = "typename T") -> str:
     """A call's template, result and name. This also declares the config that the template names."""
     title = cpp_name(name)
     config, constant = f"{title}Config", f"DEFAULT_{name.upper().replace('SIN_COS', 'SINCOS')}_CONFIG"
-    if name in _ALGORITHMS:
+    if name in ALGORITHMS:
         rounds = "uint32_t iterationNum = FMOD_ITERATION_NUM_MAX; " * (name == "fmod")
         cpp_text(
-            f"enum class {title}Algo {{ {_ALGORITHMS[name]} }}; struct {config} {{ {title}Algo algo{{}}; {rounds}}}; "
+            f"enum class {title}Algo {{ {ALGORITHMS[name]} }}; struct {config} {{ {title}Algo algo{{}}; {rounds}}}; "
             f"constexpr {config} {constant}{{}}, default{config}{{}};",
             header=SHARED,
         )

@@ -44,11 +44,6 @@ _MOST_ELEMENTS = 1 << 22  # far more than any UB holds
 _MOST_ROUNDS = 1024
 
 
-def on_registers(arch: int) -> bool:
-    """Whether the library keeps its intermediate results in registers, not in UB."""
-    return arch in (3510, 5102)
-
-
 class Cost(NamedTuple):
     """How many passes over the data a library call makes on each unit. These are estimates, not measurements."""
 
@@ -90,7 +85,7 @@ class Call(VectorDraft):
 
     def __init__(self, name: str, target: Target, ports: tuple[Port, ...], roles: tuple[str, ...]) -> None:
         super().__init__(name, target, ports, roles)
-        self.on_registers = on_registers(target.arch)
+        self.on_registers = target.features.library_on_registers
         self.steps: list[Step] = []
         self.passes: list[VectorPass] = []
         self.need: Need = NOTHING

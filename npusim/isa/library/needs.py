@@ -69,6 +69,14 @@ def reduction(first: int, last: int, size: int, along_last: bool, adds: bool) ->
     return exactly(first * (0 if last * size <= BLOCK else BLOCK if last * size < REPEAT else REPEAT))
 
 
+def cumsum(rows: int, length: int, size: int, along_last: bool) -> Need:
+    """Along the last axis, strips of 16 rows are transposed there and back."""
+    if not along_last:
+        return exactly(4 * rows * length * (size == 2))
+    strip = 16 * length * (2 * size + 2 * (size == 2))
+    return Need(strip, strip * ceil_div(rows, 16))
+
+
 def broadcast(rows: int, length: int, size: int) -> Need:
     """Each source element becomes a block; rows that end inside a block are built aside."""
     per_row = BLOCK + (round_up(length * size, BLOCK) if length * size % BLOCK else 0)

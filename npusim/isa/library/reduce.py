@@ -100,7 +100,7 @@ def cumsum(call: Call, rows: int, length: int, along_last: bool) -> None:
     call.spend(Cost(length if along_last else rows), rows if along_last else length)
     if along_last:  # there and back
         call.passes += [VectorPass("transpose", ceil_div(rows * length, 128), call.size("src"))] * 2
-        call.need = needs.float_rows(ceil_div(rows, 16), 32 * length)
+    call.need = needs.cumsum(rows, length, call.size("src"), along_last)
 
 
 def _order(x: Array, descending: bool) -> Array:
