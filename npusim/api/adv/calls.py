@@ -27,7 +27,12 @@ def sizes(*values: float) -> tuple[int, ...]:
 
 
 def run(
-    name: str, recipe: call.Recipe, values: tuple[Hashable, ...], scratch: Operand | None, /, **operands: object
+    name: str,
+    recipe: call.Recipe,
+    values: tuple[Hashable, ...],
+    scratch: Operand | None,
+    /,
+    **operands: object,
 ) -> None:
     """Issue a recipe on the operands that are not None. With no `scratch`, it gets all UB above the last buffer."""
     core, where = here()

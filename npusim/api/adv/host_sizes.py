@@ -5,7 +5,17 @@ from math import prod
 from operator import attrgetter
 from typing import Any
 
-from npusim.api.adv.host import PLATFORM, SHAPE, SIZED, Function, Shape, as_rows, dimensions, offer, on_registers
+from npusim.api.adv.host import (
+    PLATFORM,
+    SHAPE,
+    SIZED,
+    Function,
+    Shape,
+    as_rows,
+    dimensions,
+    offer,
+    on_registers,
+)
 from npusim.api.adv.maths import ALGORITHMS, cpp_name
 from npusim.api.adv.params import ReducePattern, SortConfig, SortType, TopKMode
 from npusim.api.dtypes import element_of
@@ -32,7 +42,9 @@ def _sizes(call: str, together: str, apart: str = "") -> Callable[[Function], Fu
 
     def declare(function: Function) -> Function:
         summary = f"The most scratch space that `{call}` can use, and the least that it needs."
-        offer(function, f"get_{call}_max_min_tmp_size", summary, together, lambda need: (need.most, need.least))
+        offer(
+            function, f"get_{call}_max_min_tmp_size", summary, together, lambda need: (need.most, need.least)
+        )
         for word, field in (("max", "most"), ("min", "least")) if apart else ():
             summary = f"The {field} scratch space for `{call}`."
             signature = f"uint32_t {apart.replace('*', word.title())}"
@@ -44,7 +56,13 @@ def _sizes(call: str, together: str, apart: str = "") -> Callable[[Function], Fu
 
 def _factor(call: str, signature: str, function: Function) -> None:
     summary = f"How many times the source's size `{call}` can use as scratch space, and how many bytes more."
-    offer(function, f"get_{call}_tmp_buffer_factor_size", summary, f"void Get{signature}", lambda times: (times, 0))
+    offer(
+        function,
+        f"get_{call}_tmp_buffer_factor_size",
+        summary,
+        f"void Get{signature}",
+        lambda times: (times, 0),
+    )
 
 
 def _elementwise(call: str, name: str) -> None:
@@ -65,7 +83,11 @@ def _elementwise(call: str, name: str) -> None:
     def factor(type_size: int) -> int:
         return row.factor(type_size)
 
-    _factor(call, f"{title}TmpBufferFactorSize({before}{'bool, ' * 3 * (call == 'power')}uint32_t type_size, {_FACTORS})", factor)
+    _factor(
+        call,
+        f"{title}TmpBufferFactorSize({before}{'bool, ' * 3 * (call == 'power')}uint32_t type_size, {_FACTORS})",
+        factor,
+    )
 
 
 for _name in FUNCTIONS:
@@ -125,7 +147,9 @@ def _rmsnorm(shape: Shape, type_size: int) -> Need:
     return needs.rmsnorm(*_bsh(shape), type_size)
 
 
-@_sizes("layernorm", f"void GetLayerNormMaxMinTmpSize({SIZED}, bool is_reuse_source, {{|bool, bool, }}{_OUT})")
+@_sizes(
+    "layernorm", f"void GetLayerNormMaxMinTmpSize({SIZED}, bool is_reuse_source, {{|bool, bool, }}{_OUT})"
+)
 @_sizes("deepnorm", f"bool GetDeepNormMaxMinTmpSize({SIZED}, bool is_reuse_source, bool, {_OUT})")
 def _layernorm(shape: Shape, type_size: int, is_reuse_source: bool = False) -> Need:
     return needs.layernorm(*_bsh(shape), 2 if is_reuse_source and type_size == 4 else 3)
@@ -135,7 +159,11 @@ def _layernorm(shape: Shape, type_size: int, is_reuse_source: bool = False) -> N
 def _normalize(shape: Shape, type_size: int) -> Need:
     rows, length = as_rows(shape)
     row_bytes = 4 * round_up(length, BLOCK // type_size)
-    return NOTHING if on_registers() else Need(8 // type_size * row_bytes, 2 * (1 + round_up(rows, 8)) * row_bytes)
+    return (
+        NOTHING
+        if on_registers()
+        else Need(8 // type_size * row_bytes, 2 * (1 + round_up(rows, 8)) * row_bytes)
+    )
 
 
 @_sizes("batchnorm", f"bool GetBatchNormMaxMinTmpSize(const ge::Shape&, {_USUAL}, bool = false)")
@@ -245,7 +273,9 @@ def _no_space(count: int) -> int:
 
 for _name, _function in (("sort", _pairs), ("concat", _no_space)):
     _signature = f"uint32_t Get{_name.title()}TmpSize({PLATFORM}, uint32_t count, uint32_t)"
-    offer(_function, f"get_{_name}_tmp_size", f"The size of `tmp` for a {_name} of `count` pairs.", _signature)
+    offer(
+        _function, f"get_{_name}_tmp_size", f"The size of `tmp` for a {_name} of `count` pairs.", _signature
+    )
 
 
 @_sizes("quant", f"void Get{{AscendQuant|Quantize}}MaxMinTmpSize({SHAPE}, uint32_t, {_OUT})")
@@ -275,7 +305,9 @@ def _anti_quant(shape: Shape, scale_shape: Shape, dtype: Any) -> Need:
 
 
 _factor("quant", f"{{AscendQuant|Quantize}}TmpBufferFactorSize({_FACTORS})", lambda: 2)
-_factor("dequant", f"{{AscendDequant|Dequantize}}TmpBufferFactorSize(const ge::Shape&, {_FACTORS})", lambda: 2)
+_factor(
+    "dequant", f"{{AscendDequant|Dequantize}}TmpBufferFactorSize(const ge::Shape&, {_FACTORS})", lambda: 2
+)
 _factor("mean", f"MeanTmpBufferFactorSize(uint32_t, {_FACTORS})", lambda: 1)
 
 
@@ -310,12 +342,18 @@ def _trans_data(src_shape: Shape, dst_shape: Shape) -> Need:
     return needs.exactly(4 * round_up(max(prod(as_rows(src_shape)), prod(as_rows(dst_shape))), REPEAT))
 
 
-@_sizes("dropout", f"void GetDropOutMaxMinTmpSize({SHAPE}, uint32_t, bool, {_OUT})", f"GetDropOut*TmpSize({SHAPE}, uint32_t, bool)")
+@_sizes(
+    "dropout",
+    f"void GetDropOutMaxMinTmpSize({SHAPE}, uint32_t, bool, {_OUT})",
+    f"GetDropOut*TmpSize({SHAPE}, uint32_t, bool)",
+)
 def _dropout(shape: Shape) -> Need:
     return needs.copies(2, 4 * prod(as_rows(shape)))
 
 
-_SELECT = "const ge::Shape& src0_shape, const ge::Shape& src1_shape, uint32_t, const ge::Shape&, uint32_t, bool"
+_SELECT = (
+    "const ge::Shape& src0_shape, const ge::Shape& src1_shape, uint32_t, const ge::Shape&, uint32_t, bool"
+)
 
 
 @_sizes(

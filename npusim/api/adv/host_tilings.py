@@ -43,14 +43,21 @@ def _softmax(struct: Any, shape: Shape, per_block: int, space: int, need: Callab
         chunk -= chunk % 8
     rounds, tail = divmod(rows, chunk) if chunk else (0, 0)
     sides = (rows, length), (rows, per_block), (chunk, length), (chunk, per_block)
-    values = [size for m, k in sides for size in (m, k, m * k)] + [rounds, tail, tail * length, tail * per_block]
+    values = [size for m, k in sides for size in (m, k, m * k)] + [
+        rounds,
+        tail,
+        tail * length,
+        tail * per_block,
+    ]
     return struct(**dict(zip(struct.struct_fields, values, strict=True)))
 
 
 @_tiler("softmax_tiling_func", f"void SoftMaxTilingFunc({SIZED}, {_SPACE}, {_OUT})")
 @_tiler("softmax_flash_tiling_func", f"void SoftMaxFlashTilingFunc({SIZED}, {_SPACE}, {_OUT}, bool = false)")
 def _plain(shape: Shape, type_size: int, space: int) -> Any:
-    return _softmax(tilings.SoftmaxTiling, shape, BLOCK // type_size, space, lambda k: needs.softmax(1, k, type_size))
+    return _softmax(
+        tilings.SoftmaxTiling, shape, BLOCK // type_size, space, lambda k: needs.softmax(1, k, type_size)
+    )
 
 
 @_tiler("log_softmax_tiling_func", f"void LogSoftMaxTilingFunc({SIZED}, {_SPACE}, Log{_OUT})")
@@ -58,10 +65,17 @@ def _log(shape: Shape, type_size: int, space: int) -> Any:
     return tilings.LogSoftmaxTiling(**vars(_plain(shape, type_size, space)))
 
 
-@_tiler("softmax_grad_tiling_func", f"void SoftMaxGradTilingFunc({SIZED}, {_SPACE}, {_OUT}, bool is_front = false)")
+@_tiler(
+    "softmax_grad_tiling_func",
+    f"void SoftMaxGradTilingFunc({SIZED}, {_SPACE}, {_OUT}, bool is_front = false)",
+)
 def _grad(shape: Shape, type_size: int, space: int, is_front: bool = False) -> Any:
     return _softmax(
-        tilings.SoftmaxTiling, shape, BLOCK // type_size, space, lambda k: needs.softmax_grad(1, k, type_size, is_front)
+        tilings.SoftmaxTiling,
+        shape,
+        BLOCK // type_size,
+        space,
+        lambda k: needs.softmax_grad(1, k, type_size, is_front),
     )
 
 
@@ -72,7 +86,11 @@ _FLASH = f"TilingFunc({SIZED}, uint32_t statistic_size, {_SPACE}, {_OUT}, bool, 
 def _flash_v2(shape: Shape, type_size: int, statistic_size: int, space: int) -> Any:
     sizes = (type_size, statistic_size)
     return _softmax(
-        tilings.SoftmaxTiling, shape, BLOCK // statistic_size, space, lambda k: needs.softmax_flash_v2(1, k, *sizes)
+        tilings.SoftmaxTiling,
+        shape,
+        BLOCK // statistic_size,
+        space,
+        lambda k: needs.softmax_flash_v2(1, k, *sizes),
     )
 
 
@@ -86,7 +104,12 @@ def _flash_v3(shape: Shape, type_size: int, statistic_size: int, space: int) -> 
 @cpp("bool IsBasicBlockInSoftMax(const SoftMaxTiling& tiling, uint32_t type_size = 2)", header=HOST)
 def is_basic_block_in_softmax(tiling: Any, type_size: int = 2) -> bool:
     """Whether the tiling suits the library's fastest path."""
-    return bool(not tiling.tail_m and tiling.src_k * type_size >= REPEAT and tiling.src_k < 2048 and not tiling.src_k % 64)
+    return bool(
+        not tiling.tail_m
+        and tiling.src_k * type_size >= REPEAT
+        and tiling.src_k < 2048
+        and not tiling.src_k % 64
+    )
 
 
 def _rounds(rows: int, pitch: int, length: int, chunk: int) -> dict[str, float]:
@@ -101,7 +124,8 @@ def _rounds(rows: int, pitch: int, length: int, chunk: int) -> dict[str, float]:
         "loop_round loop_num": rounds,
         "main_bs_length bs_cur_length a_cur_length mean_var_round_size": chunk,
         "main_bs_length_align": round_up(chunk, 8),
-        "main_bsh_length bsh_cur_length ar_cur_length input_round_size one_tmp_size one_cal_size": chunk * pitch,
+        "main_bsh_length bsh_cur_length ar_cur_length input_round_size one_tmp_size one_cal_size": chunk
+        * pitch,
         "tail_bs_length bs_tail_size mean_var_tail_size": tail,
         "tail_bsh_length input_tail_size tail_size": tail * pitch,
         "input_tail_pos": (rows - tail) * pitch,
@@ -111,24 +135,32 @@ def _rounds(rows: int, pitch: int, length: int, chunk: int) -> dict[str, float]:
     return {name: value for spellings, value in names.items() for name in spellings.split()}
 
 
-def _normalising(struct: Any, shape: Shape, length: int | None, type_size: int, space: int, copies: int = 3) -> Any:
+def _normalising(
+    struct: Any, shape: Shape, length: int | None, type_size: int, space: int, copies: int = 3
+) -> Any:
     """For a shape of (B, S, H), with H before padding as `length` or as a fourth size."""
     batch, sequence, pitch, *more = dimensions(shape, 3, 4)
     length = length or (*more, pitch)[0]
     if length > pitch or pitch * type_size % BLOCK:
-        raise InputError(f"rows of {length:,} elements must be padded to a multiple of {BLOCK} B, not to {pitch:,}")
+        raise InputError(
+            f"rows of {length:,} elements must be padded to a multiple of {BLOCK} B, not to {pitch:,}"
+        )
     fields = _rounds(batch * sequence, pitch, length, min((space - BLOCK) // (4 * copies * pitch), 255))
     return _filled(struct, b_length=batch, s_length=sequence, stack_buffer_size=space // 4, **fields)
 
 
-@_tiler("get_rmsnorm_tiling_info", f"bool GetRmsNormTilingInfo({_PADDED}, RmsNormTiling& tiling, bool = false)")
+@_tiler(
+    "get_rmsnorm_tiling_info", f"bool GetRmsNormTilingInfo({_PADDED}, RmsNormTiling& tiling, bool = false)"
+)
 def _rmsnorm(shape: Shape, original_shape: Shape, space: int, type_size: int) -> Any:
     if space < (least := needs.rmsnorm(*as_rows(shape), type_size).least):
         raise InputError(f"rmsnorm needs {least:,} B of scratch space for this shape, not {space:,}")
     return _normalising(tilings.RmsNormTiling, shape, original_shape[-1], type_size, space, 4 // type_size)
 
 
-@_tiler("get_deepnorm_tiling_info", f"bool GetDeepNormTilingInfo({_PADDED}, bool, bool, DeepNormTiling& tiling)")
+@_tiler(
+    "get_deepnorm_tiling_info", f"bool GetDeepNormTilingInfo({_PADDED}, bool, bool, DeepNormTiling& tiling)"
+)
 def _deepnorm(shape: Shape, original_shape: Shape, space: int, type_size: int) -> Any:
     return _normalising(tilings.DeepNormTiling, shape, original_shape[-1], type_size, space)
 
@@ -137,7 +169,8 @@ def _layernorm(part: str) -> None:
     title = "LayerNorm" + part.title().replace("_", "")
 
     @_tiler(
-        f"get_layernorm{part}_nd_tiling_info", f"void Get{title}ND{{Tiling|Tilling}}Info({_STACKED}, bool, {title}Tiling& tiling)"
+        f"get_layernorm{part}_nd_tiling_info",
+        f"void Get{title}ND{{Tiling|Tilling}}Info({_STACKED}, bool, {title}Tiling& tiling)",
     )
     def tiler(shape: Shape, space: int, type_size: int) -> Any:
         return _normalising(getattr(tilings, f"{title}Tiling"), shape, None, type_size, space)
@@ -179,7 +212,15 @@ def _groupnorm(shape: Shape, space: int, type_size: int, groups: int) -> Any:
     pitch = round_up(hw, BLOCK // type_size)
     fields = _rounds(n * groups, d * pitch, d * hw, space // (12 * d * pitch))
     return _filled(
-        tilings.GroupNormTiling, n=n, c=c, hw=hw, g=groups, d=d, hw_align_size=pitch, dhw_align_size=d * pitch, **fields
+        tilings.GroupNormTiling,
+        n=n,
+        c=c,
+        hw=hw,
+        g=groups,
+        d=d,
+        hw_align_size=pitch,
+        dhw_align_size=d * pitch,
+        **fields,
     )
 
 
@@ -200,7 +241,9 @@ def _top_k(inner: int, outter: int, k: int) -> Any:
 @_tiler("pad_tiling_func", f"void PadTilingFunc({SHAPE}, {_ORIGINAL}, uint32_t, uint32_t, PadTiling& tiling)")
 def _pad(shape: Shape, original_shape: Shape) -> Any:
     height, width = dimensions(shape, 2)
-    return tilings.PadTiling(src_height=height, src_width=width, src_ori_width=dimensions(original_shape, 2)[1])
+    return tilings.PadTiling(
+        src_height=height, src_width=width, src_ori_width=dimensions(original_shape, 2)[1]
+    )
 
 
 @_tiler("unpad_tiling_func", f"void UnPadTilingFunc({SHAPE}, uint32_t, uint32_t, UnPadTiling& tiling)")
@@ -211,7 +254,8 @@ def _unpad(shape: Shape) -> Any:
 
 @_tiler(
     "get_transpose_tiling_info",
-    f"void Get{{|Confusion}}TransposeTilingInfo({SHAPE}, uint32_t, uint32_t, uint32_t, ConfusionTransposeTiling& tiling);"
+    f"void Get{{|Confusion}}TransposeTilingInfo({SHAPE}, uint32_t, uint32_t, uint32_t, "
+    "ConfusionTransposeTiling& tiling);"
     f"void GetConfusionTransposeOnlyTilingInfo({SHAPE}, uint32_t, uint32_t, ConfusionTransposeTiling& tiling)",
 )
 def _transpose(shape: Shape) -> Any:

@@ -82,7 +82,8 @@ def _apply(
             core, where = here()
             core.report(LIBRARY_OVERLAP, where, f"{name}: dst overlaps a source; give it a tensor of its own")
     ways = tuple(
-        scalar_key(given[role]) if role not in operands else ... if role == single else None for role in row.inputs
+        scalar_key(given[role]) if role not in operands else ... if role == single else None
+        for role in row.inputs
     )
     run(name, maths.elementwise, (row, count, ways), scratch, **operands)
 
@@ -127,13 +128,19 @@ def _binary(name: str) -> Callable[..., None]:
 
 
 def _with_one_value(name: str) -> Callable[..., None]:
-    def call(dst: LocalTensor, src0: Value, src1: Value, count: int | None = None, scalar_index: int = 1) -> None:
+    def call(
+        dst: LocalTensor, src0: Value, src1: Value, count: int | None = None, scalar_index: int = 1
+    ) -> None:
         both = isinstance(src0, LocalTensor) and isinstance(src1, LocalTensor)
         _apply(name, count, None, dst, src0, src1, single=f"src{scalar_index}" * both)
 
     head = _head(name, "typename T, typename U, typename S")
-    summary = f"`{name[:-1]}` with a scalar. Of two tensors, source `scalar_index` gives only its first element."
-    return cpp(f"{head}(Local<T> dst, const U& src0, const S& src1, uint32_t count)")(named(call, name, summary))
+    summary = (
+        f"`{name[:-1]}` with a scalar. Of two tensors, source `scalar_index` gives only its first element."
+    )
+    return cpp(f"{head}(Local<T> dst, const U& src0, const S& src1, uint32_t count)")(
+        named(call, name, summary)
+    )
 
 
 def _with_scalar(name: str, signature: str, summary: str) -> Callable[..., None]:
@@ -152,8 +159,12 @@ def _with_scalar(name: str, signature: str, summary: str) -> Callable[..., None]
 
 cpp_text("constexpr uint32_t FMOD_ITERATION_NUM_MAX = 11;", header=SHARED)
 _LIMITED = f"({tensors('dst src')}, {TMP}Same<T> scalar, uint32_t count)"
-clamp_max = _with_scalar("clamp_max", f"{TYPED} void ClampMax{_LIMITED}", "The smaller of each element and `scalar`.")
-clamp_min = _with_scalar("clamp_min", f"{TYPED} void ClampMin{_LIMITED}", "The larger of each element and `scalar`.")
+clamp_max = _with_scalar(
+    "clamp_max", f"{TYPED} void ClampMax{_LIMITED}", "The smaller of each element and `scalar`."
+)
+clamp_min = _with_scalar(
+    "clamp_min", f"{TYPED} void ClampMin{_LIMITED}", "The larger of each element and `scalar`."
+)
 swish = _with_scalar(
     "swish",
     f"{TYPED} void Swish({tensors('dst src')}, uint32_t count, Same<T> scalar)",
@@ -167,7 +178,9 @@ axpy = _with_scalar(
 )
 
 
-@cpp(f"template <typename T, uint8_t taylorExpandLevel, {REUSE}> void Exp({tensors('dst src')}, {TMP}uint32_t count)")
+@cpp(
+    f"template <typename T, uint8_t taylorExpandLevel, {REUSE}> void Exp({tensors('dst src')}, {TMP}uint32_t count)"
+)
 def exp(
     dst: LocalTensor,
     src: LocalTensor,
@@ -195,7 +208,11 @@ def swiglu(
 
 @cpp(f"{_head('sin_cos')}({tensors('dst0 dst1 src')}, {TMP}uint32_t count)")
 def sin_cos(
-    dst0: LocalTensor, dst1: LocalTensor, src: LocalTensor, count: int | None = None, temp_buffer: Scratch = None
+    dst0: LocalTensor,
+    dst1: LocalTensor,
+    src: LocalTensor,
+    count: int | None = None,
+    temp_buffer: Scratch = None,
 ) -> None:
     """The sines into dst0 and the cosines into dst1."""
     _apply("sin_cos", count, temp_buffer, dst0, dst1, src)
@@ -227,7 +244,9 @@ def clamp(dst: LocalTensor, src: LocalTensor, min: Value, max: Value, count: int
     "template <typename T, typename U, typename S, typename V> "
     "void Where(Local<T> dst, const U& src0, const S& src1, Local<V> condition, uint32_t count)"
 )
-def where(dst: LocalTensor, src0: Value, src1: Value, condition: LocalTensor, count: int | None = None) -> None:
+def where(
+    dst: LocalTensor, src0: Value, src1: Value, condition: LocalTensor, count: int | None = None
+) -> None:
     """src0 where the condition holds, and src1 elsewhere."""
     _apply("where", count, None, dst, src0, src1, condition)
 
@@ -238,7 +257,9 @@ _MAKERS: dict[tuple[str, ...], Callable[[str], Callable[..., None]]] = {
 }
 globals().update(
     {
-        name: _with_one_value(name) if name.endswith(("ands", "ors")) else _MAKERS[row.results + row.inputs](name)
+        name: _with_one_value(name)
+        if name.endswith(("ands", "ors"))
+        else _MAKERS[row.results + row.inputs](name)
         for name, row in FUNCTIONS.items()
         if name not in globals()
     }

@@ -44,11 +44,20 @@ def broadcast(
     temp_buffer: Optional = None,
 ) -> None:
     """Repeat src along the axes where its size is 1. Neither side is padded."""
-    run("broadcast", rearrange.broadcast, (sizes(*dst_shape), sizes(*src_shape)), temp_buffer, dst=dst, src=src)
+    run(
+        "broadcast",
+        rearrange.broadcast,
+        (sizes(*dst_shape), sizes(*src_shape)),
+        temp_buffer,
+        dst=dst,
+        src=src,
+    )
 
 
 @cpp(f"template <typename T> void Pad({_PAIR}, const PadParams& params, {TMP}const PadTiling& tiling)")
-def pad(dst: LocalTensor, src: LocalTensor, params: PadParams, tiling: Any, temp_buffer: Optional = None) -> None:
+def pad(
+    dst: LocalTensor, src: LocalTensor, params: PadParams, tiling: Any, temp_buffer: Optional = None
+) -> None:
     """Pad each row to a whole number of blocks, or overwrite the padding that it has."""
     rows = tiling.src_height, tiling.src_width, tiling.src_ori_width
     values = sizes(*rows, params.left_pad, params.right_pad, params.pad_value)
@@ -56,7 +65,9 @@ def pad(dst: LocalTensor, src: LocalTensor, params: PadParams, tiling: Any, temp
 
 
 @cpp(f"template <typename T> void UnPad({_PAIR}, const UnPadParams& params, {TMP}const UnPadTiling& tiling)")
-def unpad(dst: LocalTensor, src: LocalTensor, params: PadParams, tiling: Any, temp_buffer: Optional = None) -> None:
+def unpad(
+    dst: LocalTensor, src: LocalTensor, params: PadParams, tiling: Any, temp_buffer: Optional = None
+) -> None:
     """Drop the last `right_pad` elements of each row, and pack the rows."""
     values = sizes(tiling.src_height, tiling.src_width, params.right_pad)
     run("unpad", rearrange.unpad, values, temp_buffer, dst=dst, src=src)
@@ -67,7 +78,11 @@ def unpad(dst: LocalTensor, src: LocalTensor, params: PadParams, tiling: Any, te
     "const ConfusionTransposeTiling& tiling)"
 )
 def transpose(
-    dst: LocalTensor, src: LocalTensor, transpose_type: TransposeType, tiling: Any, temp_buffer: Optional = None
+    dst: LocalTensor,
+    src: LocalTensor,
+    transpose_type: TransposeType,
+    tiling: Any,
+    temp_buffer: Optional = None,
 ) -> None:
     """Swap, split or join axes. The tiling must come from `get_transpose_tiling_info`."""
     shape = (tiling.param0, tiling.param1, tiling.param2, tiling.param3)
@@ -137,7 +152,9 @@ def dropout(
     run("dropout", generate.dropout, values, temp_buffer, dst=dst, src=src, mask=mask)
 
 
-@cpp("template <typename T> void {Arange|ArithProgression}(Local<T> dst, Same<T> first, Same<T> step, int32_t count)")
+@cpp(
+    "template <typename T> void {Arange|ArithProgression}(Local<T> dst, Same<T> first, Same<T> step, int32_t count)"
+)
 def arange(dst: LocalTensor, first: float, step: float, count: int) -> None:
     """`first`, `first + step` and so on."""
     run("arange", generate.arange, (scalar_key(first), scalar_key(step), *sizes(count)), None, dst=dst)
@@ -149,13 +166,25 @@ def arange(dst: LocalTensor, first: float, step: float, count: int) -> None:
     archs=(3510,),
 )
 def philox_random(
-    dst: LocalTensor, key: Sequence[int], counter: Sequence[int], count: int | PhiloxRandomParams, rounds: int = 7
+    dst: LocalTensor,
+    key: Sequence[int],
+    counter: Sequence[int],
+    count: int | PhiloxRandomParams,
+    rounds: int = 7,
 ) -> None:
     """Random 32-bit integers, or floats from 0 up to 1, from a key of two words and a counter of four."""
     if (len(key), len(counter)) != (2, 4) or not all(0 <= word < 1 << 32 for word in (*key, *counter)):
         raise InputError("philox_random takes a key of two unsigned 32-bit words, and a counter of four")
-    shape = (count.row, count.column, count.stride) if isinstance(count, PhiloxRandomParams) else (1, count, 0)
-    run("philox_random", generate.philox, (rounds, sizes(*key), sizes(*counter), *sizes(*shape)), None, dst=dst)
+    shape = (
+        (count.row, count.column, count.stride) if isinstance(count, PhiloxRandomParams) else (1, count, 0)
+    )
+    run(
+        "philox_random",
+        generate.philox,
+        (rounds, sizes(*key), sizes(*counter), *sizes(*shape)),
+        None,
+        dst=dst,
+    )
 
 
 @cpp(

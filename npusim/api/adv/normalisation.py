@@ -36,7 +36,9 @@ def _rows(tiling: Any) -> tuple[int, ...]:
     return tiling.b_length * tiling.s_length, tiling.original_h_length, tiling.h_length
 
 
-def _affine(gamma: Optional, beta: Optional, config: LayerNormConfig | NormalizeConfig) -> dict[str, Optional]:
+def _affine(
+    gamma: Optional, beta: Optional, config: LayerNormConfig | NormalizeConfig
+) -> dict[str, Optional]:
     return {"gamma": None if config.is_no_gamma else gamma, "beta": None if config.is_no_beta else beta}
 
 
@@ -55,7 +57,13 @@ def rmsnorm(
 ) -> None:
     """`x * gamma / sqrt(mean(x ** 2) + epsilon)` for each row that the tiling names."""
     chunks = (tiling.loop_round, tiling.main_bs_length), (tiling.input_tail_pos, tiling.tail_bs_length)
-    values = (scalar_key(epsilon), *chunks, tiling.h_length, tiling.original_h_length, tiling.reciprocal_of_h_length)
+    values = (
+        scalar_key(epsilon),
+        *chunks,
+        tiling.h_length,
+        tiling.original_h_length,
+        tiling.reciprocal_of_h_length,
+    )
     run("rmsnorm", normalise.rmsnorm, values, temp_buffer, dst=dst, src=src, gamma=gamma)
 
 
@@ -126,7 +134,15 @@ def deepnorm(
     temp_buffer: Optional = None,
 ) -> None:
     """`layernorm` of `alpha * src + gx`. The manual calls the third result rstd, but its sample checks a variance."""
-    operands = {"dst": dst, "mean": mean, "variance": variance, "src": src, "gx": gx, "gamma": gamma, "beta": beta}
+    operands = {
+        "dst": dst,
+        "mean": mean,
+        "variance": variance,
+        "src": src,
+        "gx": gx,
+        "gamma": gamma,
+        "beta": beta,
+    }
     values = (*_rows(tiling), scalar_key(epsilon), scalar_key(alpha))
     run("deepnorm", normalise.layernorm, values, temp_buffer, **operands)
 
@@ -222,7 +238,13 @@ def welford_update(
     config: WelfordUpdateConfig | None = None,
 ) -> None:
     """Add a sample to each running mean, and to each sum of squared deviations."""
-    operands = {"mean": mean, "variance": variance, "in_mean": in_mean, "in_variance": in_variance, "src": src}
+    operands = {
+        "mean": mean,
+        "variance": variance,
+        "in_mean": in_mean,
+        "in_variance": in_variance,
+        "src": src,
+    }
     kept = para.ab_length if config is not None and config.is_inplace else 0
     values = (*sizes(para.ab_compute_length, kept), para.n_rec)
     run("welford_update", normalise.welford_update, values, temp_buffer, **operands)
@@ -251,6 +273,12 @@ def welford_finalize(
     elif counts is None:
         runs, mean_factor = (sizes(para.rn_length, para.ab_length),), para.ab_rec / max(para.rn_length, 1)
     factor = para.r_rec_with_correction if config is not None and config.is_correction else para.r_rec
-    operands = {"mean": mean, "variance": variance, "in_mean": in_mean, "in_variance": in_variance, "counts": counts}
+    operands = {
+        "mean": mean,
+        "variance": variance,
+        "in_mean": in_mean,
+        "in_variance": in_variance,
+        "counts": counts,
+    }
     values = (*sizes(para.ab_length), runs, mean_factor, factor)
     run("welford_finalize", normalise.welford_finalize, values, temp_buffer, **operands)

@@ -319,7 +319,12 @@ _declare(
 for _config in (QuantizeConfig, DequantizeConfig, AscendDeQuantConfig, AscendAntiQuantConfig):
     _declare(_config, k_dim="int32_t")
 _declare(
-    PadParams, "", "leftPad, rightPad, padValue = 0", left_pad="uint16_t", right_pad="uint16_t", pad_value="int32_t"
+    PadParams,
+    "",
+    "leftPad, rightPad, padValue = 0",
+    left_pad="uint16_t",
+    right_pad="uint16_t",
+    pad_value="int32_t",
 )
 
 # Names that stand for a struct with the same fields.

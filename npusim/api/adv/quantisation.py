@@ -154,7 +154,9 @@ def dequant(
     _run("dequant", quantise.restore, matrix, scale, None, options, temp_buffer, dst=dst, src=src)
 
 
-_WEIGHTS = "template <typename T, typename D, bool isTranspose> void AscendAntiQuant(Local<D> dst, Local<T> src"
+_WEIGHTS = (
+    "template <typename T, typename D, bool isTranspose> void AscendAntiQuant(Local<D> dst, Local<T> src"
+)
 _ROWS = f"{TMP}uint32_t k, const AntiQuantShapeInfo& shape = {{}})"
 
 
@@ -193,11 +195,19 @@ def anti_quant(
 
 
 def _grouped(
-    src: LocalTensor, scale: LocalTensor, offset: Value | None, k: int, shape: AntiQuantShapeInfo, transposed: bool
+    src: LocalTensor,
+    scale: LocalTensor,
+    offset: Value | None,
+    k: int,
+    shape: AntiQuantShapeInfo,
+    transposed: bool,
 ) -> Matrix:
     other = src.get_size() // max(k, 1)
     shapes = [(shape.scale_height, shape.scale_width), (shape.offset_height, shape.offset_width)]
-    known = [*shapes, *(each.get_shape_info().shape for each in (scale, offset) if isinstance(each, LocalTensor))]
+    known = [
+        *shapes,
+        *(each.get_shape_info().shape for each in (scale, offset) if isinstance(each, LocalTensor)),
+    ]
     groups = next((sides[transposed] for sides in known if len(sides) == 2 and all(sides)), 0)
     groups = groups or scale.get_size() // max(other, 1)
     group = _MX_GROUP if src.port.dtype.pads_rows else k // max(groups, 1)

@@ -111,7 +111,9 @@ def simple_softmax(
 ) -> None:
     """`exp(src - in_max) / in_sum`."""
     tile = _tile(src, shape, data_format_nz, config)._replace(packed=False)
-    run("simple_softmax", recipes.simple, (tile,), temp_buffer, dst=dst, in_sum=in_sum, in_max=in_max, src=src)
+    run(
+        "simple_softmax", recipes.simple, (tile,), temp_buffer, dst=dst, in_sum=in_sum, in_max=in_max, src=src
+    )
 
 
 @cpp(
@@ -158,8 +160,20 @@ def softmax_flash_v2(
 ) -> None:
     """The step of FlashAttention-2: `exp(src - max)`, undivided. `reduce_max` gets the maxima of src alone."""
     operands = _earlier(is_update, exp_max=exp_max, in_sum=in_sum, in_max=in_max)
-    operands |= {"dst": dst, "sum": sum, "max": max, "src": src, "reduce_max": reduce_max if is_update else None}
-    run("softmax_flash_v2", recipes.flash_v2, (_tile(src, shape, data_format_nz, config),), temp_buffer, **operands)
+    operands |= {
+        "dst": dst,
+        "sum": sum,
+        "max": max,
+        "src": src,
+        "reduce_max": reduce_max if is_update else None,
+    }
+    run(
+        "softmax_flash_v2",
+        recipes.flash_v2,
+        (_tile(src, shape, data_format_nz, config),),
+        temp_buffer,
+        **operands,
+    )
 
 
 @cpp(

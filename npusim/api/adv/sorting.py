@@ -21,7 +21,10 @@ def concat(dst: Operand, src: Operand, tmp: Operand, repeat_time: int) -> None:
     pairs.move_field(core, where, "concat", dst, src, repeat_time)
 
 
-@cpp("template <typename T> void Extract(Local<T> dst_value, Local<uint32_t> dst_index, Local<T> src, int32_t repeat_time)")
+@cpp(
+    "template <typename T> void Extract(Local<T> dst_value, Local<uint32_t> dst_index, Local<T> src, "
+    "int32_t repeat_time)"
+)
 def extract(dst_value: Operand, dst_index: Operand, src: Operand, repeat_time: int) -> None:
     """Split 32 sorted pairs a repeat into scores and indices."""
     core, where = here()

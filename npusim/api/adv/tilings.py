@@ -17,7 +17,9 @@ _BSH = "bLength sLength hLength originalHLength"
 _STATISTICS = "inputXSize meanVarSize numberOfTmpBuf"
 _MEAN, _VARIANCE = "meanTmpTensorPos meanTmpTensorSize", "varianceTmpTensorPos varianceTmpTensorSize"
 _THIRDS = "tmpBufSize oneTmpSize firstTmpStartPos secondTmpStartPos thirdTmpStartPos loopRound"
-_ROUNDS = f"{_THIRDS} inputRoundSize inputTailSize inputTailPos meanVarRoundSize meanVarTailSize meanVarTailPos"
+_ROUNDS = (
+    f"{_THIRDS} inputRoundSize inputTailSize inputTailPos meanVarRoundSize meanVarTailSize meanVarTailPos"
+)
 _NORM = f"{_STATISTICS} {_MEAN} {_VARIANCE} {_ROUNDS} bshCurLength bsCurLength"
 _BUFFERS = "tmpBuffer1BlockNum tmpBuffer1RowNum tmpBuffer2Offset widthTiling widthFractal widthFractalTail"
 
@@ -56,7 +58,9 @@ RmsNormTiling = _tiling(
 )
 LayerNormTiling = _tiling("LayerNormTiling", f"{_BSH} {_NORM} lastDimValueBack:f")
 DeepNormTiling = _tiling("DeepNormTiling", f"{_BSH} {_NORM} lastDimValueBack:f")
-GroupNormTiling = _tiling("GroupNormTiling", f"n c hw g d hwAlignSize dhwAlignSize {_NORM} factor:f smallShape:b")
+GroupNormTiling = _tiling(
+    "GroupNormTiling", f"n c hw g d hwAlignSize dhwAlignSize {_NORM} factor:f smallShape:b"
+)
 LayerNormSeparateTiling = _tiling(
     "LayerNormSeparateTiling",
     f"aLength rLength halfAddRepeatTimes rHeadLength k2Rec:f k2RRec:f {_STATISTICS} {_VARIANCE} {_ROUNDS} "
@@ -100,6 +104,8 @@ PadTiling = _tiling(
     "maxRepeatTimes brcbTilingRepeatTimes brcbTilingRepeatTimesTail brcbFractalTailRepeatTimes "
     "brcbFractalTailRepeatTimesTail reserved",
 )
-ConfusionTransposeTiling = _tiling("ConfusionTransposeTiling", " ".join(f"param{number}" for number in range(18)))
+ConfusionTransposeTiling = _tiling(
+    "ConfusionTransposeTiling", " ".join(f"param{number}" for number in range(18))
+)
 
 __all__ = [name for name in globals() if name.endswith("Tiling")]

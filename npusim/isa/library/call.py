@@ -11,6 +11,7 @@ from math import prod
 from typing import NamedTuple, NoReturn
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from npusim.chip.hardware import Pipe
 from npusim.isa.draft import BLOCK, FIELD_RANGE, NO_PATH, ceil_div
@@ -160,7 +161,7 @@ class Call(VectorDraft):
         sources: Sequence[Footprint],
         function: Function,
         spread: Callable[..., Array] | None = None,
-        floats: type[np.floating] | None = np.float32,
+        floats: DTypeLike | None = np.float32,
         live: Callable[[Sequence[Array]], Sequence[Array]] = list,
     ) -> None:
         """`results = function(*sources)`, with float sources widened to `floats`.
@@ -205,7 +206,10 @@ class Call(VectorDraft):
         """Fold each row to one repeat, reduce that, and broadcast the results."""
         if folds := rows * (ceil_div(size * length, REPEAT) - 1):
             self.passes.append(VectorPass("simple", folds, size))
-        self.passes += [VectorPass("reduce_repeat", rows, size), VectorPass("simple", ceil_div(rows, 8), size)]
+        self.passes += [
+            VectorPass("reduce_repeat", rows, size),
+            VectorPass("simple", ceil_div(rows, 8), size),
+        ]
 
 
 def issue(
@@ -220,7 +224,9 @@ def issue(
     """Issue `recipe(call, *values)`. Only the scratch space below any operand that lies in it counts."""
     restore(core)
     start, nbytes = scratch.address, scratch.nbytes
-    room = min([nbytes, *(operand.address - start for operand in operands.values() if operand.address >= start)])
+    room = min(
+        [nbytes, *(operand.address - start for operand in operands.values() if operand.address >= start)]
+    )
     key = (name, recipe, tuple(operands), room, room < nbytes, *values)
     core.issue(where, _plan, key, *operands.values(), *([scratch] if room else []))
 

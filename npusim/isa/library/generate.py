@@ -36,11 +36,15 @@ def philox(call: Call, rounds: int, key: tuple[int, ...], counter: tuple[int, ..
     rows, columns, stride = shape
     call.positive(row=rows, column=columns)
     if rounds not in (7, 10) or (rows > 1 and (columns % 4 or stride % 4 or stride < columns)):
-        call.refuse("it takes 7 or 10 rounds, and a stride and a column that are multiples of 4, in that order of size")
+        call.refuse(
+            "it takes 7 or 10 rounds, and a stride and a column that are multiples of 4, in that order of size"
+        )
     call.require(call.has_width(0, 4))
     start = sum(word << 32 * place for place, word in enumerate(counter))
     steps = np.arange(rows)[:, None] * (stride // 4) + np.arange(ceil_div(columns, 4))
-    counters = b"".join(((start + step) % (1 << 128)).to_bytes(16, "little") for step in steps.ravel().tolist())
+    counters = b"".join(
+        ((start + step) % (1 << 128)).to_bytes(16, "little") for step in steps.ravel().tolist()
+    )
     state, keys = np.frombuffer(counters, "<u4").reshape(-1, 4).T, np.array(key, np.uint32)[:, None]
     for _ in range(rounds):
         products = (state[::2] * _PHILOX_MULTIPLIERS)[::-1]
@@ -83,7 +87,9 @@ def dropout(call: Call, rows: int, length: int, mask_pitch: int, mode: int, keep
     gain = element(1 / keep, call.type("src"))
 
     def function(x: Array, mask: Array) -> Array:
-        kept = np.unpackbits(mask.view(np.uint8), axis=1, count=length, bitorder="little") if in_bits else mask
+        kept = (
+            np.unpackbits(mask.view(np.uint8), axis=1, count=length, bitorder="little") if in_bits else mask
+        )
         result: Array = np.where(kept, x, 0) * gain
         return result
 

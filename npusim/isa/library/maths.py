@@ -104,7 +104,9 @@ FUNCTIONS = {
     "power": Elementwise(_power, Cost(24, 2), (14, 5), _PAIR, dtypes=(*FLOATS, DataType.INT32)),
     "fmod": Elementwise(np.fmod, Cost(12, 0, 1), (6, 0), _PAIR),
     "xor": Elementwise(np.bitwise_xor, Cost(4), (1, 1), _PAIR, dtypes=(DataType.INT16, DataType.UINT16)),
-    "axpy": Elementwise(lambda y, x, a: y + x * a, Cost(2), (4, 1), ("dst", "src", "scalar"), any_type=("dst",)),
+    "axpy": Elementwise(
+        lambda y, x, a: y + x * a, Cost(2), (4, 1), ("dst", "src", "scalar"), any_type=("dst",)
+    ),
     "clamp_max": Elementwise(np.minimum, Cost(2), (1, 1), ("src", "scalar"), in_place=True),
     "clamp_min": Elementwise(np.maximum, Cost(2), (1, 1), ("src", "scalar"), in_place=True),
     "sigmoid": Elementwise(lambda x: 1 / (1 + np.exp(-x)), Cost(3, 1, 1), (1, 1)),
@@ -115,14 +117,18 @@ FUNCTIONS = {
     "faster_gelu_v2": Elementwise(_faster_gelu_v2, Cost(13, 0, 1), (3, 3), in_place=True),
     "swiglu": Elementwise(lambda a, b, beta: a * _swish(b, beta), Cost(3, 1, 1), (6, 0), (*_PAIR, "beta")),
     "geglu": Elementwise(lambda a, b: a * _gelu(b), Cost(6, 1, 1), (4, 0), _PAIR),
-    "reglu": Elementwise(lambda a, b: a * np.maximum(b, 0), Cost(2), (6, 0), _PAIR, dtypes=(*FLOATS, DataType.BF16)),
+    "reglu": Elementwise(
+        lambda a, b: a * np.maximum(b, 0), Cost(2), (6, 0), _PAIR, dtypes=(*FLOATS, DataType.BF16)
+    ),
     "sin_cos": Elementwise(
         lambda x: (np.sin(x), np.cos(x)), Cost(36), results=("dst0", "dst1"), registers_only=True
     ),
     "hypot": _on_registers(np.hypot, _PAIR, FLOATS, passes=16),
     "rint": _on_registers(np.rint, dtypes=FLOATS),
     "fma": _on_registers(lambda a, b, c: a * b + c, (*_PAIR, "src2"), FLOATS),
-    "clamp": _on_registers(lambda x, low, high: np.minimum(np.maximum(x, low), high), ("src", "min", "max"), passes=2),
+    "clamp": _on_registers(
+        lambda x, low, high: np.minimum(np.maximum(x, low), high), ("src", "min", "max"), passes=2
+    ),
     "where": _on_registers(lambda a, b, on: np.where(on, a, b), (*_PAIR, "condition"), (), ("condition",), 2),
     "is_nan": _on_registers(np.isnan, ("src",), FLOATS, ("dst",), 2),
     "is_inf": _on_registers(np.isinf, ("src",), FLOATS, ("dst",), 3),
@@ -133,8 +139,11 @@ FUNCTIONS = {
         f"logical_{name}": _on_registers(getattr(np, f"logical_{name.rstrip('s')}"), _PAIR, (), ("dst",), 4)
         for name in ("and", "ands", "or", "ors", "xor")
     },
-    **{f"bitwise_{name}": _on_registers(getattr(np, f"bitwise_{name}"), _PAIR, _INTEGERS) for name in ("and", "or", "xor")},
-}  # fmt: skip
+    **{
+        f"bitwise_{name}": _on_registers(getattr(np, f"bitwise_{name}"), _PAIR, _INTEGERS)
+        for name in ("and", "or", "xor")
+    },
+}
 PLAIN_EXP = replace(FUNCTIONS["exp"], cost=Cost(0, 1), temporaries=(0, 0))  # with no Taylor series
 
 Given = Scalar | EllipsisType | None  # a scalar, a tensor's first element, or a whole tensor
@@ -151,9 +160,7 @@ def elementwise(call: Call, row: Elementwise, count: int, given: tuple[Given, ..
     call.positive(count=count)
     dtype, size = call.type(typed[-1]), call.size(typed[-1])
     wide = np.float64 if dtype.is_float else dtype.numpy
-    inputs = [
-        None if how is None or how is ... else element(how, dtype).astype(wide) for how in given
-    ]
+    inputs = [None if how is None or how is ... else element(how, dtype).astype(wide) for how in given]
     sources = [
         call.row(role, 1 if how is ... else count)
         for role, how, scalar in zip(row.inputs, given, inputs, strict=True)

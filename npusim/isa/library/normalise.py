@@ -37,7 +37,13 @@ def _spend(call: Call, rows: int, length: int, passes: int, reductions: int) -> 
 
 
 def rmsnorm(
-    call: Call, epsilon: Scalar, main: tuple[int, int], tail: tuple[int, int], pitch: int, length: int, factor: float
+    call: Call,
+    epsilon: Scalar,
+    main: tuple[int, int],
+    tail: tuple[int, int],
+    pitch: int,
+    length: int,
+    factor: float,
 ) -> None:
     """`main` is (chunks, rows in each) and `tail` is (first element, rows). `factor` makes a sum a mean."""
     if min(*main, *tail, length) < 0 or length > pitch:
@@ -88,7 +94,9 @@ def layernorm(call: Call, rows: int, length: int, pitch: int, epsilon: Scalar, a
 
     sources = [call.rows(role, rows, length, pitch) for role in tiles] + _statistics(call, rows, *known)
     sources += [call.row(role, length) for role in vectors]
-    call.compute([*_statistics(call, rows, *wanted), call.rows("dst", rows, length, pitch)], sources, function)
+    call.compute(
+        [*_statistics(call, rows, *wanted), call.rows("dst", rows, length, pitch)], sources, function
+    )
     call.carry_padding("dst", "src", rows, length, pitch)
     _spend(call, rows, pitch, 2 * len(tiles) + len(vectors) + 3 * (not known), 2 * (not known))
     call.need = needs.float_rows(rows, 2 * pitch) if known else needs.layernorm(rows, pitch)
@@ -111,7 +119,9 @@ def batchnorm(call: Call, batch: int, features: int, epsilon: Scalar) -> None:
     call.need = needs.layernorm(features, batch)
 
 
-def groupnorm(call: Call, batch: int, groups: int, channels: int, length: int, pitch: int, epsilon: Scalar) -> None:
+def groupnorm(
+    call: Call, batch: int, groups: int, channels: int, length: int, pitch: int, epsilon: Scalar
+) -> None:
     """Each group has `channels` channels, and each channel is a padded row."""
     call.alike("dst", "mean", "variance", "src", "gamma", "beta", among=FLOATS)
     call.positive(n=batch, g=groups, d=channels)
@@ -143,7 +153,9 @@ def layernorm_grad(call: Call, rows: int, length: int, pitch: int, epsilon: Scal
         direct = scaled - normal * slope
         return rstd * (direct - direct.mean(axis=1, keepdims=True)), normal
 
-    dst, normal, dy, x = (call.rows(role, rows, length, pitch) for role in ("dst", "res_for_gamma", "dy", "src"))
+    dst, normal, dy, x = (
+        call.rows(role, rows, length, pitch) for role in ("dst", "res_for_gamma", "dy", "src")
+    )
     sources = [dy, x, *_statistics(call, rows, "variance", "mean"), call.row("gamma", length)]
     call.compute([dst, normal], sources, function)
     for role in ("dst", "res_for_gamma"):

@@ -68,7 +68,9 @@ def _affine(
         return pack_nibbles(result) if dst_type.bits == 4 else result
 
     def spread(x: Array, *shared: Array) -> Array:
-        tags = by_cell(x.repeat(2, axis=1)[:, :length] if src_type.bits == 4 else x, *map(each_element, shared))
+        tags = by_cell(
+            x.repeat(2, axis=1)[:, :length] if src_type.bits == 4 else x, *map(each_element, shared)
+        )
         return np.maximum.reduceat(tags, range(0, length, 2), axis=1) if dst_type.bits == 4 else tags
 
     call.compute([_cells(call, "dst", rows, length, dst_pitch)], sources, function, spread, floats=None)

@@ -50,7 +50,9 @@ def _gather(call: Call, places: Array, transposes: int, padding: Scalar = 0) -> 
 
 def broadcast(call: Call, dst_shape: tuple[int, ...], src_shape: tuple[int, ...]) -> None:
     call.alike("dst", "src")
-    if len(src_shape) != len(dst_shape) or any(a not in (1, b) for a, b in zip(src_shape, dst_shape, strict=True)):
+    if len(src_shape) != len(dst_shape) or any(
+        a not in (1, b) for a, b in zip(src_shape, dst_shape, strict=True)
+    ):
         call.refuse(f"the shape {src_shape} does not broadcast to {dst_shape}; each size must be equal or 1")
     call.positive(**{f"dimension {axis}": size for axis, size in enumerate(dst_shape)})
 

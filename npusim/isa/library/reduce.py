@@ -35,7 +35,9 @@ REDUCTIONS = {
 }
 
 
-def along_axis(call: Call, kind: str, first: int, last: int, along_last: bool, padded: bool, reuses: bool) -> None:
+def along_axis(
+    call: Call, kind: str, first: int, last: int, along_last: bool, padded: bool, reuses: bool
+) -> None:
     """Rows are padded to a block if the caller says so, but never where the library works on registers."""
     function, dtypes, adds = REDUCTIONS[kind]
     call.alike("dst", "src", among=dtypes)
@@ -82,7 +84,9 @@ def xor_sum(call: Call, count: int) -> None:
     call.alike("dst", "src0", "src1", among=(DataType.INT16,))
     call.positive(count=count)
     sources = [call.row("src0", count), call.row("src1", count)]
-    call.compute([call.row("dst", 1)], sources, lambda a, b: np.clip((a ^ b).sum(), -(1 << 15), (1 << 15) - 1))
+    call.compute(
+        [call.row("dst", 1)], sources, lambda a, b: np.clip((a ^ b).sum(), -(1 << 15), (1 << 15) - 1)
+    )
     call.spend(Cost(5), count, 2)
     call.spend_on_reduction(1, count)
     call.need = needs.exactly(needs.copies(3, 2 * count).most)
@@ -124,7 +128,9 @@ def top_k(call: Call, rows: int, pitch: int, length: int, k: int, largest: bool,
     call.positive(k=k)
     call.padded_rows("src", rows, length, pitch)
     if k > length or pitch % _SORTED_AT_ONCE or (small and pitch != _SORTED_AT_ONCE):
-        call.refuse(f"it needs k up to n, and an inner of {'' if small else 'a multiple of '}{_SORTED_AT_ONCE}")
+        call.refuse(
+            f"it needs k up to n, and an inner of {'' if small else 'a multiple of '}{_SORTED_AT_ONCE}"
+        )
     extras = call.present("src_index", "finish")
     sources = [call.rows("src", rows, pitch)]
     sources += [
@@ -138,7 +144,8 @@ def top_k(call: Call, rows: int, pitch: int, length: int, k: int, largest: bool,
         return np.take_along_axis(x, order, 1), np.where(given.get("finish", False), length, indices)
 
     results = [
-        call.rows(role, rows, k, k if small else round_up(k, call.per_block(role))) for role in ("dst", "dst_index")
+        call.rows(role, rows, k, k if small else round_up(k, call.per_block(role)))
+        for role in ("dst", "dst_index")
     ]
     call.compute(results, sources, function)
     _spend_on_sorting(call, rows, pitch)

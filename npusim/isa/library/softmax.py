@@ -62,7 +62,11 @@ def _statistic(call: Call, role: str, tile: Tile, whole: bool) -> Footprint:
 
 
 def _along_rows(
-    call: Call, tile: Tile, statistics: Sequence[str], function: Callable[..., Results], small_dst: bool = False
+    call: Call,
+    tile: Tile,
+    statistics: Sequence[str],
+    function: Callable[..., Results],
+    small_dst: bool = False,
 ) -> None:
     """`function` gets src, then grad and the earlier statistics if present; it gives results by role."""
     tiles = [_data(call, role, tile) for role in call.present("src", "grad")]
@@ -143,7 +147,9 @@ def flash_v3(call: Call, loops: int, alpha: float, tile: Tile) -> None:
     _check(call, tile)
     rows, length = tile[:2]
     if length < 512 or length % 64 or alpha == 1 or (loops < 1 and call.present("in_mean")):
-        call.refuse("it needs rows of 512 elements or more in steps of 64, a loop_cnt from 1, and alpha below 1")
+        call.refuse(
+            "it needs rows of 512 elements or more in steps of 64, a loop_cnt from 1, and alpha below 1"
+        )
     gain = np.float32(alpha / (1 - alpha))
 
     def function(x: Array, *earlier: Array) -> Results:

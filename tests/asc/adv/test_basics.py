@@ -120,4 +120,4 @@ def test_a_full_ub_leaves_no_scratch_space():
     ],
 )
 def test_rules(call, expected):
-    assert rules(call, zeros(64), noise(64), zeros(256, "u1")) == expected
+    assert rules(call, zeros(64), noise(64), zeros(1024, "u1")) == expected
