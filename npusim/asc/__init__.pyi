@@ -253,9 +253,8 @@ from npusim.api.vector.movement import get_gather_mask_remain_count as get_gathe
 from npusim.api.vector.movement import scatter as scatter
 from npusim.api.vector.movement import trans_data_to_5hd as trans_data_to_5hd
 from npusim.api.vector.movement import transpose as transpose
-from npusim.api.vector.pairs import de_interleave as de_interleave
-from npusim.api.vector.pairs import interleave as interleave
-from npusim.api.vector.pairs import mull as mull
+from npusim.api.vector.pairs import get_sort_len as get_sort_len
+from npusim.api.vector.pairs import get_sort_offset as get_sort_offset
 from npusim.api.vector.params import BinaryRepeatParams as BinaryRepeatParams
 from npusim.api.vector.params import BrcbRepeatParams as BrcbRepeatParams
 from npusim.api.vector.params import CMPMODE as CMPMODE

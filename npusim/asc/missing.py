@@ -7,7 +7,7 @@ from npusim.errors import Unsupported
 
 MISSING = frozenset({
     "asc.AtomicDtype", "asc.AtomicOp", "asc.ListTensorDesc", "asc.TensorDesc", "asc.get_hccl_context",
-    "asc.get_program_counter", "asc.get_sort_len", "asc.get_sort_offset", "asc.get_store_atomic_config",
+    "asc.get_program_counter", "asc.get_store_atomic_config",
     "asc.get_system_cycle", "asc.load_data_with_sparse", "asc.mmad_with_sparse", "asc.print_time_stamp",
     "asc.set_hccl_context", "asc.set_store_atomic_config", "asc.CheckLocalMemoryIAParam", "asc.check_local_memory_ia",
 })  # fmt: skip

@@ -16,6 +16,8 @@ HOST = "library_host"
 SHAPE, PLATFORM = "const ge::Shape& shape", "const platform_ascendc::PlatformAscendC&"
 SIZED = f"{SHAPE}, uint32_t type_size"
 
+_UNCHANGED = (None,) * 40  # for each output, up to the fields of the largest tiling
+
 Shape = Sequence[int]
 Function = Callable[..., Any]
 
@@ -54,7 +56,7 @@ def offer(function: Function, name: str, summary: str, signature: str, then: Fun
         try:
             result = call(*args, **keywords)
         except InputError:
-            return (False,)
+            return False, _UNCHANGED
         return (True, *(result if isinstance(result, tuple) else (result,)))
 
     setattr(module, name, named(call, name, summary))

@@ -121,7 +121,7 @@ def _binary(name: str) -> Callable[..., None]:
     other = "U" if FUNCTIONS[name].any_type else "T"
     sources = tensors("src0 src1", other)
     if name == "power":
-        sources = f"{{{sources}|Local<T> src0, Same<T> src1|Same<T> src0, Local<T> src1}}"
+        sources = f"{{{sources}|Local<T> src0, Prim<T> src1|Prim<T> src0, Local<T> src1}}"
     head = _head(name, "typename T" + ", typename U" * (other == "U"))
     summary = f"Elementwise `{name}` of two tensors, or of a tensor and a scalar."
     return cpp(f"{head}(Local<T> dst, {sources}{_TAIL})")(named(call, name, summary))
@@ -158,7 +158,7 @@ def _with_scalar(name: str, signature: str, summary: str) -> Callable[..., None]
 
 
 cpp_text("constexpr uint32_t FMOD_ITERATION_NUM_MAX = 11;", header=SHARED)
-_LIMITED = f"({tensors('dst src')}, {TMP}Same<T> scalar, uint32_t count)"
+_LIMITED = f"({tensors('dst src')}, {TMP}Prim<T> scalar, uint32_t count)"
 clamp_max = _with_scalar(
     "clamp_max", f"{TYPED} void ClampMax{_LIMITED}", "The smaller of each element and `scalar`."
 )
@@ -167,12 +167,12 @@ clamp_min = _with_scalar(
 )
 swish = _with_scalar(
     "swish",
-    f"{TYPED} void Swish({tensors('dst src')}, uint32_t count, Same<T> scalar)",
+    f"{TYPED} void Swish({tensors('dst src')}, uint32_t count, Prim<T> scalar)",
     "`src / (1 + exp(-scalar * src))`.",
 )
 axpy = _with_scalar(
     "axpy",
-    f"template <typename T, typename U, {REUSE}> void Axpy(Local<T> dst, Local<U> src, Same<U> scalar, "
+    f"template <typename T, typename U, {REUSE}> void Axpy(Local<T> dst, Local<U> src, Prim<U> scalar, "
     "Local<uint8_t> temp_buffer, uint32_t count)",
     "`dst += src * scalar`.",
 )

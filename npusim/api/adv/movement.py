@@ -90,7 +90,7 @@ def transpose(
 
 
 @cpp(
-    f"template <typename T> void TransDataOf({_PAIR}, DataFormat src_format, DataFormat dst_format, "
+    f"template <typename T> void TransData({_PAIR}, DataFormat src_format, DataFormat dst_format, "
     "const uint32_t shape[5]{|, Local<uint8_t> temp_buffer})",
     namespace="AscendC::library",
 )
@@ -114,7 +114,7 @@ def trans_data(
 
 @cpp(
     "template <typename T, typename U, bool isReuseMask = true> void {Select|SelectWithBytesMask}(Local<T> dst, "
-    "{Local<T> src0, Same<T> src1|Same<T> src0, Local<T> src1}, Local<U> mask, Local<uint8_t> temp_buffer, "
+    "{Local<T> src0, Prim<T> src1|Prim<T> src0, Local<T> src1}, Local<U> mask, Local<uint8_t> temp_buffer, "
     "const SelectWithBytesMaskShapeInfo& info)"
 )
 def select(
@@ -153,7 +153,7 @@ def dropout(
 
 
 @cpp(
-    "template <typename T> void {Arange|ArithProgression}(Local<T> dst, Same<T> first, Same<T> step, int32_t count)"
+    "template <typename T> void {Arange|ArithProgression}(Local<T> dst, Prim<T> first, Prim<T> step, int32_t count)"
 )
 def arange(dst: LocalTensor, first: float, step: float, count: int) -> None:
     """`first`, `first + step` and so on."""
@@ -188,8 +188,8 @@ def philox_random(
 
 
 @cpp(
-    "template <typename T> void {Fill|InitGlobalMemory}(Global<T> dst, uint64_t size, Same<T> value)",
-    "template <typename T> void InitOutput(Global<T> dst, uint32_t size, Same<T> value = Same<T>())",
+    "template <typename T> void {Fill|InitGlobalMemory}(Global<T> dst, uint64_t size, Prim<T> value)",
+    "template <typename T> void InitOutput(Global<T> dst, uint32_t size, Prim<T> value = Prim<T>())",
 )
 def fill(dst: GlobalTensor, size: int, value: float = 0) -> None:
     """Set `size` elements of GM, by way of the UB above the last buffer. Wait for MTE3 before that UB is reused."""

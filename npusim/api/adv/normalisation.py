@@ -25,7 +25,7 @@ __all__ = [
 Optional = LocalTensor | None
 
 _BASIC = f"template <typename T, {REUSE}, bool isBasicBlock = false>"
-_USUAL = f"{tensors('dst mean variance src gamma beta')}, {TMP}Same<T> epsilon"
+_USUAL = f"{tensors('dst mean variance src gamma beta')}, {TMP}Prim<T> epsilon"
 _AFFINE = f"Local<T> src, {tensors('gamma beta', 'U')}"
 
 
@@ -43,7 +43,7 @@ def _affine(
 
 
 @cpp(
-    f"template <typename T, bool isBasicBlock = false> void RmsNorm({tensors('dst src gamma')}, {TMP}Same<T> epsilon, "
+    f"template <typename T, bool isBasicBlock = false> void RmsNorm({tensors('dst src gamma')}, {TMP}Prim<T> epsilon, "
     "const RmsNormTiling& tiling)"
 )
 def rmsnorm(
@@ -117,7 +117,7 @@ def normalize(
 
 
 @cpp(
-    f"{_BASIC} void DeepNorm({tensors('dst mean variance src gx beta gamma')}, {TMP}Same<T> alpha, Same<T> epsilon, "
+    f"{_BASIC} void DeepNorm({tensors('dst mean variance src gx beta gamma')}, {TMP}Prim<T> alpha, Prim<T> epsilon, "
     "const DeepNormTiling& tiling)"
 )
 def deepnorm(
@@ -184,7 +184,7 @@ def groupnorm(
 
 
 @cpp(
-    f"{TYPED} void LayerNormGrad({tensors('dst res_for_gamma dy src variance mean gamma')}, {TMP}Same<T> epsilon, "
+    f"{TYPED} void LayerNormGrad({tensors('dst res_for_gamma dy src variance mean gamma')}, {TMP}Prim<T> epsilon, "
     "const LayerNormGradTiling& tiling, const LayerNormGradShapeInfo& = {})"
 )
 def layernorm_grad(

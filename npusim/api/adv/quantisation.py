@@ -34,7 +34,7 @@ Value = LocalTensor | float
 _MX_GROUP = 32
 _FORMS = (
     "{float scale, float offset|float scale, float offset, uint32_t count|Local<T> scale, Local<T> offset"
-    "|Local<T> scale, Same<T> offset|Local<T> scale, Same<T> offset, uint32_t scale_count, uint32_t count"
+    "|Local<T> scale, Prim<T> offset|Local<T> scale, Prim<T> offset, uint32_t scale_count, uint32_t count"
     "|Local<T> scale, Local<T> offset, uint32_t scale_count, uint32_t, uint32_t count}"
 )
 _MIXED = "typename D, typename T, typename S"
@@ -83,7 +83,7 @@ def _offset(offset: Value | None, wanted: bool, *ends: LocalTensor) -> Value | N
     f"void AscendQuant(Local<int8_t> dst, Local<T> src, {TMP}{_FORMS})",
     f"template <typename D, typename T, {REUSE}> void AscendQuant(Local<D> dst, Local<T> src, {TMP}{_FORMS})",
     f"template <{_MIXED}, bool isReuseSource, {_BY_POLICY.format('AscendQuant')}> void AscendQuant(Local<D> dst, "
-    f"Local<T> src, {TMP}Local<S> scale, {{Local<S>|Same<S>}} offset, const AscendQuantParam& para)",
+    f"Local<T> src, {TMP}Local<S> scale, {{Local<S>|Prim<S>}} offset, const AscendQuantParam& para)",
 )
 def quant(
     dst: LocalTensor,
@@ -161,7 +161,7 @@ _ROWS = f"{TMP}uint32_t k, const AntiQuantShapeInfo& shape = {{}})"
 
 
 @cpp(
-    f"{_WEIGHTS}, {{{tensors('offset scale', 'D')}|Local<D> scale|Same<D> offset, Same<D> scale|Same<D> scale"
+    f"{_WEIGHTS}, {{{tensors('offset scale', 'D')}|Local<D> scale|Prim<D> offset, Prim<D> scale|Prim<D> scale"
     f"|Local<fp8_e8m0_t> scale}}, {_ROWS}",
     f"template <{_MIXED}, {_BY_POLICY.format('AscendAntiQuant')}> void AscendAntiQuant(Local<D> dst, Local<T> src, "
     f"{tensors('scale offset', 'S')}, {TMP}const AscendAntiQuantParam& shape)",

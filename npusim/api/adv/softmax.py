@@ -241,7 +241,7 @@ def softmax_grad_front(
 
 @cpp(
     f"template <typename T, typename U, {_NZ}, uint8_t stepSizeMode = 0> bool AdjustSoftMaxRes(Local<T> dst, "
-    "Local<U> max, uint32_t bits, Same<T> to, const SoftMaxShapeInfo& shape)"
+    "Local<U> max, uint32_t bits, Prim<T> to, const SoftMaxShapeInfo& shape)"
 )
 def adjust_softmax_res(
     dst: LocalTensor,

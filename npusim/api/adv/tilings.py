@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from npusim.api.adv.host import HOST
 from npusim.api.adv.params import SHARED
 from npusim.api.declarations import cpp_struct, cpp_text
 from npusim.api.dtypes import float32, int32, uint8, uint16
@@ -44,8 +45,8 @@ def _tiling(name: str, fields: str, cpp_name: str = "") -> Any:
         header=SHARED,
         namespace="AscendC::tiling",
     )
-    for namespace in ("", "AscendC", "optiling"):
-        cpp_text(f"using {cpp_name} = ::AscendC::tiling::{cpp_name};", header=SHARED, namespace=namespace)
+    for namespace, header in (("", SHARED), ("AscendC", SHARED), ("optiling", HOST)):
+        cpp_text(f"using {cpp_name} = ::AscendC::tiling::{cpp_name};", header=header, namespace=namespace)
     return struct
 
 

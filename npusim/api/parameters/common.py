@@ -17,7 +17,6 @@ cpp_enum(
 )
 cpp_enum(
     DataFormat,
-    lacking=[name for name in ("NCDHW", "NDC1HWC0", "FRACTAL_Z_3D") if name not in DataFormat.__members__],
 )
 cpp_enum(PipeID, name="pipe_t", scoped=False, namespace="")
 cpp_text("using QuePosition = TPosition;")

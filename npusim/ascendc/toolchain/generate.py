@@ -23,6 +23,7 @@ _SIGNS = {
     "npusim.api.loads": "npusim::uses_cube(); ",
     "npusim.api.vector.registers": "",
     "npusim.api.vector": "npusim::uses_vector(); ",
+    "npusim.api.adv.host": "",
     "npusim.api.adv": "npusim::uses_vector(); ",
     "npusim.api.regbase": "npusim::uses_vector(); ",
     "npusim.api.cross_core:cross_core": "npusim::uses_vector(); ",

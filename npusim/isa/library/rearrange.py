@@ -108,6 +108,7 @@ def transpose(call: Call, kind: int, shape: tuple[int, ...]) -> None:
     if not 1 <= kind <= 6:
         raise Unsupported(f"asc.adv.transpose with transpose type {kind}")
     batch, heads, sequence, size = shape
+    places: Array
     if kind in (3, 4):
         joined = _from_nz(call, batch, sequence, heads * size)
         places = joined.reshape(batch, sequence, heads, size).swapaxes(1, 2)

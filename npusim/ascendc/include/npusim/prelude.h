@@ -23,10 +23,13 @@
 #include "npusim/standard.h"
 #include "npusim/constants.h"
 #include "npusim/arguments.h"
+#include "npusim/layout.h"
+#include "npusim/generated/library.types.h"
 #include "npusim/generated/kernel.types.h"
 #include "npusim/tensors.h"
 #include "npusim/queues.h"
 #include "npusim/generated/kernel.calls.h"
+#include "npusim/library.h"
 #include "npusim/system.h"
 #include "npusim/intrinsics.h"
 // clang-format on

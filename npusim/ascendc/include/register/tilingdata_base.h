@@ -24,8 +24,8 @@ struct TilingFields {
     type name{};                                        \
     void set_##name(type value) { this->name = value; } \
     type get_##name() const { return this->name; }
-#define TILING_DATA_FIELD_DEF_ARR(type, count, name)                             \
-    type name[count]{};                                                          \
+#define TILING_DATA_FIELD_DEF_ARR(type, count, name)                                \
+    type name[count]{};                                                             \
     void set_##name(const type* values) { std::copy_n(values, count, this->name); } \
     type* get_##name() { return this->name; }
 #define TILING_DATA_FIELD_DEF_STRUCT(type, name) type name{};
