@@ -24,6 +24,7 @@ __all__ = [
 ]  # fmt: skip
 
 _over = LocalTensor.over
+_ONE_FOR_THE_BLOCK = 4  # in the mask of a TSCM queue: both vector cores get the same buffers
 
 
 class TQueBind:
@@ -43,6 +44,10 @@ class TQueBind:
         self._position = TPosition(src if leaves_the_core else dst)
         buffer, name = buffer_at(core, self._position), f"the {self._position.name} queue"
         self._queue = Queue(core, name, buffer, forward_pipes(core, src, dst), integer(depth))
+        if self._position is TPosition.TSCM:
+            self._queue.sharers = (
+                1 if mask & _ONE_FOR_THE_BLOCK else max(len(core.machine.block_cores) - 1, 1)
+            )
 
     @cpp("template <typename dtype> AscendC::LocalTensor<dtype> AllocTensor()")
     def alloc_tensor(self, dtype: Any = None, tensor: LocalTensor | None = None) -> LocalTensor:
@@ -129,7 +134,7 @@ class TQue(TQueBind):
     __slots__ = ()
 
     def __init__(self, pos: TPosition = TPosition.VECIN, depth: int = 1, mask: int = 0) -> None:
-        super().__init__(*route(pos), depth)
+        super().__init__(*route(pos), depth, mask)
 
 
 class TBuf(TQueBind):

@@ -1,6 +1,6 @@
 """One core: it plans and checks each instruction, and then records it."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -50,6 +50,8 @@ class Core(Recorder):
         self.registers: dict[str, Any] = {}  # the hardware's; other state is a `part`
         self.flags = Flags(self)
         self.on_exit: list[Callable[[], None]] = []  # run, last first, when the body returns
+        # Is offered each instruction for the other kind of core, and tells whether it has sent it there.
+        self.forward: Callable[[Location, Planner, Any, Sequence[Operand]], bool] | None = None
         self.ending = False  # the body has returned
         self.finished = False
         self._unit_flags = UnitFlags(self)
@@ -112,7 +114,8 @@ class Core(Recorder):
         if faulty:
             checks.diagnose(plan, operands, where, machine.program, machine.gm, machine.log)
         if not runs_here:
-            self._misrouted(plan, where)
+            if self.forward is None or not self.forward(where, planner, values, operands):
+                self._misrouted(plan, where)
             return
         for index in gm_stores:
             if op in machine.flag_writes and op not in self._gave_way:

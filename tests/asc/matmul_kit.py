@@ -6,6 +6,7 @@ import numpy as np
 
 import npusim
 import npusim.asc as asc
+from npusim.program.plan import port
 
 GM, UB, ND, NZ = asc.TPosition.GM, asc.TPosition.VECCALC, asc.CubeFormat.ND, asc.CubeFormat.NZ
 MDL = {"do_norm": False, "do_multi_data_load": True}
@@ -49,7 +50,7 @@ def kernel(a, b, c, bias, extra, workspace, tiling, case: asc.ConstExpr):
     for name in ("a", "b", "c", "bias"):
         plain = {"position": GM, "format": ND, "dtype": getattr(t, name).dtype}
         t.types[name] = asc.adv.MatmulType(**plain | case.types.get(name, {}))
-    mm = asc.adv.Matmul(**t.types, matmul_config=case.config)
+    mm = asc.adv.Matmul(**t.types, matmul_config=case.config, **case.more)
     asc.adv.register_matmul(t.pipe, workspace, mm, tiling)
     if asc.get_block_idx() < tiling.used_core_num:
         case.steps(mm, t)
@@ -69,12 +70,37 @@ def all_at_once(mm, t):
 
 
 def launch(a, b, c, tiling, steps=all_at_once, *, bias=None, extra=None, types=None, config=None, **options):
-    if not isinstance(config, asc.adv.MatmulConfig):
+    if isinstance(config, dict | None):
         config = asc.adv.MatmulConfig(**config or {})
-    case = SimpleNamespace(steps=steps, types=types or {}, config=config)
+    more = {name: options.pop(name) for name in ("matmul_policy", "callbacks") if name in options}
+    case = SimpleNamespace(steps=steps, types=types or {}, config=config, more=more)
     bias, extra = (np.zeros(8, c.dtype) if given is None else given for given in (bias, extra))
     workspace = options.pop("workspace", WORKSPACE)
     return npusim.simulate(kernel, a, b, c, bias, extra, workspace, tiling, case, **options)
+
+
+def operands(m, n, k, dtype=np.float16):
+    result = np.int32 if dtype == np.int8 else np.float32
+    return numbers((m, k), dtype), numbers((k, n), dtype, seed=1), np.zeros((m, n), result)
+
+
+def tile_by_tile(mm, t):
+    set_inputs(mm, t)
+    for _ in mm.iterate():
+        mm.get_tensor_c(t.c)
+    mm.end()
+
+
+def retyped(tensor, dtype):
+    """The same bytes of GM as another type."""
+    address = asc.GlobalAddress(port(tensor.port.buffer, dtype.element), tensor.address, tensor.region)
+    return in_gm(address)
+
+
+def ub_tensor(t, dtype, count):
+    buffer = asc.TBuf(UB)
+    t.pipe.init_buffer(buffer, count * dtype.sizeof())
+    return buffer.get(dtype)
 
 
 def assert_clean(run):

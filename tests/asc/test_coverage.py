@@ -16,7 +16,7 @@ COVERAGE = (
     (HERE.parents[1] / "docs/pyasc.md").read_text(encoding="utf-8").split("## Coverage")[1].split("\n## ")[0]
 )
 # Defined elsewhere than among the placeholders, but with no use that works.
-CALLS_THAT_RAISE = {"inline": ("x = 1;",), "adv.get_matmul_api_tiling": (None,) * 5}
+CALLS_THAT_RAISE = {"inline": ("x = 1;",)}
 LACKING = {path.removeprefix("asc.") for path in MISSING} | CALLS_THAT_RAISE.keys()
 
 

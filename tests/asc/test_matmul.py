@@ -16,33 +16,18 @@ from tests.asc.matmul_kit import (
     assert_clean,
     launch,
     numbers,
+    operands,
     set_inputs,
+    tile_by_tile,
     tiling_of,
     times,
     to_nz,
+    ub_tensor,
 )
 
 both_chips = pytest.mark.parametrize("chip", ["910B1", "950PR_9589"])
 both_modes = pytest.mark.parametrize("cube_only", [False, True], ids=["mixed", "cube only"])
 BATCHED = {name: {"layout": asc.LayoutMode.NORMAL} for name in "abc"}
-
-
-def operands(m, n, k, dtype=np.float16):
-    result = np.int32 if dtype == np.int8 else np.float32
-    return numbers((m, k), dtype), numbers((k, n), dtype, seed=1), np.zeros((m, n), result)
-
-
-def tile_by_tile(mm, t):
-    set_inputs(mm, t)
-    for _ in mm.iterate():
-        mm.get_tensor_c(t.c)
-    mm.end()
-
-
-def ub_tensor(t, dtype, count):
-    buffer = asc.TBuf(UB)
-    t.pipe.init_buffer(buffer, count * dtype.sizeof())
-    return buffer.get(dtype)
 
 
 def scale_bits(scales):
@@ -293,7 +278,11 @@ def test_every_tensor_in_ub_and_reloaded(chip):
     run = launch(a, b, c, tiling_of(32, 64, 48, is_bias=1), steps, bias=bias, types=types, chip=chip)
     assert_clean(run)
     np.testing.assert_array_equal(c, times(a, b) + bias)
-    assert run.traffic["UB->GM"] == a.nbytes + b.nbytes + bias.nbytes + c.nbytes
+    if chip == "910B1":
+        assert run.traffic["UB->GM"] == a.nbytes + b.nbytes + bias.nbytes + c.nbytes
+    else:  # the inputs go straight to L1 for each product, and the result straight to UB
+        assert run.traffic["UB->L1"] == a.nbytes + 2 * (b.nbytes + bias.nbytes)
+        assert run.traffic["UB->GM"] == run.traffic["L0C->UB"] == c.nbytes
 
 
 def test_partial_sums_of_an_input_that_is_reloaded_into_ub():

@@ -107,14 +107,14 @@ def a_tile(t, count=1024, position=UB):
     ("mistake", "rule", "words"),
     [
         (lambda mm, t: mm.set_bias(t.bias), "matmul-argument", "is_bias is 0"),
-        (lambda mm, t: mm.set_tensor_a(t.a, True), "matmul-argument", "is_trans=True"),
+        (lambda mm, t: mm.set_tensor_a(t.a, True), "matmul-undeclared-transpose", "is_trans=True"),
         (lambda mm, t: mm.set_tensor_b(t.c), "matmul-types", "the MatmulType of B is float16"),
         (lambda mm, t: mm.get_tensor_c(t.c), "matmul-call-order", "no tile to take"),
         (lambda mm, t: mm.wait_iterate_all(), "matmul-call-order", "wait_iterate_all=True"),
         (lambda mm, t: mm.iterate_all(t.c, 4), "matmul-argument", "en_atomic is 4"),
         (lambda mm, t: mm.iterate_all(a_tile(t, 4096), 1), "matmul-argument", "only a result in GM"),
         (lambda mm, t: mm.iterate_all(a_tile(t)), "matmul-result-bounds", "16,384 B"),
-        (lambda mm, t: mm.iterate_all(a_tile(t, 64, asc.TPosition.A1)), "matmul-position", "in L1"),
+        (lambda mm, t: mm.iterate_all(a_tile(t, 64, asc.TPosition.A2)), "matmul-position", "in L0A"),
         (lambda mm, t: mm.iterate_batch(t.c, 1, 1, False), "matmul-argument", "LayoutMode.NORMAL"),
         (lambda mm, t: next(iter(mm.iterate(True))), "matmul-argument", "one base tile"),
         (lambda mm, t: (mm.set_tail(0), mm.iterate_all(t.c)), "matmul-tiling-field", "single_core_m is 0"),
@@ -242,10 +242,8 @@ def test_config_helpers_do_what_they_say_and_warn_on_request():
 @pytest.mark.parametrize(
     ("options", "name"),
     [
-        ({"config": {"do_basic_block": True}}, "do_basic_block"),
-        ({"types": {"a": {"layout": asc.LayoutMode.BSNGD}}}, "BSNGD"),
-        ({"steps": lambda mm, t: mm.iterate_n_batch(1, 1, 1, False)}, "iterate_n_batch"),
-        ({"steps": lambda mm, t: mm.set_hf32(True)}, "set_hf32"),
+        ({"config": {"is_co1_shared": True}}, "is_co1_shared"),
+        ({"types": {"a": {"format": asc.CubeFormat.ZZ}}}, "CubeFormat.ZZ"),
         ({"chip": "310P3"}, "310P3"),
     ],
 )

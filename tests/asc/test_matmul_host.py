@@ -224,7 +224,7 @@ def test_a_batch_goes_to_one_caller(kind):
         ("set_fix_split", (128, 16, -1), "a caller has only 100"),
         ("set_fix_split", (24, 16, -1), "multiple of 16"),
         ("set_buffer_space", (100,), "100 B of L1"),
-        ("set_single_shape", (16, 16, -1), "more than the 4 callers"),
+        ("set_single_shape", (16, -1, -1), "more than the 4 callers"),
         ("set_single_shape", (-1, -1, 32), "enable_multi_core_split_k"),
     ],
 )

@@ -1,21 +1,19 @@
 """pyasc's helpers that make a MatmulConfig.
 
-In pyasc each gives the Norm template, whatever its name. Here the MDL ones give MDL. Those of the templates
-that npusim lacks give Norm too, so that a script which runs on a chip also runs here.
+In pyasc each gives the Norm template, whatever its name. Here the MDL ones give MDL. The others give
+Norm too, so that a script which runs on a chip also runs here.
 """
 
 from collections.abc import Iterable
-from typing import Any, NoReturn
+from typing import Any
 
 from msgspec.structs import asdict
 
-from npusim.api.dtypes import element_of
 from npusim.api.matmul.enums import (
     BatchMode,
+    CubeFormat,
     IterateOrder,
-    LayoutMode,
     MatmulConfigMode,
-    MatmulPolicy,
     ScheduleType,
 )
 from npusim.api.matmul.types import (
@@ -30,10 +28,8 @@ from npusim.errors import InputError, Unsupported
 
 _FITS_L1 = BatchMode.BATCH_LESS_THAN_L1
 _MDL = {"do_norm": False, "do_multi_data_load": True}
-_UNSUPPORTED_FLAGS = (
-    "do_basic_block", "do_special_basic_block", "do_special_mdl", "do_ib_share_norm", "is_partial_output",
-    "enable_mix_dual_master", "intra_block_part_sum", "is_enable_channel_split",
-)  # fmt: skip
+_UNSUPPORTED_FLAGS = ("intra_block_part_sum", "is_co1_shared")
+_UNUSED_FORMATS = (CubeFormat.ZN, CubeFormat.ZZ, CubeFormat.NN)
 _FIELD_OF_KEYWORD = {
     "intrinsics_limit": "intrinsics_check",
     "batch_loop": "is_n_batch",
@@ -153,21 +149,11 @@ def get_mm_config(*args: Any, **kwargs: Any) -> MatmulConfig:
     return MisreadConfig(**_fields(keywords), defect="pyasc's get_mm_config ignores all its arguments")
 
 
-def get_matmul_api_tiling(*args: Any, **kwargs: Any) -> NoReturn:
-    raise Unsupported("adv.get_matmul_api_tiling; fill a TCubeTiling with asc.lib.host instead")
-
-
-def refuse_unsupported(types: Iterable[MatmulType], config: MatmulConfig, policy: int | None) -> None:
+def refuse_unsupported(types: Iterable[MatmulType], config: MatmulConfig) -> None:
     lacking = [f"MatmulConfig.{name}" for name in _UNSUPPORTED_FLAGS if getattr(config, name)]
-    if config.schedule_type != ScheduleType.INNER_PRODUCT:
-        lacking.append("ScheduleType.OUTER_PRODUCT")
-    if policy:
-        lacking.append(f"MatmulPolicy.{MatmulPolicy(policy).name}")
-    for given in types:
-        if given.layout > LayoutMode.NORMAL:
-            lacking.append(f"LayoutMode.{LayoutMode(given.layout).name}")
-        if element_of(given.dtype).bits < 8:
-            lacking.append(str(given.dtype))
+    lacking += [
+        f"CubeFormat.{CubeFormat(given.format).name}" for given in types if given.format in _UNUSED_FORMATS
+    ]
     if lacking:
         raise Unsupported(f"npusim does not simulate Matmul with {', '.join(dict.fromkeys(lacking))}")
 

@@ -16,10 +16,21 @@ __all__ = [
 
 
 class CubeFormat(IntEnum):
-    """ND is row-major. NZ is columns of 32 B blocks, with the rows padded to a multiple of 16."""
+    """ND is row-major. NZ is columns of 32 B blocks, with the rows padded to a multiple of 16.
+
+    ND_ALIGN is a result whose rows are padded to 32 B. A VECTOR is one row, and a SCALAR one value for all.
+    """
 
     ND = 0
     NZ = 1
+    ZN = 2
+    ZZ = 3
+    NN = 4
+    ND_ALIGN = 5
+    SCALAR = 6
+    VECTOR = 7
+    COLUMN_MAJOR = 8
+    ROW_MAJOR = ND
 
 
 class LayoutMode(IntEnum):
@@ -76,3 +87,6 @@ class MatmulPolicy(IntEnum):
     TrianUpperMatmulPolicy = 1
     TrianLowerMatmulPolicy = 2
     NBuffer33MatmulPolicy = 3
+    MatmulWithScalePolicy = 4
+    SplitMMatmulPolicy = 5
+    SplitNMatmulPolicy = 6

@@ -1,13 +1,13 @@
 """How L1 is managed for one side: which base tiles it keeps, and when each is fetched."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from itertools import cycle, product
 from typing import NamedTuple, Protocol
 
-from npusim.api.matmul.jobs import Matrix, view
+from npusim.api.matmul.jobs import Feed, Matrix, view
 from npusim.api.matmul.panels import Panel, fetch
 from npusim.api.matmul.sides import Side
-from npusim.api.matmul.slots import Space, Turn, order
+from npusim.api.matmul.slots import ReleaseFlag, Space, order
 from npusim.chip import Buffer, Pipe
 from npusim.isa.draft import ceil_div
 from npusim.program.findings import Location
@@ -36,7 +36,7 @@ class NormFeeder:
         self._cached_group: Hashable = None
         self._held: dict[int, Panel] = {}
         self._streams = _ring(space, dtype, streaming, side.tile_bytes)
-        self._streamed: Turn | None = None
+        self._streamed: ReleaseFlag | None = None
 
     def tile(self, where: Location, matrix: Matrix, outer: int, k: int) -> Panel:
         if self._streamed is not None:
@@ -65,7 +65,7 @@ class NormFeeder:
 class _Slab(NamedTuple):
     key: tuple[Matrix, int, int]
     tiles: Tiles
-    turn: Turn
+    turn: ReleaseFlag
     arrival: Flag
 
 
@@ -115,34 +115,58 @@ class MdlFeeder:
         return _Slab(key, tiles, turn, self._core.flags.channel((Pipe.MTE2, Pipe.MTE1)).post(where))
 
 
-class BatchFeeder:
-    """Every matrix of a batch, fetched whole before the first product."""
+class WholeFeeder:
+    """Every matrix of a batch, or one that two callers share, fetched whole before the first product."""
 
-    def __init__(
-        self, space: Space, where: Location, side: Side, dtype: DataType, batch: Sequence[Matrix]
-    ) -> None:
+    def __init__(self, space: Space, where: Location, feed: Feed, is_there: bool) -> None:
+        """With `is_there`, the last user of this space has left the same matrix in it."""
         space.turn(Pipe.MTE1, Pipe.MTE2).claim(where)
-        self._tiles: dict[Matrix, Tiles] = {}
-        for matrix in batch:
-            buffer = space.take(Buffer.L1, dtype, whole_bytes(side, matrix))
-            self._tiles[matrix] = _fetch_slab(
-                space.core, where, side, buffer, matrix, *_tile_ranges(side, matrix)
-            )
+        self._resident, self._copies = ResidentFeeder(feed.side), {}
+        for matrix in feed.whole:
+            buffer = space.take(Buffer.L1, feed.dtype, whole_bytes(feed.side, matrix))
+            self._copies[matrix] = copy_in_l1(feed.side, matrix, buffer)
+            if not is_there:
+                fetch_whole(space.core, where, feed.side, buffer, matrix)
         order(space.core, where, Pipe.MTE2, Pipe.MTE1)
 
     def tile(self, where: Location, matrix: Matrix, outer: int, k: int) -> Panel:
-        return self._tiles[matrix][outer, k]
+        return self._resident.tile(where, self._copies[matrix], outer, k)
+
+
+class ResidentFeeder:
+    """A matrix that is in L1 already."""
+
+    def __init__(self, side: Side) -> None:
+        self._side = side
+
+    def tile(self, where: Location, matrix: Matrix, outer: int, k: int) -> Panel:
+        side, start = self._side, view(matrix.start, matrix.offset)
+        first = outer * side.base, k * side.base_k
+        if matrix.nz:
+            return Panel(start, matrix.pitch).at(*side.stored(*first), side.lanes)
+        slot = outer * ceil_div(matrix.k, side.base_k) + k
+        size = min(side.base, matrix.outer - first[0]), min(side.base_k, matrix.k - first[1])
+        return Panel(view(start, slot * side.tile_bytes * 8 // side.bits), side.padded(*size)[0])
 
 
 def whole_bytes(side: Side, matrix: Matrix) -> int:
     """What a whole matrix takes of L1."""
-    if _tiles_abut(side):
+    if side.tiles_abut:
         return side.nbytes(matrix.outer, matrix.k)
     outers, ks = _tile_ranges(side, matrix)
     return len(outers) * len(ks) * side.tile_bytes
 
 
-def _ring(space: Space, dtype: DataType, count: int, nbytes: int) -> "cycle[tuple[Operand, Turn]]":
+def fetch_whole(core: Core, where: Location, side: Side, buffer: Operand, matrix: Matrix) -> None:
+    _fetch_slab(core, where, side, buffer, matrix, *_tile_ranges(side, matrix))
+
+
+def copy_in_l1(side: Side, matrix: Matrix, buffer: Operand) -> Matrix:
+    """What `fetch_whole` leaves in the buffer."""
+    return Matrix(buffer, matrix.outer, matrix.k, side.padded(matrix.outer, matrix.k)[0], side.tiles_abut)
+
+
+def _ring(space: Space, dtype: DataType, count: int, nbytes: int) -> "cycle[tuple[Operand, ReleaseFlag]]":
     return cycle(
         [(space.take(Buffer.L1, dtype, nbytes), space.turn(Pipe.MTE1, Pipe.MTE2)) for _ in range(count)]
     )
@@ -152,17 +176,12 @@ def _tile_ranges(side: Side, matrix: Matrix) -> tuple[range, range]:
     return range(ceil_div(matrix.outer, side.base)), range(ceil_div(matrix.k, side.base_k))
 
 
-def _tiles_abut(side: Side) -> bool:
-    """Whether base tiles need no padding, so that they can be loaded from one NZ matrix."""
-    return side.padded(side.base, side.base_k) == side.stored(side.base, side.base_k)
-
-
 def _fetch_slab(
     core: Core, where: Location, side: Side, buffer: Operand, matrix: Matrix, outers: range, ks: range
 ) -> Tiles:
     base, base_k = side.base, side.base_k
-    if not _tiles_abut(side):
-        spacing = side.tile_bytes // side.element_bytes
+    if not side.tiles_abut:
+        spacing = side.tile_bytes * 8 // side.bits
         return {
             (outer, k): fetch(
                 core,

@@ -1,12 +1,17 @@
 """How a call reaches the cube core: directly on that core, or as a message from one of its vector cores."""
 
 from collections import deque
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
-from npusim.api.matmul.engine import Cube
-from npusim.chip import Pipe
+from npusim.api.matmul.callbacks import MatmulCallBackFunc
+from npusim.api.matmul.cube import Cube
+from npusim.api.matmul.jobs import view
+from npusim.api.matmul.slots import order
+from npusim.chip import Buffer, Pipe
+from npusim.isa.issuer import Planner
 from npusim.program.findings import Location, rule
+from npusim.program.operands import Operand, Region
 from npusim.program.records import Link
 from npusim.runtime.core import Blame, Core
 
@@ -27,15 +32,19 @@ class _Message(NamedTuple):
     action: Action | None
 
 
+def block_of(core: Core) -> list[Core]:
+    """The cores of its block, with the cube core first."""
+    count = len(core.machine.block_cores)
+    return core.machine.cores[core.trace.block * count :][:count]
+
+
 class Server:
     """A cube core's rings of messages, one for each vector core of its block."""
 
     def __init__(self, core: Core) -> None:
-        first, count = core.trace.index, len(core.machine.block_cores)
         self._core = core
-        self.rings: dict[Core, deque[_Message]] = {
-            caller: deque() for caller in core.machine.cores[first + 1 : first + count]
-        }
+        self.rings: dict[Core, deque[_Message]] = {caller: deque() for caller in block_of(core)[1:]}
+        self.callbacks: list[MatmulCallBackFunc] = []  # of its own objects, in their order
         self._turns = deque(self.rings)
         self._locked: Core | None = None
 
@@ -75,11 +84,10 @@ class Server:
 
 
 class Direct:
-    """The line of a core that has the cube itself: a call runs at once, and there is nothing to wait for."""
+    """The channel of a core that has the cube itself: a call runs at once, and there is nothing to wait for."""
 
     def __init__(self, core: Core) -> None:
         self.core = core
-        self.objects: set[object] = set()  # those registered
 
     def post(self, where: Location, name: str, action: Action | None = None) -> None:
         if action is not None:
@@ -93,27 +101,33 @@ class Direct:
         self.post(where, name, action)
         return None
 
+    def start(self, where: Location, name: str, action: Action) -> None:
+        """Like `post`, for work that reads inputs which the block's other cores may have written."""
+        self.post(where, name, action)
+
     def wait(self, where: Location, name: str, reply: int | None) -> None:
         if reply is not None:
             self.core.wait(where, Pipe.S, reply, f"Matmul {name}", Link.CROSS_CORE)
 
 
 class Idle(Direct):
-    """The line of a vector core in a launch whose cube cores make their own calls."""
+    """The channel of a vector core in a launch whose cube cores make their own calls."""
 
     def post(self, where: Location, name: str, action: Action | None = None) -> None:
         """Like any instruction for the other kind of core, the call has no effect."""
 
 
 class Client(Direct):
-    """The line of a vector core. A message leaves after the core's earlier copies to GM."""
+    """The channel of a vector core. A message leaves after the core's earlier copies to GM."""
 
     def __init__(self, core: Core) -> None:
         super().__init__(core)
-        self.cube_core = core.machine.cores[core.trace.block * len(core.machine.block_cores)]
+        self.cube_core = block_of(core)[0]
         self._ring = self.cube_core.part(Server).rings[core]
         self._last_line: Location | None = None
+        self.objects = 0  # those registered
         core.on_exit.append(self._quit)
+        core.forward = self._forward
         if core.trace.index == 1:  # one caller speaks for all
             core.machine.on_completion.append(self._report_taken_flags)
 
@@ -141,8 +155,26 @@ class Client(Direct):
     def reply(self, where: Location, event: int, after: Pipe = Pipe.FIX) -> None:
         self.cube_core.signal(where, after, event, "Matmul reply", Link.CROSS_CORE)
 
+    def _forward(self, where: Location, planner: Planner, values: Any, operands: Sequence[Operand]) -> bool:
+        """Hand a copy from GM to L1 to the cube core."""
+        if [operand.port.buffer for operand in operands] != [Buffer.L1, Buffer.GM]:
+            return False
+        # By the time that the cube core gets to it, the queue may have taken the tensor back.
+        dst, src = operands
+        region = Region(Buffer.L1, dst.region.start, dst.region.end, dst.region.end, dst.region.where)
+        dst, src = Operand(dst.port, dst.address, region), view(src)
+
+        def copy(cube: Cube) -> None:
+            order(cube.core, where, Pipe.MTE1, Pipe.MTE2)
+            cube.core.barrier(where, Pipe.MTE2)
+            cube.core.issue(where, planner, values, dst, src)
+            order(cube.core, where, Pipe.MTE2, Pipe.MTE1)
+
+        self.post(where, "data_copy", copy)
+        return True
+
     def _report_taken_flags(self) -> None:
-        taken = 2 * len(self.objects)
+        taken = 2 * self.objects
         for op in self.core.machine.program.ops:
             if op.counter is not None and op.counter < taken:
                 message = (

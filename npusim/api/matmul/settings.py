@@ -1,30 +1,28 @@
 """What the calls on a Matmul object have set so far, checked and turned into jobs for the cube core."""
 
+from typing import Any
+
 from npusim.api.dtypes import element_of
-from npusim.api.matmul.engine import CALL_ORDER, fits, l1_bytes
-from npusim.api.matmul.enums import BatchMode, CubeFormat, IterateOrder
-from npusim.api.matmul.jobs import Conversion, Job, Layout, Matrix, Output, view
+from npusim.api.matmul.callbacks import MatmulCallBackFunc
+from npusim.api.matmul.cube import CALL_ORDER
+from npusim.api.matmul.drains import reaches_ub
+from npusim.api.matmul.enums import CubeFormat, MatmulPolicy
+from npusim.api.matmul.inputs import SCALE_PAIRS, Size, index_size, matrix_at, scale_size
+from npusim.api.matmul.jobs import Conversion, Feed, Job, Matrix, view
+from npusim.api.matmul.layouts import Layouts
+from npusim.api.matmul.outputs import SPLIT_M, SPLIT_N, Output
 from npusim.api.matmul.panels import goes_row_by_row
-from npusim.api.matmul.sides import LINE, Side
-from npusim.api.matmul.tiling import TCubeTiling
+from npusim.api.matmul.static import completed
+from npusim.api.matmul.tiling import MatmulApiStaticTiling, TCubeTiling
 from npusim.api.matmul.types import MatmulConfig, MatmulType
-from npusim.api.matmul.validity import (
-    TILING_CAPACITY,
-    TILING_FIELD,
-    Input,
-    Usage,
-    faults,
-    is_one_step,
-    l0_buffers,
-    l0c_buffers,
-    sides_of,
-)
+from npusim.api.matmul.validity import TILING_CAPACITY, TILING_FIELD, Input, Usage, faults, sides_of
 from npusim.chip import Buffer
 from npusim.isa.cube.conversions import CONVERSIONS
-from npusim.isa.draft import ceil_div, round_up
+from npusim.isa.draft import BLOCK, ceil_div, round_up
 from npusim.program.findings import Location, rule
 from npusim.program.operands import Operand
 from npusim.runtime.core import Core
+from npusim.runtime.memory.positions import position_buffers
 from npusim.tensors.dtypes import DataType
 
 TYPES = rule(
@@ -36,40 +34,75 @@ TYPES = rule(
 ARGUMENT = rule(
     "matmul-argument", "range", "error", "An argument of a Matmul call is one that this object cannot take."
 )
-BATCH_CAPACITY = rule(
-    "matmul-batch-capacity", "capacity", "error", "A batch that is to be loaded at once does not fit L1."
-)
+
+_SETTERS = {
+    "A": "set_tensor_a",
+    "B": "set_tensor_b",
+    "scale A": "set_tensor_scale_a",
+    "scale B": "set_tensor_scale_b",
+    "index": "set_sparse_index",
+}
+_PITCHED_BY_ROWS = (CubeFormat.NZ, CubeFormat.COLUMN_MAJOR)
+_TABLE_TYPES = {"scale A": DataType.FP8E8M0, "scale B": DataType.FP8E8M0, "index": DataType.UINT8}
 
 
 class Settings:
-    def __init__(self, core: Core, types: dict[str, MatmulType], config: MatmulConfig) -> None:
+    def __init__(
+        self,
+        core: Core,
+        types: dict[str, MatmulType],
+        config: MatmulConfig | MatmulApiStaticTiling,
+        policy: MatmulPolicy,
+        callbacks: MatmulCallBackFunc,
+    ) -> None:
         """`types` has the keys A, B, C and bias."""
-        self._core, self.types, self.config = core, types, config
-        self.dtypes = {role: element_of(given.dtype) for role, given in types.items()}
+        self.core, self.types, self.policy, self.callbacks = core, types, policy, callbacks
+        self.static = config if isinstance(config, MatmulApiStaticTiling) else None
+        self.config = config.cfg if isinstance(config, MatmulApiStaticTiling) else config
+        self.dtypes = {role: element_of(given.dtype) for role, given in types.items()} | _TABLE_TYPES
         self.tiling: TCubeTiling | None = None  # a private copy, which set_tail and set_org_shape change
         self.pitch_of_c = 0  # 0 stands for the tiling's n
         self.tensors: dict[str, Operand] = {}
         self.transposed = {"A": False, "B": False}
         self.quant: int | Operand | None = None
-        self._accumulator = DataType.FP32 if self.dtypes["A"].is_float else DataType.INT32
+        self.hf32: tuple[bool, bool] | None = None
+        self.user_data: tuple[Any, Any] = (0, 0)  # for the callbacks
+        self.sub_block = max(core.trace.sub_block, 0)
+        self.accumulator = DataType.FP32 if self.dtypes["A"].is_float else DataType.INT32
         self._tiling_is_valid = False
 
-    def adopt(self, where: Location, tiling: TCubeTiling) -> None:
-        self.tiling, self.pitch_of_c = tiling.create_local(), 0
+    @property
+    def shares_both(self) -> bool:
+        return self.types["A"].ib_share and self.types["B"].ib_share
+
+    def buffer_of(self, role: str) -> Buffer:
+        """Where the type says that a matrix is."""
+        return position_buffers(self.core.target.arch).get(self.types[role].position, Buffer.GM)
+
+    def adopt(self, where: Location, tiling: TCubeTiling | None) -> None:
+        """Take a tiling, which only an object with a static one can do without."""
         a, b = (self._input(role, self.types[role].is_trans) for role in "AB")
-        config = self.config
-        usage = Usage(a, b, self.dtypes["bias"].bits // 8, config.do_multi_data_load, config.en_unit_flag)
-        if self.types["C"].format == CubeFormat.NZ and self.dtypes["C"].bits == 8:
-            usage = usage._replace(nz_bytes_out=True)
-        chip = self._core.machine.chip
+        config, chip = self.config, self.core.machine.chip
+        if self.static is not None:
+            tiling = completed(self.static, tiling, a, b, chip)
+        if tiling is None:
+            return
+        self.tiling, self.pitch_of_c = tiling.create_local(), 0
+        if self.static is not None:
+            tiling.is_bias = 0  # a static tiling always allows a bias, and most never get one
+        nz_bytes_out = self.types["C"].format == CubeFormat.NZ and self.dtypes["C"].bits == 8
+        usage = Usage(
+            a, b, self.dtypes["bias"].bits // 8, config.fetches_slabs, config.en_unit_flag, nz_bytes_out,
+            config.do_special_mdl,
+        )  # fmt: skip
         found = faults(tiling, usage, chip)
         self._tiling_is_valid = not found
-        if TILING_CAPACITY in found and a.element_bytes == b.element_bytes == 4:
-            narrow = usage._replace(a=a._replace(element_bytes=2), b=b._replace(element_bytes=2))
+        if TILING_CAPACITY in found and a.bits == b.bits == 32:
+            narrow = usage._replace(a=a._replace(bits=16), b=b._replace(bits=16))
             if not faults(tiling, narrow, chip):
                 found[TILING_CAPACITY] += ". It would fit in float16; was the host tiler told DT_FLOAT?"
         for broken, message in found.items():
-            self._core.report(broken, where, f"invalid TCubeTiling: {message}")
+            self.core.report(broken, where, f"invalid TCubeTiling: {message}")
 
     def typed(self, where: Location, role: str, tensor: Operand) -> Operand:
         """The tensor as the type that the object was built with."""
@@ -78,86 +111,85 @@ class Settings:
                 f"this tensor is {tensor.port.dtype}, but the MatmulType of {role} is {self.dtypes[role]}; "
                 "make the two agree"
             )
-            self._core.report(TYPES, where, message)
-        return view(tensor, 0, self.dtypes[role])
+            self.core.report(TYPES, where, message)
+        return view(tensor, 0, SCALE_PAIRS if role.startswith("scale") else self.dtypes[role])
 
     def job(self, where: Location, dense: bool = False) -> Job | None:
         """The product as it stands; None, after a finding, if there can be none. `dense` ignores the pitches."""
         t = self.tiling
         if t is None:
             message = "this Matmul object has no tiling; give one to register_matmul or to init"
-            self._core.report(CALL_ORDER, where, message)
+            self.core.report(CALL_ORDER, where, message)
             return None
-        if missing := [f"set_tensor_{role.lower()}" for role in "AB" if role not in self.tensors]:
-            self._core.report(CALL_ORDER, where, f"call {' and '.join(missing)} before this")
+        roles = ["A", "B", *(f"scale {role}" for role in "AB" if self.types[role].scale_format is not None)]
+        roles += ["index"] if self.types["B"].is_sparse else []
+        if missing := [_SETTERS[role] for role in roles if role not in self.tensors]:
+            self.core.report(CALL_ORDER, where, f"call {' and '.join(missing)} before this")
             return None
         if min(t.base_m, t.base_n, t.base_k) <= 0 or not self._has_sizes(where, t, dense):
             return None
-        layout, conversion = self._layout(t), self._conversion(where)
+        layouts = Layouts(t, self.config, self.core)
+        sides = sides_of(t, *(self._input(role, self.transposed[role]) for role in "AB"))
+        layout = layouts.layout(
+            sides,
+            {role: self.tensors[role].port for role in roles},
+            self.accumulator,
+            bias=self.dtypes["bias"] if "bias" in self.tensors else None,
+            per_column_quant=isinstance(self.quant, Operand),
+            own_l0c=self.buffer_of("C") is Buffer.L0C,
+            is_valid=self._tiling_is_valid,
+        )
+        conversion = self._conversion(where)
         if layout is None or conversion is None:
             return None
-        sm, sn, sk = t.single_core_m, t.single_core_n, t.single_core_k
-        a = self._matrix(where, "A", layout.a, (sm, sk), (sm, sk) if dense else (t.m, t.k_a))
-        b = self._matrix(where, "B", layout.b, (sn, sk), (sn, sk) if dense else (t.n, t.k_b))
-        return Job(layout, a, b, self.tensors.get("bias"), conversion)
-
-    def batch(
-        self, where: Location, job: Job, counts: tuple[int, int], strides: tuple[int, int]
-    ) -> list[Job]:
-        """A job for each result."""
-        results = max(counts)
-        if min(counts) < 1 or results % min(counts):
-            message = (
-                f"batch_a is {counts[0]:,} and batch_b {counts[1]:,}; use counts from 1, where one "
-                "divides the other"
-            )
-            self._core.report(ARGUMENT, where, message)
-            return []
-        layout, chip = job.layout, self._core.machine.chip
-        of_a, of_b = (
-            tuple(first._replace(offset=x * (stride or first.outer * first.k)) for x in range(count))
-            for first, count, stride in zip((job.a, job.b), counts, strides, strict=True)
+        matrices = tuple(self._matrix(where, t, feed, dense) for feed in layout.feeds)
+        job = Job(
+            layout,
+            matrices,
+            self.tensors.get("bias"),
+            conversion,
+            layouts.schedule(layout, self.policy),
+            self.hf32,
+            self._column_unit(layout.feeds[1], matrices[1]),
+            self.callbacks.copy_out(self.user_data),
         )
-        if self.config.batch_mode == BatchMode.BATCH_LESS_THAN_L1:
-            whole = layout._replace(whole_batch=(of_a, of_b))
-            if l1_bytes(whole) <= chip.capacity(Buffer.L1):
-                layout = whole
-            else:
-                message = (
-                    f"{counts[0]:,} of A and {counts[1]:,} of B take {l1_bytes(whole):,} B, but L1 has "
-                    f"{chip.capacity(Buffer.L1):,} B; pass fewer to a call, or use "
-                    "MatmulConfig(batch_mode=asc.BatchMode.BATCH_LARGE_THAN_L1)"
-                )
-                self._core.report(BATCH_CAPACITY, where, message)
-        bias_stride = job.b.outer if self.config.is_bias_batch else 0
-        return [
-            Job(
-                layout,
-                of_a[z * counts[0] // results],
-                of_b[z * counts[1] // results],
-                job.bias and view(job.bias, z * bias_stride),
-                job.conversion,
-            )
-            for z in range(results)
-        ]
+        shared = [role for role in "AB" if self.types[role].ib_share]
+        return layouts.sharing(job, shared[0]) if len(shared) == 1 and not dense else job
 
     def output(self, start: Operand, sequential: bool = False) -> Output:
         assert self.tiling is not None
-        nz = self.types["C"].format == CubeFormat.NZ
-        return Output(start, self.tiling.m, self.pitch_of_c or self.tiling.n, nz, sequential)
+        stored_as, split = self.types["C"].format, 0
+        if start.port.buffer is Buffer.UB and self.shares_both and len(self.core.machine.block_cores) > 2:
+            split = SPLIT_N if self.policy == MatmulPolicy.SplitNMatmulPolicy else SPLIT_M
+        return Output(
+            start,
+            self.tiling.m,
+            self.pitch_of_c or self.tiling.n,
+            stored_as,
+            sequential,
+            channel_split=bool(self.config.is_enable_channel_split) and stored_as == CubeFormat.NZ,
+            sub_block=self.sub_block,
+            split=split,
+        )
 
     def _input(self, role: str, transposed: bool) -> Input:
-        return Input(self.dtypes[role].bits // 8, transposed, self.types[role].format == CubeFormat.NZ)
+        given = self.types[role]
+        return Input(
+            self.dtypes[role].bits,
+            transposed,
+            given.format == CubeFormat.NZ,
+            self.buffer_of(role),
+            given.format in (CubeFormat.VECTOR, CubeFormat.SCALAR),
+            given.scale_format is not None,
+            given.is_sparse,
+        )
 
     def _has_sizes(self, where: Location, t: TCubeTiling, dense: bool) -> bool:
         needed = {"set_single_shape or set_tail": ["single_core_m", "single_core_n", "single_core_k"]}
         needed["set_org_shape"] = [] if self.pitch_of_c else ["n"]
         if not dense:
-            a, b = (self._input(role, self.transposed[role]) for role in "AB")
-            needed["set_org_shape"] += [
-                "m" if a.transposed != a.nz else "k_a",
-                "k_b" if b.transposed != b.nz else "n",
-            ]
+            a, b = (self.transposed[role] != (self.types[role].format in _PITCHED_BY_ROWS) for role in "AB")
+            needed["set_org_shape"] += ["m" if a else "k_a", "k_b" if b else "n"]
         causes = [
             f"{name} is {getattr(t, name):,}, but must be at least 1; check the tiling, and {call}"
             for call, names in needed.items()
@@ -165,67 +197,73 @@ class Settings:
             if getattr(t, name) < 1
         ]
         if causes:
-            self._core.report(TILING_FIELD, where, "; also, ".join(causes))
+            self.core.report(TILING_FIELD, where, "; also, ".join(causes))
         return not causes
 
-    def _layout(self, t: TCubeTiling) -> Layout | None:
-        config, order = self.config, self.config.iterate_order
-        a, b = sides_of(t, *(self._input(role, self.transposed[role]) for role in "AB"))
-        layout = Layout(
-            a,
-            b,
-            (self.dtypes["A"], self.dtypes["B"], self._accumulator),
-            k_tiles=ceil_div(t.single_core_k, t.base_k),
-            n_first=(t.iterate_order if order == IterateOrder.UNDEF else order) == IterateOrder.ORDER_N,
-            mdl=bool(config.do_multi_data_load),
-            preload=config.do_mte2_preload,
-            l0_buffers=l0_buffers(t),
-            l0c_buffers=l0c_buffers(t, config.en_unit_flag),
-            unit_flag=bool(config.en_unit_flag),
-            bias=self.dtypes["bias"] if "bias" in self.tensors else None,
-            per_column_quant=isinstance(self.quant, Operand),
-        )
-        chip = self._core.machine.chip
-        if is_one_step(t) and not fits(layout, chip):
-            layout = layout._replace(l0_buffers=1)
-        if self._tiling_is_valid or fits(layout, chip):
-            return layout
-        # The tiling has its finding. Less buffering lets the run go on without a trail of others.
-        layout = layout._replace(mdl=False, l0_buffers=1, l0c_buffers=1)
-        for halvings in range(t.base_k.bit_length()):
-            base_k = round_up(t.base_k >> halvings, a.lanes)
-            a, b = (side._replace(base_k=base_k, depth=1) for side in (a, b))
-            layout = layout._replace(a=a, b=b, k_tiles=ceil_div(t.single_core_k, base_k))
-            if fits(layout, chip):
-                return layout
-        return None
+    def _matrix(self, where: Location, t: TCubeTiling, feed: Feed, dense: bool) -> Matrix:
+        role, side, arch = feed.role, feed.side, self.core.target.arch
+        tensor, given = self.tensors[role], self.types["AB"[feed.axis]]
+        size: Size = ((t.single_core_m, t.single_core_n)[feed.axis], t.single_core_k)
+        whole: Size = (t.n, t.k_b) if feed.axis else (t.m, t.k_a)
+        from_ub = tensor.port.buffer is Buffer.UB and reaches_ub(arch)
+        keeps_pitch = self.config.fetches_slabs and reaches_ub(arch)
+        if dense or from_ub or (tensor.port.buffer is Buffer.L1 and not keeps_pitch):
+            whole = size
+        if given.is_sparse:
+            size, whole = (size[0], ceil_div(size[1], 2)), (whole[0], ceil_div(whole[1], 2))
+        if role == "index":
+            return matrix_at(tensor, side, CubeFormat.NZ, index_size(size), index_size(whole))
+        if side.is_table:
+            runs_along_k = self.transposed[role] == (role == "scale B")
+            as_nd = CubeFormat.COLUMN_MAJOR if runs_along_k else CubeFormat.ND
+            stored_as = CubeFormat.NZ if given.scale_format == CubeFormat.NZ else as_nd
+            return matrix_at(tensor, side, stored_as, scale_size(size), scale_size(whole))
+        matrix = matrix_at(tensor, side, given.format, size, whole)
+        if from_ub and not matrix.nz:
+            matrix = matrix._replace(pitch=round_up(matrix.pitch, side.lanes))
+        self.check_pitch(where, role, matrix)
+        return matrix._replace(copy_in=self.callbacks.copy_in(role, tensor, self.user_data))
 
-    def _matrix(
-        self, where: Location, role: str, side: Side, size: tuple[int, int], whole: tuple[int, int]
-    ) -> Matrix:
-        rows, columns = side.stored(*whole)
-        if self.types[role].format == CubeFormat.NZ:
-            return Matrix(self.tensors[role], *size, round_up(rows, LINE), nz=True)
-        if goes_row_by_row(self._core.target.arch, columns) and not self.config.intrinsics_check:
+    def check_pitch(self, where: Location, role: str, matrix: Matrix) -> None:
+        bits = matrix.start.port.bits
+        if matrix.nz:
+            return
+        if goes_row_by_row(self.core.target.arch, matrix.pitch * min(bits, 8) // 8):
+            if not self.config.intrinsics_check:
+                message = (
+                    f"the rows of {role} are {matrix.pitch:,} elements apart, but one copy reaches 65,535; "
+                    "use MatmulConfig(intrinsics_check=True)"
+                )
+                self.core.report(ARGUMENT, where, message)
+        elif bits == 4 and matrix.pitch % 2:
             message = (
-                f"the rows of {role} are {columns:,} elements apart, but one copy reaches 65,535; "
-                "use MatmulConfig(intrinsics_check=True)"
+                f"the rows of {role} have {matrix.pitch:,} elements of 4 bits; pad them to an even number"
             )
-            self._core.report(ARGUMENT, where, message)
-        return Matrix(self.tensors[role], *size, columns, nz=False)
+            self.core.report(ARGUMENT, where, message)
+
+    def _column_unit(self, b: Feed, matrix: Matrix) -> int:
+        """ND_ALIGN pads a row with the zeros that ND to NZ adds to B and the bias, as far as there are any."""
+        if (
+            self.types["C"].format != CubeFormat.ND_ALIGN
+            or not b.side.k_is_rows
+            or matrix.nz
+            or matrix.by_columns
+        ):
+            return 1
+        roles = ("B", "C", "bias") if "bias" in self.tensors else ("B", "C")
+        return min(16, *(8 * BLOCK // self.dtypes[role].bits for role in roles))
 
     def _conversion(self, where: Location) -> Conversion | None:
-        quant, types = self.quant, (self._accumulator, self.dtypes["C"])
+        quant, types, arch = self.quant, (self.accumulator, self.dtypes["C"]), self.core.target.arch
         modes = {
-            (way.scaled, way.per_column): mode for mode, way in CONVERSIONS.items() if types in way.types
+            (way.scaled, way.per_column): mode
+            for mode, way in reversed(CONVERSIONS.items())
+            if types in way.types and way.only_on in (None, arch)
         }
-        mode = modes.get((quant is not None, isinstance(quant, Operand)))
+        mode, relu = modes.get((quant is not None, isinstance(quant, Operand))), self.config.enable_relu
         if mode is not None:
-            return (
-                Conversion(mode, per_column=quant)
-                if isinstance(quant, Operand)
-                else Conversion(mode, quant or 0)
-            )
+            scalar, per_column = (0, quant) if isinstance(quant, Operand) else (quant or 0, None)
+            return Conversion(mode, scalar, per_column, relu)
         fix = "choose another type for C"
         if modes:
             fix = (
@@ -234,5 +272,5 @@ class Settings:
                 else "set no quant parameter"
             )
         message = f"{self.dtypes['A']} products add up in {types[0]}, and C is {types[1]}; {fix}"
-        self._core.report(TYPES, where, message)
+        self.core.report(TYPES, where, message)
         return None

@@ -1,6 +1,7 @@
 """The library's own synchronisation, with ids from the core's pools. `insert_sync` does not erase it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from npusim.chip import Buffer, Pipe
 from npusim.program.findings import Location
@@ -17,7 +18,20 @@ def order(core: Core, where: Location, first: Pipe, then: Pipe) -> None:
     core.flags.channel((first, then)).post(where).collect(where)
 
 
-class Turn:
+@contextmanager
+def register_set(core: Core, name: str, value: object) -> Iterator[None]:
+    """The library's instructions run with its own value in a register; None is the state after a reset."""
+    registers = core.registers
+    before = registers.pop(name, None)
+    if value is not None:
+        registers[name] = value
+    yield
+    registers.pop(name, None)
+    if before is not None:
+        registers[name] = before
+
+
+class ReleaseFlag:
     """The flag by which a buffer goes back from the pipe that reads it to the pipe that fills it."""
 
     def __init__(self, core: Core, reader: Pipe, writer: Pipe) -> None:
@@ -46,10 +60,12 @@ class Turn:
 class Space:
     """The cube core's buffers above what its TPipe has handed out, for as long as one object uses them."""
 
-    def __init__(self, core: Core, where: Location) -> None:
+    def __init__(self, core: Core, where: Location, lent: int = 0) -> None:
+        """The first `lent` bytes of L1 hold inputs that a vector core has brought."""
         self.core = core
         self._where = where
         self._used = {buffer: pipe_of(core).used(buffer) for buffer in Buffer}
+        self._used[Buffer.L1] += lent
         self.on_vacate: list[Callable[[Location], object]] = []
 
     def take(self, buffer: Buffer, dtype: DataType, nbytes: int) -> Operand:
@@ -57,8 +73,11 @@ class Space:
         self._used[buffer] += nbytes
         return Operand(port(buffer, dtype), start, self.core.declare(self._where, buffer, start, nbytes))
 
-    def turn(self, reader: Pipe, writer: Pipe) -> Turn:
-        turn = Turn(self.core, reader, writer)
+    def used(self, buffer: Buffer) -> int:
+        return self._used[buffer]
+
+    def turn(self, reader: Pipe, writer: Pipe) -> ReleaseFlag:
+        turn = ReleaseFlag(self.core, reader, writer)
         self.on_vacate.append(turn.settle)
         return turn
 

@@ -1,13 +1,14 @@
-"""Tensors in UB reach the cube core, and come back from it, through the workspace in GM."""
+"""Tensors in UB reach the cube core, and come back from it, through the workspace in GM or directly."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass
 
 import numpy as np
 
+from npusim.api.matmul.cube import Cube
 from npusim.api.matmul.jobs import view
 from npusim.api.matmul.messages import Client
-from npusim.api.matmul.slots import order
+from npusim.api.matmul.slots import order, register_set
 from npusim.chip import Buffer, Pipe
 from npusim.isa.copies.atomics import ATOMIC
 from npusim.isa.copies.padded import DataCopyExtParams, DataCopyPadExtParams, copy_pad_in, copy_pad_out
@@ -16,6 +17,7 @@ from npusim.program.findings import Location, rule
 from npusim.program.operands import Operand, Region
 from npusim.program.records import Link
 from npusim.runtime.machine import Machine
+from npusim.tensors.dtypes import DataType
 
 SMALL_WORKSPACE = rule(
     "matmul-workspace",
@@ -25,6 +27,7 @@ SMALL_WORKSPACE = rule(
 )
 WORKSPACE_BYTES = 16 << 20
 _SLOT_ALIGNMENT = 512
+_BYTES = DataType.UINT8
 
 
 @dataclass
@@ -41,11 +44,11 @@ class _Dealer:
     def __init__(self, machine: Machine) -> None:
         self._gm, self._used = machine.gm, 0
 
-    def take(self, workspace: Operand, nbytes: int) -> Operand:
-        start = workspace.address + self._used
-        if self._used + nbytes > workspace.nbytes:
+    def take(self, workspace: Operand | None, nbytes: int) -> Operand:
+        if workspace is None or self._used + nbytes > workspace.nbytes:
             # The chip shares slots among blocks that run one after another, which would look like a race here.
             return self._gm.add("Matmul workspace", np.zeros(nbytes, np.uint8))
+        start = workspace.address + self._used
         self._used += round_up(nbytes, _SLOT_ALIGNMENT)
         end = start + nbytes
         return Operand(workspace.port, start, Region(Buffer.GM, start, end, end, workspace.region.where))
@@ -54,10 +57,10 @@ class _Dealer:
 class Staging:
     """One Matmul object's slots."""
 
-    def __init__(self, client: Client, where: Location, workspace: Operand) -> None:
+    def __init__(self, client: Client, where: Location, workspace: Operand | None) -> None:
         self._client, self._core, self._workspace = client, client.core, workspace
         self._slots: dict[Hashable, Slot] = {}
-        if workspace.nbytes < WORKSPACE_BYTES:
+        if workspace is not None and workspace.nbytes < WORKSPACE_BYTES:
             message = (
                 f"the workspace has {workspace.nbytes:,} B, but on the chip the library's messages and tiles "
                 f"spread over {WORKSPACE_BYTES:,} B; pass that many zero bytes"
@@ -82,11 +85,26 @@ class Staging:
         core, place = self._core, view(self.slot(role, nbytes).place, 0, tensor.port.dtype)
         for producer in (Pipe.MTE2, Pipe.V):
             order(core, where, producer, Pipe.MTE3)
-        atomic = core.registers.pop(ATOMIC, None)
-        copy_pad_out(core, where, place, tensor, DataCopyExtParams(1, nbytes))
-        if atomic is not None:
-            core.registers[ATOMIC] = atomic
+        with register_set(core, ATOMIC, None):
+            copy_pad_out(
+                core, where, view(place, 0, _BYTES), view(tensor, 0, _BYTES), DataCopyExtParams(1, nbytes)
+            )
         return place
+
+    def borrow_l1(self, where: Location, owner: object, sizes: list[tuple[DataType, int]]) -> list[Operand]:
+        """Wait until the cube core has made room in L1, and the inputs are ready to be copied there."""
+        client, places = self._client, []
+        ready = self._core.machine.promise(client.cube_core, Pipe.MTE1)
+
+        def lend(cube: Cube) -> None:
+            places.extend(cube.lend(where, owner, sizes))
+            client.reply(where, ready, Pipe.MTE1)
+
+        client.post(where, "inputs", lend)
+        client.wait(where, "inputs", ready)
+        for producer in (Pipe.MTE2, Pipe.V):
+            order(self._core, where, producer, Pipe.MTE3)
+        return places
 
     def receive(self, where: Location, tensor: Operand, source: Operand, nbytes: int) -> None:
         """Copy a result into UB, ready for the vector pipe."""

@@ -1,6 +1,9 @@
 """The structs that tell a Matmul object how to cut up its matrices."""
 
+from typing import Any
+
 from npusim.api.dtypes import int32
+from npusim.api.matmul.types import MatmulConfig
 from npusim.api.structs import Field, Struct
 
 
@@ -59,15 +62,15 @@ class TCubeTiling(Struct):
     c_layout_info_g = Field(int32, 0)
     c_layout_info_s2 = Field(int32, 0)
     batch_num = Field(int32, 0)
+    mx_type_para = Field(int32, 0)
 
 
-_STATIC_FIELDS = [
-    *(name for name in TCubeTiling.struct_fields if not name.endswith(("batch_m", "batch_n"))),
-    "mx_type_para",
-]
-MatmulApiStaticTiling = type(
-    "MatmulApiStaticTiling",
-    (Struct,),
-    {"__doc__": "A tiling fixed at compile time. Every field starts at -1.", "__module__": __name__}
-    | {name: Field(int32, -1) for name in _STATIC_FIELDS},
-)
+UNFIXED = -1
+_STATIC_FIELDS = [name for name in TCubeTiling.struct_fields if not name.endswith(("batch_m", "batch_n"))]
+_StaticFields: Any = type("StaticFields", (Struct,), {name: Field(int32, UNFIXED) for name in _STATIC_FIELDS})
+
+
+class MatmulApiStaticTiling(_StaticFields):  # type: ignore[misc]
+    """A configuration, `cfg`, with a tiling fixed at compile time. A field at -1 is left to the run."""
+
+    cfg = MatmulConfig()

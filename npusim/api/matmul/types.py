@@ -16,20 +16,27 @@ from npusim.runtime.memory.positions import TPosition
 
 
 class MatmulType(Struct, frozen=True):
-    """One of A, B, C and the bias. `is_trans` allows `transpose`, and a `layout` makes a batch."""
+    """One of A, B, C and the bias. `is_trans` allows `transpose`, and a `layout` makes a batch.
+
+    With `ib_share`, the two vector cores of a block use one copy in L1. An input with a `scale_format` has MX
+    scales, and a B that `is_sparse` holds two of every four elements.
+    """
 
     position: TPosition
     format: CubeFormat
     dtype: DataType
     is_trans: bool = False
     layout: LayoutMode = LayoutMode.NONE
+    ib_share: bool = False
+    scale_format: CubeFormat | None = None
+    scale_is_trans: bool = False
+    is_sparse: bool = False
 
 
 class MatmulConfig(Struct):
     """The template of a Matmul object: Norm, or MDL with `do_norm=False, do_multi_data_load=True`.
 
-    `en_unit_flag`, `iterate_order`, `intrinsics_check`, `do_mte2_preload`, `batch_mode` and `is_bias_batch`
-    also take effect. The other templates and modes raise Unsupported, and the remaining fields are ignored.
+    docs/matmul-library.md lists the fields that take effect.
     """
 
     do_norm: bool = True
@@ -82,6 +89,12 @@ class MatmulConfig(Struct):
     is_co1_shared: bool = False
     shared_co1_buffer_size: int = 64 * 1024
     batch_out_mode: BatchOutMode = BatchOutMode.SINGLE_BATCH
+    enable_l1_bank_conflict_optimise: bool = False
+    enable_relu: bool = False
+
+    @property
+    def fetches_slabs(self) -> bool:
+        return bool(self.do_multi_data_load or self.do_special_mdl)
 
 
 class MatmulShapeParams(Struct):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from npusim.api.matmul.sides import LINE, RESULT_BYTES, Side, accumulator_bytes, bias_bytes
+from npusim.api.matmul.sides import LINE, MX_DEPTH, RESULT_BYTES, Side, accumulator_bytes, bias_bytes
 from npusim.api.matmul.tiling import TCubeTiling
 from npusim.chip import Buffer, Chip
 from npusim.isa.draft import BLOCK, ceil_div
@@ -33,9 +33,17 @@ _HIGHEST = {"is_bias": 1, "iterate_order": 1, "db_l0a": 2, "db_l0b": 2, "db_l0c"
 
 
 class Input(NamedTuple):
-    element_bytes: int
+    bits: int
     transposed: bool = False
     nz: bool = False
+    position: Buffer = Buffer.GM
+    is_row: bool = False  # a vector or a scalar
+    is_scaled: bool = False
+    is_sparse: bool = False
+
+    @property
+    def lanes(self) -> int:
+        return 8 * BLOCK // self.bits
 
 
 class Usage(NamedTuple):
@@ -47,14 +55,22 @@ class Usage(NamedTuple):
     mdl: bool = False
     unit_flag: bool = True
     nz_bytes_out: bool = False  # C is NZ, in 8 bits
+    special_mdl: bool = False
 
 
 def sides_of(t: TCubeTiling, a: Input, b: Input) -> tuple[Side, Side]:
     """Depths and steps that are not set count as 1."""
     of_a, of_b = (t.depth_a1, t.step_m, t.step_k_a), (t.depth_b1, t.step_n, t.step_k_b)
+    left, right = plain_sides(a, b, t.base_m, t.base_n, t.base_k)
+    return left.buffered(*of_a), right.buffered(*of_b)
+
+
+def plain_sides(a: Input, b: Input, base_m: int, base_n: int, base_k: int) -> tuple[Side, Side]:
+    """With one base tile each in L1. A sparse B is half as deep."""
+    k_unit = MX_DEPTH if a.is_scaled else 1
     return (
-        Side(a.element_bytes, a.transposed, t.base_m, t.base_k, *(max(count, 1) for count in of_a)),
-        Side(b.element_bytes, not b.transposed, t.base_n, t.base_k, *(max(count, 1) for count in of_b)),
+        Side(a.bits, a.transposed, base_m, base_k, k_unit=k_unit),
+        Side(b.bits, not b.transposed, base_n, base_k // 2 if b.is_sparse else base_k, k_unit=k_unit),
     )
 
 
@@ -79,7 +95,7 @@ def faults(t: TCubeTiling, usage: Usage, chip: Chip) -> dict[Rule, str]:
         found[TILING_ALIGNMENT] = list(_alignments(t, usage))
         found[TILING_CAPACITY] = list(_capacities(t, usage, chip))
         if usage.mdl and not found[TILING_FIELD]:
-            found[TILING_STEPS] = list(_mdl_steps(t))
+            found[TILING_STEPS] = list(_mdl_steps(t, usage))
     return {broken: "; also, ".join(causes) for broken, causes in found.items() if causes}
 
 
@@ -92,15 +108,19 @@ def _fields(t: TCubeTiling, usage: Usage) -> Iterator[str]:
         yield f"{', '.join(unset)} must be at least 1, not 0"
     for name in t.struct_fields:
         value = getattr(t, name)
-        if not 0 <= value <= _HIGHEST.get(name, value):
+        if not 0 <= value <= _HIGHEST.get(name, value) and name != "mx_type_para":
             limit = f"outside 0 to {_HIGHEST[name]}" if name in _HIGHEST else "below 0"
             yield f"{name} is {value:,}, {limit}"
 
 
 def _alignments(t: TCubeTiling, usage: Usage) -> Iterator[str]:
-    lanes = BLOCK // usage.a.element_bytes
+    lanes = usage.a.lanes
     units = {"base_m": LINE, "base_n": BLOCK if usage.nz_bytes_out and t.single_core_n > t.base_n else LINE}
     units["base_k"] = lanes if usage.b.transposed and not usage.a.transposed else LINE
+    if usage.a.is_scaled or usage.b.is_sparse:
+        units["base_k"] = MX_DEPTH if usage.a.is_scaled else 2 * lanes
+    if usage.a.is_row:
+        del units["base_m"]
     for given, outer, k_is_rows in (
         (usage.a, "m", usage.a.transposed),
         (usage.b, "n", not usage.b.transposed),
@@ -139,6 +159,10 @@ def _capacities(t: TCubeTiling, usage: Usage, chip: Chip) -> Iterator[str]:
             f"{chip.capacity(Buffer.BT):,} B; use at most {chip.capacity(Buffer.BT) // RESULT_BYTES:,}"
         )
     bias = bias_bytes(t.base_n, usage.bias_bytes) if t.is_bias else 0
+    a, b = (
+        side._replace(depth=0) if given.position is Buffer.L1 else side
+        for side, given in ((a, usage.a), (b, usage.b))
+    )
     total = a.depth * a.tile_bytes + b.depth * b.tile_bytes + bias
     if total > chip.capacity(Buffer.L1):
         yield (
@@ -148,7 +172,7 @@ def _capacities(t: TCubeTiling, usage: Usage, chip: Chip) -> Iterator[str]:
         )
 
 
-def _mdl_steps(t: TCubeTiling) -> Iterator[str]:
+def _mdl_steps(t: TCubeTiling, usage: Usage) -> Iterator[str]:
     k_tiles = max(ceil_div(t.single_core_k, t.base_k), 1)
     for side, outer in ("am", "bn"):
         depth, step, step_k = (
@@ -159,7 +183,7 @@ def _mdl_steps(t: TCubeTiling) -> Iterator[str]:
                 f"depth_{side}1 is {depth:,}, but must be once or twice step_{outer} x step_k_{side}: "
                 f"{step * step_k:,} or {2 * step * step_k:,}"
             )
-        if k_tiles > step_k and step != 1:
+        if k_tiles > step_k and step > (2 if usage.special_mdl and side == "b" else 1):
             yield f"step_{outer} is {step:,}, but must be 1 while step_k_{side} is below K's {k_tiles:,} tiles"
     slabs_a, slabs_b = ceil_div(k_tiles, t.step_k_a), ceil_div(k_tiles, t.step_k_b)
     if slabs_a % slabs_b and slabs_b % slabs_a:

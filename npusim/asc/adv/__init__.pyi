@@ -372,6 +372,7 @@ from npusim.api.adv.tilings import UnPadTiling as UnPadTiling
 from npusim.asc.adv.matmul import Matmul as Matmul
 from npusim.asc.adv.matmul import MatmulApiStaticTiling as MatmulApiStaticTiling
 from npusim.asc.adv.matmul import MatmulBatchParams as MatmulBatchParams
+from npusim.asc.adv.matmul import MatmulCallBackFunc as MatmulCallBackFunc
 from npusim.asc.adv.matmul import MatmulConfig as MatmulConfig
 from npusim.asc.adv.matmul import MatmulFuncParams as MatmulFuncParams
 from npusim.asc.adv.matmul import MatmulQuantParams as MatmulQuantParams

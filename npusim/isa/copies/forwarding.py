@@ -11,7 +11,7 @@ COPY_NOT_FORWARDED = rule(
     "copy-not-forwarded",
     "route",
     "warning",
-    "Only vector cores reach a copy from GM to L1. The chip may forward it to the cube core; npusim does not.",
+    "Only vector cores reach a copy from GM to L1. Without a Matmul object, nothing forwards it.",
 )
 
 
@@ -29,5 +29,5 @@ def report_unforwarded(arch: int, on_vector: Iterable[Op], on_cube: Iterable[Op]
                 COPY_NOT_FORWARDED,
                 op.location,
                 f"data_copy: no cube core reaches this copy from GM to L1. On architecture {arch} a vector core "
-                "can forward it by message, but in npusim it moves nothing; make the call on the cube core",
+                "forwards it only after a Matmul object is registered; register one, or make the call on the cube core",
             )

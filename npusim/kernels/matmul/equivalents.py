@@ -57,8 +57,8 @@ def _cube_tiling(shape: Shape, size: int, tiling: Tiling, blocks: int, chip: Chi
     steps = tiling.l1_ka // tiling.l0_k, tiling.l1_kb // tiling.l0_k
     nearest = [with_steps(*steps), *(with_steps(equal, equal) for equal in range(min(steps), 0, -1))]
     usage = Usage(
-        Input(size, shape.transpose_a),
-        Input(size, shape.transpose_b),
+        Input(8 * size, shape.transpose_a),
+        Input(8 * size, shape.transpose_b),
         bias_bytes=4 * shape.cube_bias,
         mdl=True,
     )

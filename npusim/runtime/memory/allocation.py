@@ -92,6 +92,7 @@ class PipeArena(Arena):
         self.opened: Location | None = None
         self.handle: object = None  # the front end's object for it
         self._preset: list[Flag] = []
+        self._from_end = 0  # bytes of L1
         self._bump_allocated: dict[Buffer, Location] = {}
         core.on_exit.insert(0, self._finish)
 
@@ -119,6 +120,18 @@ class PipeArena(Arena):
         if buffer in self._bump_allocated:
             self._report_mixed(where, buffer, self._bump_allocated[buffer])
         return super().reserve(where, buffer, nbytes)
+
+    def allocate_from_end(self, where: Location, count: int, nbytes: int, sharers: int) -> list[Region]:
+        """TSCM: buffers from the end of L1 downward, with a set for each of `sharers` vector cores."""
+        core, nbytes = self.core, round_up(nbytes, BLOCK)
+        self._from_end += sharers * count * nbytes
+        start = core.machine.chip.capacity(Buffer.L1) - self._from_end
+        start += max(core.trace.sub_block, 0) % sharers * count * nbytes
+        return [core.declare(where, Buffer.L1, start + number * nbytes, nbytes) for number in range(count)]
+
+    def reset(self, where: Location) -> None:
+        super().reset(where)
+        self._from_end = 0
 
     def note_other_allocator(self, where: Location, buffer: Buffer) -> None:
         """A LocalMemAllocator has handed out space in `buffer`."""

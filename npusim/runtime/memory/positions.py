@@ -21,12 +21,14 @@ class TPosition(IntEnum):
     VECCALC = 11
     MAX = 12
     C2PIPE2GM = 13  # the Fixpipe buffer, which only the C++ API names
+    TSCM = 14  # the end of L1, where a vector core keeps inputs for the Matmul library
 
 
 _EVERYWHERE = {
     TPosition.GM: Buffer.GM,
     TPosition.A1: Buffer.L1,
     TPosition.B1: Buffer.L1,
+    TPosition.TSCM: Buffer.L1,
     TPosition.A2: Buffer.L0A,
     TPosition.B2: Buffer.L0B,
     TPosition.CO1: Buffer.L0C,

@@ -35,6 +35,7 @@ _ROUTES = {
     TPosition.A1: (TPosition.GM, TPosition.A1),
     TPosition.B1: (TPosition.GM, TPosition.B1),
     TPosition.C1: (TPosition.GM, TPosition.C1),
+    TPosition.TSCM: (TPosition.GM, TPosition.TSCM),
     TPosition.A2: (TPosition.A1, TPosition.A2),
     TPosition.B2: (TPosition.B1, TPosition.B2),
     TPosition.C2: (TPosition.C1, TPosition.C2),
@@ -133,6 +134,7 @@ class Queue:
         self.name = name
         self.buffer = buffer
         self.depth = depth
+        self.sharers = 0  # for TSCM, how many vector cores get buffers of their own
         self.queued: deque[Slot] = deque()
         self.derailed = False  # a fault has made the states meaningless, so no more are reported
         self._slots: dict[Region, Slot] = {}
@@ -155,7 +157,10 @@ class Queue:
             )
         self.retire(where)
         self._move_to(where, arena)
-        self._adopt(where, [arena.allocate(where, self.buffer, nbytes) for _ in range(count)])
+        if self.sharers:
+            self._adopt(where, pipe_of(self.core).allocate_from_end(where, count, nbytes, self.sharers))
+        else:
+            self._adopt(where, [arena.allocate(where, self.buffer, nbytes) for _ in range(count)])
 
     def first_region(self, where: Location) -> Region:
         """TBuf.Get: the buffer, whatever its state."""

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from npusim.api.matmul.tiler.enums import ScheduleType
 from npusim.api.matmul.validity import Input
 from npusim.chip import Buffer, Chip
 
@@ -16,7 +17,7 @@ class NoTiling(Exception):
 
 
 class Result(NamedTuple):
-    element_bytes: int = 4
+    bits: int = 32
     in_ub: bool = False
     nz: bool = False
 
@@ -24,8 +25,8 @@ class Result(NamedTuple):
 @dataclass
 class Request:
     chip: Chip
-    a: Input = field(default_factory=lambda: Input(2))
-    b: Input = field(default_factory=lambda: Input(2))
+    a: Input = field(default_factory=lambda: Input(16))
+    b: Input = field(default_factory=lambda: Input(16))
     c: Result = field(default_factory=Result)
     bias_bytes: int = 4  # of an element
     has_bias: bool = False
@@ -35,6 +36,10 @@ class Request:
     base: Sizes = UNSET
     budgets: dict[Buffer, int] = field(default_factory=dict)
     batch: dict[str, int] = field(default_factory=dict)  # fields of the tiling
+
+    is_scaled: bool = False
+    is_sparse: bool = False
+    schedule: ScheduleType = ScheduleType.INNER_PRODUCT
 
     callers: int = 1
     single: Sizes = UNSET
@@ -52,6 +57,11 @@ class Request:
         if FREE in (m, n, k):
             raise NoTiling("the shape is not set; call set_org_shape(m, n, k) with sizes of at least 1")
         return m, n, k
+
+    @property
+    def inputs(self) -> tuple[Input, Input]:
+        a, b = (given._replace(is_scaled=self.is_scaled) for given in (self.a, self.b))
+        return a, b._replace(is_sparse=self.is_sparse)
 
     def room(self, buffer: Buffer) -> int:
         usable = self.chip.usable(buffer)

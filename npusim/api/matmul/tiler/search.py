@@ -4,9 +4,19 @@ from collections.abc import Iterator
 from math import prod
 from typing import NamedTuple
 
-from npusim.api.matmul.sides import LINE, QUANT_BYTES, RESULT_BYTES, Side, accumulator_bytes, bias_bytes
+from npusim.api.matmul.sides import (
+    LINE,
+    MX_DEPTH,
+    QUANT_BYTES,
+    RESULT_BYTES,
+    Side,
+    accumulator_bytes,
+    bias_bytes,
+)
+from npusim.api.matmul.tiler.enums import ScheduleType
 from npusim.api.matmul.tiler.request import FREE, NoTiling, Request, Sizes
 from npusim.api.matmul.tiler.splits import Split, ranked_splits
+from npusim.api.matmul.validity import plain_sides
 from npusim.chip import Buffer
 from npusim.isa.draft import BLOCK, ceil_div, round_up
 from npusim.timing.rates import rates_of
@@ -40,16 +50,33 @@ def _choices(request: Request, split: Split) -> Iterator[Choice]:
     orders = (False, True) if _may_reorder(request) else (bool(request.n_first),)
     for base_m, base_n in _base_tiles(request, split.single):
         room = request.room(Buffer.L1) - (bias_bytes(base_n, request.bias_bytes) if request.has_bias else 0)
-        if 1 in (request.a.element_bytes, request.c.element_bytes):
+        if min(request.a.bits, request.c.bits) <= 8 and not request.is_scaled:
             room -= base_n * QUANT_BYTES
+        if request.is_scaled or request.is_sparse:
+            room -= ceil_div(room, 5 if request.is_sparse else 4 * request.a.bits + 1)  # for their tables
         fitted = _fit_k(request, base_m, base_n, split.single[2], room)
         if fitted is None:
             continue
         a, b, l0_buffers = fitted
+        if request.schedule == ScheduleType.N_BUFFER_33:
+            yield from _three_by_three(request, split, a, b, l0_buffers, room)
+            continue
         for n_first in orders:
             for held_a, held_b in _l1_uses(request, a, b, split.single, n_first, room):
                 cycles = _cycles(request, held_a, held_b, split.single, n_first) * split.handicap
                 yield Choice(cycles, split, held_a, held_b, n_first, l0_buffers)
+
+
+def _three_by_three(
+    request: Request, split: Split, a: Side, b: Side, l0_buffers: int, room: int
+) -> Iterator[Choice]:
+    """All of A stays in L1, as at most 3 x 3 tiles, and B passes it a column of tiles at a time."""
+    rows, k_tiles = ceil_div(split.single[0], a.base), ceil_div(split.single[2], a.base_k)
+    a, b = a.buffered(rows * k_tiles, rows, k_tiles), b.buffered(2 * k_tiles, 1, k_tiles)
+    if max(rows, k_tiles) <= 3 and a.depth * a.tile_bytes + b.depth * b.tile_bytes <= room:
+        yield Choice(
+            _cycles(request, a, b, split.single, False) * split.handicap, split, a, b, False, l0_buffers
+        )
 
 
 def _may_reorder(request: Request) -> bool:
@@ -60,10 +87,15 @@ def _may_reorder(request: Request) -> bool:
 def _base_tiles(request: Request, single: Sizes) -> Iterator[tuple[int, int]]:
     """For each height, the greatest width that fits; tiles inside another are left out."""
     fixed = FREE not in request.base[:2]
-    elements = request.room(Buffer.L0C) // RESULT_BYTES
+    elements = request.room(Buffer.L0C) // RESULT_BYTES // (2 if _in_pairs(request) and not fixed else 1)
     if request.c.in_ub:
-        elements = min(elements, request.room(Buffer.UB) // request.c.element_bytes // (1 if fixed else 2))
+        elements = min(elements, 8 * request.room(Buffer.UB) // request.c.bits // (1 if fixed else 2))
     longest = request.room(Buffer.L0A) // (4 * BLOCK * 2)  # leaves four fractals of K, twice
+    least_k = ceil_div(single[2], 3) if request.schedule == ScheduleType.N_BUFFER_33 else request.base[2]
+    if least_k > 0:
+        longest = min(
+            longest, 8 * request.room(Buffer.L0A) // (round_up(least_k, _k_unit(request)) * request.a.bits)
+        )
     widest = min(longest, request.room(Buffer.BT) // RESULT_BYTES) if request.has_bias else longest
     if request.has_bias and request.base[1] * RESULT_BYTES > request.room(Buffer.BT):
         return
@@ -80,19 +112,31 @@ def _bases(request: Request, axis: int, size: int, most: int) -> list[int]:
     if request.base[axis] != FREE:
         return [request.base[axis]]
     given, unit = (request.a, request.b)[axis], LINE
-    if (given.nz and given.element_bytes == 1) or (axis and request.c.nz and request.c.element_bytes == 1):
-        unit = BLOCK
+    k_is_rows = given.transposed != bool(axis)
+    if given.nz or given.position is not Buffer.GM or (k_is_rows and (given.bits == 4 or request.is_scaled)):
+        unit = max(unit, given.lanes)
+    if axis and request.c.nz and request.c.bits == 8:
+        unit = max(unit, BLOCK)
     bases = range(min(round_up(size, unit), most) // unit * unit, 0, -unit)
     return [base for base in bases if size % base == 0] or sorted(
         {round_up(ceil_div(size, ceil_div(size, base)), unit) for base in bases}, reverse=True
     )
 
 
+def _k_unit(request: Request) -> int:
+    return MX_DEPTH if request.is_scaled else max(LINE, request.a.lanes * (2 if request.is_sparse else 1))
+
+
+def _in_pairs(request: Request) -> bool:
+    return request.schedule == ScheduleType.OUTER_PRODUCT
+
+
 def _fit_k(request: Request, base_m: int, base_n: int, k: int, l1: int) -> tuple[Side, Side, int] | None:
     """The deepest tiles that fit twice, or else once; and how often."""
-    unit, fixed = max(LINE, BLOCK // request.a.element_bytes), request.base[2]
-    a = Side(request.a.element_bytes, request.a.transposed, base_m, unit, 1, 1, 1)
-    b = Side(request.b.element_bytes, not request.b.transposed, base_n, unit, 1, 1, 1)
+    unit, fixed = _k_unit(request), request.base[2]
+    if request.schedule == ScheduleType.N_BUFFER_33 and fixed == FREE:
+        fixed = round_up(ceil_div(k, 3), unit)
+    a, b = plain_sides(*request.inputs, base_m, base_n, unit)
     for copies in (2, 1):
         units = min(
             request.room(Buffer.L0A) // a.tile_bytes,
@@ -103,7 +147,7 @@ def _fit_k(request: Request, base_m: int, base_n: int, k: int, l1: int) -> tuple
         if deepest >= max(fixed, 1):
             deepest = 1 << deepest.bit_length() - 1 if deepest < k else deepest  # rows start on whole sectors
             base_k = min(deepest, round_up(k, unit)) if fixed == FREE else fixed
-            return a._replace(base_k=base_k), b._replace(base_k=base_k), copies
+            return *plain_sides(*request.inputs, base_m, base_n, base_k), copies
     return None
 
 
@@ -113,7 +157,8 @@ def _l1_uses(
     """Each side either streams through L1 or stays there over all of K. All are valid for MDL too."""
     k_tiles = ceil_div(single[2], a.base_k)
     swept, grouped = (b, a) if n_first else (a, b)
-    widest = min(ceil_div(single[not n_first], grouped.base), _WIDEST_GROUP) if _may_reorder(request) else 1
+    widest = _WIDEST_GROUP if _may_reorder(request) else 2 if _in_pairs(request) else 1
+    widest = min(ceil_div(single[not n_first], grouped.base), widest)
 
     def streaming(side: Side, step_k: int) -> Side:
         return side._replace(depth=2 * step_k, step_k=step_k)
@@ -131,6 +176,8 @@ def _l1_uses(
         uses.append((staying(swept, 1), staying(grouped, step)))
     if step_k := min(spare(staying(grouped, 1)) // (2 * swept.tile_bytes), _DEEPEST_STREAM, k_tiles):
         uses.append((streaming(swept, step_k), staying(grouped, 1)))
+    if _in_pairs(request):
+        uses = [use for use in uses if use[1].step > 1] or uses
     for one, other in [use for use in uses if min(use[0].depth, use[1].depth) > 0] or [(swept, grouped)]:
         yield (other, one) if n_first else (one, other)
 
@@ -140,7 +187,7 @@ def _cycles(request: Request, a: Side, b: Side, single: Sizes, n_first: bool) ->
     rows, columns, k_tiles = ceil_div(m, a.base), ceil_div(n, b.base), ceil_div(k, a.base_k)
     steps = rows * columns * k_tiles
     fractals = ceil_div(m, LINE) * ceil_div(n, LINE) * ceil_div(k, a.lanes)
-    cube = fractals * (rates.cube_float32 if a.element_bytes == 4 else 1) + steps * rates.cube_interval
+    cube = fractals * (rates.cube_float32 if a.bits == 32 else 1) + steps * rates.cube_interval
     into_l0 = columns * a.nbytes(m, k) / rates.l1_to_l0a_rate + rows * b.nbytes(n, k) / rates.l1_to_l0b_rate
     into_l0 += 2 * steps * rates.local_interval
 
@@ -157,7 +204,7 @@ def _cycles(request: Request, a: Side, b: Side, single: Sizes, n_first: bool) ->
         into_l1 += reads * max(once, own * k_tiles * rates.copy_interval)
         first_tiles += once / (own * k_tiles)
 
-    store = m * columns * rates.store_burst + m * n * request.c.element_bytes / rates.cube_store_rate
+    store = m * columns * rates.store_burst + m * n * request.c.bits / 8 / rates.cube_store_rate
     waits = rows * columns * (rates.store_latency + rates.cube_latency)
     stages = (cube + store + waits, into_l0, into_l1)
     # Stages never overlap perfectly, so less work in the others still counts for something.

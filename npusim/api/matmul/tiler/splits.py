@@ -5,12 +5,14 @@ from itertools import product
 from math import prod
 from typing import NamedTuple
 
-from npusim.api.matmul.sides import LINE
+from npusim.api.matmul.sides import LINE, MX_DEPTH
 from npusim.api.matmul.tiler.request import FREE, NoTiling, Request, Sizes
+from npusim.chip import Buffer
 from npusim.isa.draft import BLOCK, ceil_div, round_up
 
 # Where base tiles cannot divide a size, callers still get equal parts unless that is this many times slower.
 _RAGGED_HANDICAP = 4
+_MX_COLUMNS = 128  # narrower parts would fetch their scales a few bytes at a time
 
 
 class Split(NamedTuple):
@@ -30,7 +32,7 @@ def ranked_splits(request: Request) -> list[list[Split]]:
     groups: dict[tuple[int, ...], list[Split]] = defaultdict(list)
     for sm, sn, sk in product(*options):
         counts = ceil_div(shape[0], sm), ceil_div(shape[1], sn), ceil_div(shape[2], sk)
-        if prod(counts) > callers:
+        if prod(counts) > callers and FREE in request.single[:2]:
             continue
         uneven_parts, uneven_tiles, handicap = 0, 0, 1
         for size, single, base in zip(shape, (sm, sn, sk), request.base, strict=True):
@@ -42,15 +44,32 @@ def ranked_splits(request: Request) -> list[list[Split]]:
                 handicap *= _RAGGED_HANDICAP
         is_odd = callers % 2 == 0 and prod(counts) % 2 == 1
         # A result in UB is copied out in whole tiles, and a launch of used_core_num // 2 loses an odd caller.
-        rank = (
+        first = (
             (uneven_parts, uneven_tiles, is_odd) if request.c.in_ub else (is_odd, uneven_parts, uneven_tiles)
         )
+        rank = (_cuts_a_plain_copy(request, counts), *first, _is_wide(request, (sm, sn)))
         groups[rank].append(Split((sm, sn, sk), counts, handicap))
     if not groups:
         raise NoTiling(
             f"the single-core sizes that were asked for need more than the {callers:,} callers of set_dim"
         )
     return [groups[rank] for rank in sorted(groups)]
+
+
+def _cuts_a_plain_copy(request: Request, counts: Sizes) -> bool:
+    """Kernels bring an NZ input on to the chip with one copy, which is right only if it has all its rows."""
+    *outers, k = request.shape
+    return any(
+        count > 1 and 0 < given.nz * outer * k * given.bits // 8 <= request.room(given.position) // 2
+        for given, outer, count in zip(request.inputs, outers, counts, strict=False)
+        if given.position is not Buffer.GM
+    )
+
+
+def _is_wide(request: Request, single: tuple[int, int]) -> bool:
+    """Kernels that fix the tile and take it into UB often find its place as if there were one line of tiles."""
+    across = 0 if request.n_first else 1
+    return request.c.in_ub and FREE != request.base[across] < single[across]
 
 
 def _sizes(request: Request, axis: int, most_parts: int) -> list[int]:
@@ -85,7 +104,13 @@ def _sizes(request: Request, axis: int, most_parts: int) -> list[int]:
 
 
 def _nz_unit(request: Request, axis: int) -> int:
-    """A caller's part of an NZ matrix starts on a fractal."""
+    """A caller's part of an NZ matrix starts on a fractal, as does one of 4 bits or with a table."""
     a, b, c = request.a, request.b, request.c
+    if request.is_scaled and axis:
+        return _MX_COLUMNS if axis == 1 else MX_DEPTH
+    if request.is_sparse and axis:
+        return LINE if axis == 1 else 2 * a.lanes
+    if a.bits == 4 and not (a.nz or b.nz or c.nz):
+        return LINE
     spanning = ((a, c), (b, c), (a, b))[axis]
-    return max((max(LINE, BLOCK // matrix.element_bytes) for matrix in spanning if matrix.nz), default=1)
+    return max((max(LINE, 8 * BLOCK // matrix.bits) for matrix in spanning if matrix.nz), default=1)

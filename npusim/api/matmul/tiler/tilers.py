@@ -8,8 +8,8 @@ from typing import Any
 
 from npusim.api.matmul.sides import LINE, accumulator_bytes
 from npusim.api.matmul.tiler.enums import (
-    ELEMENT_BYTES,
-    IN_UB,
+    BUFFERS,
+    ELEMENT_BITS,
     CubeFormat,
     DataType,
     DequantType,
@@ -24,16 +24,17 @@ from npusim.api.matmul.tiler.search import Choice, accumulators, best_choice
 from npusim.api.matmul.tiling import TCubeTiling
 from npusim.api.matmul.validity import Input, Usage, faults
 from npusim.chip import Buffer
-from npusim.errors import InputError, Unsupported
+from npusim.errors import InputError
 
 _OK, _FAILED = 0, -1
+_SCALES_WITH_EACH_SLAB = 0x01010101
 _INT32_MAX = (1 << 31) - 1
 _log = logging.getLogger("npusim.asc.lib.host")
 
 
 @dataclass
 class MatmulConfigParams:
-    """Only `traverse` has an effect, since every tiling suits both Norm and MDL."""
+    """`mm_config_type` has no effect, since every tiling suits both Norm and MDL."""
 
     mm_config_type: int = 1
     enable_l1_cache_ub: bool = False
@@ -54,21 +55,32 @@ class MatmulApiTiling:
     def set_a_type(
         self, pos: TPosition, type: CubeFormat, data_type: DataType, is_trans: bool = False
     ) -> int:
-        size = _element_bytes("set_a_type", data_type)
-        return self._set("a", size and Input(size, bool(is_trans), type == CubeFormat.NZ))
+        return self._set("a", _input("set_a_type", pos, type, data_type, is_trans))
 
     def set_b_type(
         self, pos: TPosition, type: CubeFormat, data_type: DataType, is_trans: bool = False
     ) -> int:
-        size = _element_bytes("set_b_type", data_type)
-        return self._set("b", size and Input(size, bool(is_trans), type == CubeFormat.NZ))
+        return self._set("b", _input("set_b_type", pos, type, data_type, is_trans))
 
     def set_c_type(self, pos: TPosition, type: CubeFormat, data_type: DataType) -> int:
-        size = _element_bytes("set_c_type", data_type)
-        return self._set("c", size and Result(size, pos in IN_UB, type == CubeFormat.NZ))
+        bits = _element_bits("set_c_type", data_type)
+        return self._set("c", bits and Result(bits, BUFFERS.get(pos) is Buffer.UB, type == CubeFormat.NZ))
 
     def set_bias_type(self, pos: TPosition, type: CubeFormat, data_type: DataType) -> int:
-        return self._set("bias_bytes", _element_bytes("set_bias_type", data_type))
+        bits = _element_bits("set_bias_type", data_type)
+        return self._set("bias_bytes", bits and bits // 8)
+
+    def set_scale_a_type(
+        self, scale_pos: TPosition, scale_type: CubeFormat, is_scale_trans: bool = False
+    ) -> int:
+        """Not needed: with MXMODE, a tiling leaves room for scales of any layout."""
+        return _OK
+
+    def set_scale_b_type(
+        self, scale_pos: TPosition, scale_type: CubeFormat, is_scale_trans: bool = True
+    ) -> int:
+        """Like `set_scale_a_type`."""
+        return _OK
 
     def enable_bias(self, is_bias_in: bool = False) -> int:
         return self._set("has_bias", bool(is_bias_in))
@@ -149,8 +161,7 @@ class MatmulApiTiling:
         params = kwargs.get("config_params", args[0] if args else None)
         if not isinstance(params, MatmulConfigParams):
             params = MatmulConfigParams(*args, **{name.removesuffix("_in"): kwargs[name] for name in kwargs})
-        if params.schedule_type != ScheduleType.INNER_PRODUCT:
-            raise Unsupported("npusim does not tile for ScheduleType.OUTER_PRODUCT")
+        self._request.schedule = ScheduleType(params.schedule_type)
         if params.traverse != MatrixTraverse.NOSET:
             self.set_traverse(params.traverse)
 
@@ -177,14 +188,10 @@ class MatmulApiTiling:
         return _OK
 
     def set_mad_type(self, mad_type: MatrixMadType) -> int:
-        if mad_type == MatrixMadType.MXMODE:
-            raise Unsupported("npusim does not tile for MatrixMadType.MXMODE")
-        return _OK
+        return self._set("is_scaled", mad_type == MatrixMadType.MXMODE)
 
     def set_sparse(self, is_sparse_in: bool = False) -> int:
-        if is_sparse_in:
-            raise Unsupported("npusim does not tile for set_sparse")
-        return _OK
+        return self._set("is_sparse", bool(is_sparse_in))
 
     def get_tiling(self, tiling: TCubeTiling) -> int:
         """Fill `tiling`. On failure it stays as it was."""
@@ -196,9 +203,13 @@ class MatmulApiTiling:
         except NoTiling as reason:
             return _fail("get_tiling", str(reason))
         filled = _tiling_of(request, choice)
-        usage = Usage(request.a, request.b, request.bias_bytes, mdl=True, unit_flag=False)
+        usage = Usage(*request.inputs, request.bias_bytes, mdl=True, unit_flag=False)
         if found := faults(filled, usage, request.chip):
             return _fail("get_tiling", "; also, ".join(found.values()))
+        if (parts := prod(choice.split.counts)) > request.callers:
+            _log.warning(
+                "set_single_shape gives %d parts, so the %d callers must take turns", parts, request.callers
+            )
         self._choice = choice
         for name in filled.struct_fields:
             setattr(tiling, name, getattr(filled, name))
@@ -264,7 +275,9 @@ class MultiCoreMatmulTiling(BatchMatmulTiling):
         return self._set("largest", sizes and sizes[:3]) or self._set("smallest", sizes and sizes[3:])
 
     def set_align_split(self, align_m: int, align_n: int, align_k: int) -> int:
-        return self._set("alignment", _sizes("set_align_split", align_m, align_n, align_k))
+        return self._set(
+            "alignment", _sizes("set_align_split", align_m or FREE, align_n or FREE, align_k or FREE)
+        )
 
     def enable_multi_core_split_k(self, flag: bool) -> None:
         """Let callers share K too. They then add atomically into a zeroed C."""
@@ -279,7 +292,7 @@ def _tiling_of(request: Request, choice: Choice) -> TCubeTiling:
     a, b, (single_m, single_n, single_k) = choice.a, choice.b, choice.split.single
     m, n, k_a, k_b = (*request.shape, request.shape[2]) if FREE in request.whole else request.whole
     return TCubeTiling(
-        used_core_num=prod(choice.split.counts),
+        used_core_num=min(prod(choice.split.counts), request.callers),
         m=m, n=n, k_a=k_a, k_b=k_b,
         single_core_m=single_m, single_core_n=single_n, single_core_k=single_k,
         base_m=a.base, base_n=b.base, base_k=a.base_k,
@@ -288,6 +301,7 @@ def _tiling_of(request: Request, choice: Choice) -> TCubeTiling:
         db_l0a=choice.l0_buffers, db_l0b=choice.l0_buffers, db_l0c=accumulators(request, choice),
         is_bias=request.has_bias, iterate_order=choice.n_first,
         share_l1_size=request.room(Buffer.L1), share_l0c_size=request.room(Buffer.L0C),
+        mx_type_para=_SCALES_WITH_EACH_SLAB if request.is_scaled else 0,
         **request.batch,
     )  # fmt: skip
 
@@ -298,12 +312,21 @@ def _fail(call: str, why: str) -> int:
     return _FAILED
 
 
-def _element_bytes(call: str, data_type: DataType) -> int | None:
+def _input(
+    call: str, pos: TPosition, stored_as: CubeFormat, data_type: DataType, is_trans: bool
+) -> Input | None:
+    bits = _element_bits(call, data_type)
+    if bits is None:
+        return None
+    return Input(bits, bool(is_trans), stored_as == CubeFormat.NZ, BUFFERS.get(pos, Buffer.GM))
+
+
+def _element_bits(call: str, data_type: DataType) -> int | None:
     if not isinstance(data_type, DataType):
         raise InputError(f"{call} takes a host.DataType such as DT_FLOAT16, not {data_type!r}")
-    if data_type not in ELEMENT_BYTES:
-        _fail(call, f"{data_type.name} is not one of {', '.join(known.name for known in ELEMENT_BYTES)}")
-    return ELEMENT_BYTES.get(data_type)
+    if data_type not in ELEMENT_BITS:
+        _fail(call, f"{data_type.name} is not one of {', '.join(known.name for known in ELEMENT_BITS)}")
+    return ELEMENT_BITS.get(data_type)
 
 
 def _sizes(call: str, *given: int, free: bool = True) -> tuple[int, ...] | None:
