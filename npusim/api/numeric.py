@@ -5,9 +5,11 @@ from operator import index
 from typing import Any
 
 import numpy as np
+from greenlet import getcurrent
 
 from npusim.api.dtypes import DataType
 from npusim.errors import InputError
+from npusim.program.unknown import Unknown
 
 __all__ = ["ceildiv", "number"]
 
@@ -29,6 +31,17 @@ def number(value: Any, dtype: DataType) -> int | float:
         # C leaves this undefined for NaN and infinity.
         whole = int(value) if math.isfinite(value) else lowest
     return (whole - lowest) % (1 << bits) + lowest
+
+
+def typed(value: Any, dtype: DataType) -> Any:
+    """A value of that dtype, marked as such if the running kernel's language keeps track of it."""
+    core = getattr(getcurrent(), "core", None)
+    mark = None if core is None else core.machine.frontend.scalar_types.get(dtype.name)
+    return value if mark is None or isinstance(value, Unknown) else mark(value)
+
+
+def typed_number(value: Any, dtype: DataType) -> Any:
+    return value if isinstance(value, Unknown) else typed(number(value, dtype), dtype)
 
 
 def integer(value: Any) -> int:

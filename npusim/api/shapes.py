@@ -7,7 +7,7 @@ from operator import index as as_index
 from typing import Any, Self
 
 from npusim.api.dtypes import DataType
-from npusim.api.numeric import number
+from npusim.api.numeric import typed_number
 from npusim.errors import InputError
 
 __all__ = ["DataFormat", "ShapeInfo", "TensorShape", "array", "get_shape_size"]
@@ -31,7 +31,7 @@ class Array:
 
     def __init__(self, dtype: DataType, values: Iterable[Any]) -> None:
         self.dtype = dtype
-        self._values = [number(value, dtype) for value in values]
+        self._values = [typed_number(value, dtype) for value in values]
 
     def __len__(self) -> int:
         return len(self._values)
@@ -43,7 +43,7 @@ class Array:
         return self._values[self._checked(index)]
 
     def __setitem__(self, index: int, value: Any) -> None:
-        self._values[self._checked(index)] = number(value, self.dtype)
+        self._values[self._checked(index)] = typed_number(value, self.dtype)
 
     def __repr__(self) -> str:
         return f"asc.array({self.dtype!r}, {self._values})"

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from npusim.api.dtypes import DataType
-from npusim.api.numeric import number
+from npusim.api.numeric import typed, typed_number
 from npusim.api.site import in_kernel
 from npusim.errors import InputError, did_you_mean
 
@@ -47,8 +47,8 @@ class Field(BaseField):
         super().__init__(default, name)
         self.dtype, self.enum_name = dtype, enum
 
-    def stored(self, value: Any) -> int | float:
-        return number(value, self.dtype)
+    def stored(self, value: Any) -> Any:
+        return typed_number(value, self.dtype)
 
     def unpack(self, data: bytes) -> Any:
         return np.frombuffer(data, self.dtype.element.numpy, 1)[0].item()
@@ -121,7 +121,11 @@ class Struct:
         """A copy that shares nothing with this one."""
         local = object.__new__(type(self))
         for name, value in vars(self).items():
-            object.__setattr__(local, name, value.create_local() if isinstance(value, Struct) else value)
+            if isinstance(value, Struct):
+                value = value.create_local()
+            elif isinstance(field := self.struct_fields.get(name), Field):
+                value = typed(value, field.dtype)
+            object.__setattr__(local, name, value)
         return local
 
     __copy__ = create_local

@@ -6,7 +6,7 @@ from typing import Any, NoReturn, Self
 
 from npusim.api.debug import listed
 from npusim.api.dtypes import DataType, dtype_of, element_of
-from npusim.api.numeric import integer
+from npusim.api.numeric import integer, typed
 from npusim.api.shapes import ShapeInfo
 from npusim.api.site import here
 from npusim.api.vector.addresses import addressed_views
@@ -186,11 +186,11 @@ class GlobalTensor(BaseTensor):
 
     def get_value(self, offset: int) -> Any:
         core, where = here()
-        return scalar.get_value(core, where, self, offset)
+        return typed(scalar.get_value(core, where, self, _whole(offset)), self.dtype)
 
     def set_value(self, offset: int, value: Any) -> None:
         core, where = here()
-        scalar.set_value(core, where, self, offset, value)
+        scalar.set_value(core, where, self, _whole(offset), value)
 
 
 class LocalTensor(BaseTensor):
@@ -241,11 +241,11 @@ class LocalTensor(BaseTensor):
 
     def get_value(self, index: int) -> Any:
         core, where = here()
-        return scalar.get_value(core, where, self, index)
+        return typed(scalar.get_value(core, where, self, _whole(index)), self.dtype)
 
     def set_value(self, index: int, value: Any) -> None:
         core, where = here()
-        scalar.set_value(core, where, self, index, value)
+        scalar.set_value(core, where, self, _whole(index), value)
 
     def print(self, data_len: int | None = None) -> None:
         """Print the first `data_len` elements, or all."""
@@ -300,6 +300,10 @@ class LocalTensor(BaseTensor):
 
 
 def _whole(count: Any) -> int:
+    if type(count) is int:
+        return count
+    if hasattr(count, "used_as_offset"):  # it derives from a product that overflowed
+        count.used_as_offset()
     try:
         return integer(count)
     except TypeError:

@@ -91,6 +91,7 @@ def install() -> None:
         for name in [name for name in sys.modules if name.partition(".")[0] == "asc"]:
             del sys.modules[name]
         sys.meta_path.insert(0, _FINDER)
-    for name in ("basic", "core", "fwk"):
-        setattr(import_module("asc"), name, import_module(f"asc.language.{name}"))
+        for name in ("basic", "core", "fwk"):
+            setattr(import_module("asc"), name, import_module(f"asc.language.{name}"))
+        del sys.modules["asc"]  # so that it is there only if the program itself imports it
     install_npu_device()

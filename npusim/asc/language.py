@@ -1,11 +1,14 @@
 """The scalar side of the kernel language."""
 
 import re
+from typing import Any
 
-from npusim.api.numeric import ceildiv, number
+from npusim.api.dtypes import DataType
+from npusim.api.numeric import ceildiv
 from npusim.api.structs import Field, Struct, StructField
 from npusim.asc.frontend.constexpr import ConstExpr
 from npusim.asc.frontend.loops import range, static_range
+from npusim.asc.frontend.scalars import widened
 from npusim.errors import Unsupported
 
 __all__ = [
@@ -21,6 +24,11 @@ __all__ = [
 ]
 
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
+
+
+def number(value: Any, dtype: DataType) -> Any:
+    """A run-time scalar of that type, converted as by a C cast."""
+    return widened(value, dtype)
 
 
 def static_assert(test: object, message: str | None = None) -> None:

@@ -54,14 +54,15 @@ class Rule(Struct, frozen=True, cache_hash=True):
     kind: Kind
     severity: Severity
     summary: str
+    by_default: bool = False  # of the kind portability, but reported unasked, as it changes a result
 
 
 RULES: dict[str, Rule] = {}
 
 
-def rule(name: str, kind: Kind, severity: Severity, summary: str) -> Rule:
+def rule(name: str, kind: Kind, severity: Severity, summary: str, by_default: bool = False) -> Rule:
     """Define a rule beside the code that checks it. `summary` is its row in docs/rules.md."""
-    defined = Rule(name, kind, severity, summary)
+    defined = Rule(name, kind, severity, summary, by_default)
     if RULES.setdefault(name, defined) != defined:
         raise ValueError(f"two rules are named {name!r}")
     return defined

@@ -58,7 +58,7 @@ class Core(Recorder):
         self._sites: dict[Hashable, Site] = machine.sites[trace.kind]
         self._pairs = machine.plain_pairs[trace.kind]
         self._parts: dict[Hashable, Any] = {}
-        self._turns = 0
+        self.turns = 0
         self._regions: dict[tuple[Buffer, int, int], Region] = {}  # the latest last
         self._gave_way: set[Op] = set()
 
@@ -70,9 +70,9 @@ class Core(Recorder):
         return part
 
     def tick(self, where: Location) -> None:
-        """Count one turn of a `while` loop, so that a loop with no instruction in it cannot run for ever."""
-        self._turns += 1
-        if self._turns > self.machine.options.instruction_limit:
+        """Count one turn of a loop, so that one with no instruction in it cannot run for ever."""
+        self.turns += 1
+        if self.turns > self.machine.options.instruction_limit:
             self.machine.stop_runaway(self, where)
 
     def issue(
@@ -203,4 +203,6 @@ def _builtin_numbers(value: Any) -> Any:
         return tuple(map(_builtin_numbers, value))
     if isinstance(value, float) and value.is_integer():
         return int(value)
+    if hasattr(value, "scalar_type"):
+        return float(value) if isinstance(value, float) else int(value)
     return value.item() if isinstance(value, np.integer | np.bool_) else value

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Hashable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NoReturn
 
 from npusim.program.findings import Location
@@ -26,9 +27,19 @@ class Frontend:
     knows_polls = False
     may_poll = True  # a core then lets the others run before it writes what may be their flag
     is_pyasc = False  # only then are the differences from the real pyasc reported
+    carries_unknowns = (
+        False  # a scalar read of a value that was not computed gives an Unknown, and does not raise
+    )
+    scalar_types: Mapping[
+        str, Callable[[Any], Any]
+    ] = {}  # by dtype name: what marks a scalar as of that type
 
     def __init__(self, names: Mapping[str, str] | None = None) -> None:
         self.names = names or {}
+
+    def watching(self, instruction_limit: int) -> AbstractContextManager[None]:
+        """Surrounds the run of all the cores."""
+        return nullcontext()
 
     def locate(self) -> Location:
         """Where the running core's current call stands. It is asked only while `core.where` is None."""

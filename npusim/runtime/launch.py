@@ -155,7 +155,11 @@ def launch(
         stop_at_first_error=depth is Depth.SCREEN,
     )
     multiplies = machine.contents.current and set(machine.block_cores) != {CoreKind.VECTOR}
-    with hosting(forced_chip=chip), one_blas_thread() if multiplies else nullcontext():
+    with (
+        hosting(forced_chip=chip),
+        prepared.frontend.watching(options.instruction_limit),
+        one_blas_thread() if multiplies else nullcontext(),
+    ):
         machine.run(prepared.body)
     if depth is Depth.SIMULATE:
         if machine.contents.owes_results():

@@ -43,6 +43,6 @@ class Options:
         """Whether the finding is reported; promotes it to an error if so asked."""
         if self.warnings_as_errors:
             finding.severity = "error"
-        if finding.kind == "portability" and not self.portability:
+        if finding.kind == "portability" and not (self.portability or RULES[finding.rule].by_default):
             return False
         return finding.kind == "deadlock" or not (finding.rule in self.ignore or finding.kind in self.ignore)

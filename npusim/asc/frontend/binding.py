@@ -3,21 +3,28 @@
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from npusim.api.dtypes import float32
+from npusim.api.dtypes import float32, int32
 from npusim.api.numeric import number
 from npusim.api.structs import Struct
 from npusim.api.tensor import GlobalAddress
 from npusim.asc.frontend.constexpr import ConstExpr
+from npusim.asc.frontend.scalars import fits
 from npusim.errors import InputError, did_you_mean
+from npusim.runtime.machine import current_core
 from npusim.runtime.memory.arguments import GlobalMemory, is_tensor
 
 
 class ArgumentError(InputError, TypeError):
     """A launch's arguments do not fit its kernel. pyasc raises TypeError for this."""
+
+
+class _Scalar(NamedTuple):
+    value: int | float
+    dtype: str
 
 
 class Binding:
@@ -31,10 +38,11 @@ class Binding:
         gm: GlobalMemory,
         args: Sequence[Any],
         kwargs: Mapping[str, Any],
+        as_pyasc: bool,
     ) -> None:
-        self._kernel, self._gm = kernel, gm
+        self._kernel, self._gm, self._as_pyasc = kernel, gm, as_pyasc
         self.constants: dict[str, Any] = {}
-        self.scalars: dict[str, int | float] = {}
+        self.wide: dict[str, int] = {}  # the Python integers that pyasc's int32 does not hold
         bound = _bind(kernel, signature, args, kwargs)
         for name, parameter in signature.parameters.items():
             if name not in bound.arguments:
@@ -65,10 +73,16 @@ class Binding:
         if isinstance(value, Struct):
             return value
         if isinstance(value, np.generic) and isinstance(value.item(), int | float):
-            return value.item()
-        if isinstance(value, int | float):
-            self.scalars[name] = value
-            return number(value, float32) if isinstance(value, float) else value
+            return _Scalar(value.item(), value.dtype.name)
+        if isinstance(value, float):
+            return number(value, float32)
+        if isinstance(value, bool):
+            return _Scalar(value, "int8") if self._as_pyasc else value
+        if isinstance(value, int):
+            if fits(value, int32):
+                return value
+            self.wide[name] = value
+            return number(value, int32) if self._as_pyasc else _Scalar(value, "int64")
         if unannotated:
             return self._keep(name, value)
         raise ArgumentError(
@@ -92,6 +106,9 @@ class Binding:
 
 
 def _private(value: Any) -> Any:
+    if isinstance(value, _Scalar):
+        mark = current_core().machine.frontend.scalar_types.get(value.dtype)
+        return value.value if mark is None else mark(value.value)
     return value.create_local() if isinstance(value, Struct) else ConstExpr.unwrap(value)
 
 

@@ -5,8 +5,10 @@ from collections.abc import Callable, Mapping, Sequence
 from types import FunctionType
 from typing import Any, overload
 
+from npusim.asc.frontend import scalars
 from npusim.asc.frontend.binding import Binding
 from npusim.asc.frontend.constexpr import ConstExpr
+from npusim.asc.frontend.dialect import is_for_pyasc, is_ready_made
 from npusim.asc.frontend.digest import source_digest
 from npusim.asc.frontend.frames import PythonFrontend
 from npusim.asc.frontend.jit_options import (
@@ -18,10 +20,11 @@ from npusim.asc.frontend.jit_options import (
     refuse_clashes,
 )
 from npusim.asc.frontend.poll_loops import may_poll
-from npusim.asc.frontend.rewriting import checked
+from npusim.asc.frontend.rewriting import pyasc_values
 from npusim.asc.frontend.rewriting.function import DeviceFunction
-from npusim.asc.frontend.rewriting.reach import mentioned
-from npusim.asc.frontend.rewriting.transform import rewrite
+from npusim.asc.frontend.rewriting.reach import has_uncounted_loop, mentioned
+from npusim.asc.frontend.rewriting.transform import Rewriter
+from npusim.asc.frontend.watchdog import Stuck
 from npusim.asc.lib.runtime.state import device
 from npusim.errors import InputError
 from npusim.program.findings import Location
@@ -46,6 +49,7 @@ class JITFunction(DeviceFunction):
         super().__init__(fn)
         refuse_clashes(fn.__name__, inspect.signature(fn).parameters)
         self.options = options
+        self.is_for_pyasc = is_for_pyasc(fn)
 
     @property
     def name(self) -> str:
@@ -86,17 +90,28 @@ class JITFunction(DeviceFunction):
         """Place the tensor arguments in GM and bind the rest; keywords named like options are options."""
         options = read_options({**self.options, **{k: v for k, v in kwargs.items() if k in OPTION_NAMES}})
         kwargs = {name: value for name, value in kwargs.items() if name not in OPTION_NAMES}
-        binding = Binding(self.__name__, self.signature, self.constexprs, gm, args, kwargs)
+        binding = Binding(self.__name__, self.signature, self.constexprs, gm, args, kwargs, self.is_for_pyasc)
         uses = mentioned(self, binding.constants, {_MATMUL, _AUTO_TENSOR})
         insert_sync = _AUTO_TENSOR in uses if options.insert_sync is None else options.insert_sync
+
+        code, ready_made = self.fn.__code__, is_ready_made(self.fn)
+        frontend = PythonFrontend(
+            may_poll(code.co_filename),
+            lambda: not ready_made and has_uncounted_loop(self, binding.constants.values()),
+        )
+        frontend.scalar_types = {} if ready_made else scalars.WIDE
 
         def body() -> None:
             core = current_core()
             portability = core.machine.options.portability
-            if portability:
-                code = self.fn.__code__
-                checked.arguments(core, Location(code.co_filename, code.co_firstlineno), binding.scalars)
-            binding.call(self.variant(portability))
+            if portability or self.is_for_pyasc:
+                frontend.scalar_types = scalars.EVERY
+                for name, value in binding.wide.items():
+                    pyasc_values.report_argument(name, value, Location(code.co_filename, code.co_firstlineno))
+            try:
+                binding.call(self.variant(portability))
+            except Stuck as stuck:
+                core.machine.stop_runaway(core, stuck.where)
 
         kernel_type = KernelType.AIV_ONLY
         if _MATMUL in uses:
@@ -106,13 +121,21 @@ class JITFunction(DeviceFunction):
             body,
             options.kernel_type or kernel_type,
             bool(options.auto_sync),
-            PythonFrontend(may_poll(self.fn.__code__.co_filename)),
+            frontend,
             bool(insert_sync),
             bool(options.matmul_cube_only),
         )
 
     def _rewrite(self, portability: bool) -> Callable[..., Any]:
-        return rewrite(self, portability)
+        """With no source at hand, the function means what it does in Python."""
+        tree = self.tree()
+        if tree is None:
+            return self.fn
+        if not (portability or self.is_for_pyasc):
+            return Rewriter(self, tree).rewritten()
+        from npusim.asc.frontend.rewriting.pyasc_transform import PyascRewriter
+
+        return PyascRewriter(self, tree, portability).rewritten()
 
 
 @overload

@@ -1,12 +1,15 @@
 """Reading a Python kernel's frames: where a call stands, and whether it polls."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from sys import _getframe
 from types import CodeType, FrameType
 from typing import Any
 
 from npusim.asc.frontend.poll_loops import PollFinder
+from npusim.asc.frontend.rewriting.reach import is_library
+from npusim.asc.frontend.watchdog import Watchdog
 from npusim.program.findings import Location
 from npusim.runtime.core import Core
 from npusim.runtime.frontend import Frontend, LoopState
@@ -21,13 +24,16 @@ _Sites = dict[int, tuple[CodeType, Any]]
 class PythonFrontend(Frontend):
     """Serves one run."""
 
-    is_pyasc = knows_polls = True
+    is_pyasc = knows_polls = carries_unknowns = True
 
-    def __init__(self, may_poll: bool = False) -> None:
+    def __init__(self, may_poll: bool = False, has_uncounted_loop: Callable[[], bool] = bool) -> None:
         super().__init__()
-        self.may_poll = may_poll
+        self.may_poll, self._has_uncounted_loop = may_poll, has_uncounted_loop
         self._sites: _Sites = {}
         self._polls = PollFinder()
+
+    def watching(self, instruction_limit: int) -> AbstractContextManager[None]:
+        return Watchdog(instruction_limit, _is_users).watching(self._has_uncounted_loop)
 
     def locate(self) -> Location:
         """Frames of npusim's own are skipped, so a library call's findings point at its caller."""
@@ -62,6 +68,11 @@ class PythonFrontend(Frontend):
                 break
             sites = sites.setdefault(key, (code, {}))[1]
         return where
+
+
+def _is_users(frame: FrameType) -> bool:
+    """Neither npusim's nor a library's, whose loops end."""
+    return not is_library(frame.f_globals.get("__name__"))
 
 
 def _frames(frame: FrameType | None) -> Iterator[FrameType]:

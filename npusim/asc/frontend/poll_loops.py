@@ -1,4 +1,5 @@
-"""Telling a poll from a plain read: its value decides when a loop ends, and the loop does not step its index.
+"""Telling a poll from a plain read: its value decides when a loop ends, and the loop steps neither its index
+nor what it is compared with.
 
 The answer comes from the source, since a poll that succeeds at once behaves just like a plain read.
 """
@@ -6,7 +7,7 @@ The answer comes from the source, since a poll that succeeds at once behaves jus
 import ast
 import dis
 import linecache
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import lru_cache, partial
 from numbers import Number
 from types import CodeType, FrameType
@@ -15,6 +16,7 @@ from typing import NamedTuple
 from npusim.program.findings import Location
 from npusim.runtime.frontend import LoopState
 
+_READ_NOTHING = {"min", "max", "int", "len", "cast", "ceildiv", "number", "get_block_num", "get_task_ratio"}
 _MOST_ITEMS = 64  # of a container, in a loop's state
 
 
@@ -123,16 +125,37 @@ def _polling_lines(loop: ast.While | ast.For, in_function: list[_Assignment]) ->
     for node, guards in _guarded(loop):
         if isinstance(node, ast.Break | ast.Return):
             conditions += guards
-    sources, deciding = _feeding(conditions, inside)
-    # The first attempt often stands before the loop.
-    reread = {name for assigned in inside if any(_calls(assigned.value)) for name in assigned.names}
-    for name in reread & deciding:
-        before = [one.value for one in in_function if name in one.names and one.value.lineno < loop.lineno]
-        sources += before[-1:]
     assigned = {name for one in inside for name in one.names}
     cursors = assigned - {name for one in inside if not one.steps for name in one.names}
+    counters = cursors & _stepped_anyway(loop, inside)
+    _, deciding = _feeding(conditions, inside)
+    # What is compared with a counter is the loop's bound: the loop ends though it never changes.
+    sources, awaited = _feeding(conditions, inside, lambda part: not _names(part) & counters)
+    # The first attempt often stands before the loop.
+    reread = {name for assigned in inside if any(_calls(assigned.value)) for name in assigned.names}
+    for name in reread & awaited:
+        before = [one.value for one in in_function if name in one.names and one.value.lineno < loop.lineno]
+        sources += before[-1:]
     counter = _names(loop.target) if isinstance(loop, ast.For) else set()
     return dict.fromkeys(_call_lines(sources, cursors), frozenset(assigned - deciding - counter))
+
+
+def _stepped_anyway(loop: ast.AST, inside: list[_Assignment]) -> set[str]:
+    """The variables that every turn assigns, whatever it has read."""
+    exits = {
+        node.test
+        for node in ast.walk(loop)
+        if isinstance(node, ast.If)
+        and any(isinstance(last, ast.Break | ast.Return) for last in (node.body[-1], *node.orelse[-1:]))
+    }
+    found: set[str] = set()
+    for one in inside:
+        others = [other for other in inside if not other.names & one.names]
+        sources, _ = _feeding([one.value, *(set(one.guards) - exits)], others)
+        calls = {ast.unparse(call.func).rpartition(".")[2] for source in sources for call in _calls(source)}
+        if calls <= _READ_NOTHING:
+            found |= one.names
+    return found
 
 
 def _only_counts(loop: ast.For) -> bool:
@@ -140,16 +163,32 @@ def _only_counts(loop: ast.For) -> bool:
     return not any(_names(loop.target) & _names(statement) for statement in loop.body)
 
 
-def _feeding(results: Iterable[ast.expr], assignments: list[_Assignment]) -> tuple[list[ast.expr], set[str]]:
-    """The expressions and names whose values can reach the results."""
-    sources, names = list(results), set[str]()
+def _feeding(
+    results: Iterable[ast.expr], assignments: list[_Assignment], wanted: Callable[[ast.expr], bool] = bool
+) -> tuple[list[ast.expr], set[str]]:
+    """The expressions and names whose values can reach the results, through the `wanted` parts of conditions."""
+    sources, names = list(filter(wanted, _parts(results))), set[str]()
     for source in sources:  # grows as it goes
         new = _names(source) - names
         names |= new
         for assignment in assignments:
             if assignment.names & new:
-                sources += (assignment.value, *assignment.guards)
+                sources += filter(wanted, _parts((assignment.value, *assignment.guards)))
     return sources, names
+
+
+def _parts(conditions: Iterable[ast.expr]) -> Iterator[ast.expr]:
+    """What `and`, `or` and `not` join."""
+    for node in conditions:
+        match node:
+            case ast.BoolOp(values=values):
+                yield from _parts(values)
+            case ast.UnaryOp(operand=operand):
+                yield from _parts([operand])
+            case ast.BinOp(left=ast.Compare() as left, op=ast.BitAnd() | ast.BitOr(), right=right):
+                yield from _parts([left, right])
+            case _:
+                yield node
 
 
 def _assignments(root: ast.AST) -> Iterator[_Assignment]:

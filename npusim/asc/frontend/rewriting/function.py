@@ -21,6 +21,8 @@ class DeviceFunction:
     """Pickling leaves the rewritten function out, and keeps the source, which a worker may not find."""
 
     __name__: str
+    is_for_pyasc = False
+    is_jit = True  # otherwise its loops and branches run as the real pyasc compiles the caller
     # A call goes straight to the rewritten function, with no frame of ours on the stack.
     __call__: Any = property(attrgetter("_plain"))
 

@@ -3,7 +3,7 @@
 import ast
 import dis
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache, partial
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
@@ -43,7 +43,7 @@ def mentioned(kernel: DeviceFunction, constants: Mapping[str, Any], wanted: set[
     return found and found & _search(roots, exactly)
 
 
-def reached(kernel: DeviceFunction) -> list[tuple[Any, dict[str, Any]]]:
+def reached(kernel: DeviceFunction, constants: Iterable[Any] = ()) -> list[tuple[Any, dict[str, Any]]]:
     """The user's functions that a kernel may call, each with the outer values that it names."""
     found = []
 
@@ -57,8 +57,19 @@ def reached(kernel: DeviceFunction) -> list[tuple[Any, dict[str, Any]]]:
         found.append((function, named))
         return _Names(names, names)
 
-    _search([kernel], note)
+    _search([kernel, *constants], note)
     return found
+
+
+def has_uncounted_loop(kernel: DeviceFunction, constants: Iterable[Any]) -> bool:
+    """Whether the kernel may reach a loop in code that is not rewritten."""
+    functions = (
+        getattr(each, "fn", each)
+        for each, _ in reached(kernel, constants)
+        if not getattr(each, "source", None)
+    )
+    codes = (code for fn in functions for code in _with_inner(fn.__code__))
+    return any("BACKWARD" in step.opname for code in codes for step in dis.get_instructions(code))
 
 
 def _search(roots: list[Any], names_in: Callable[[object, CodeType], _Names]) -> set[str]:
@@ -70,7 +81,7 @@ def _search(roots: list[Any], names_in: Callable[[object, CodeType], _Names]) ->
         if id(value) in seen:
             continue
         seen[id(value)] = value
-        if isinstance(value, FunctionType | type) and _is_library(value.__module__):
+        if isinstance(value, FunctionType | type) and is_library(value.__module__):
             found.add(value.__name__)
         elif isinstance(value, DeviceFunction | FunctionType):
             fn = value.fn if isinstance(value, DeviceFunction) else value
@@ -90,7 +101,7 @@ def _search(roots: list[Any], names_in: Callable[[object, CodeType], _Names]) ->
     return found
 
 
-def _is_library(module: str | None) -> bool:
+def is_library(module: str | None) -> bool:
     module = module or ""
     ours = module.startswith("npusim.") and not module.startswith("npusim.kernels")
     return ours or module.partition(".")[0] in _LIBRARIES
@@ -100,7 +111,7 @@ def _with_members(value: Any, names: set[str], visited: set[str]) -> Iterator[An
     """A value or, for one of the user's modules, those of its members that go by these names."""
     if not isinstance(value, ModuleType):
         yield value
-    elif value.__name__ not in visited and not _is_library(value.__name__):
+    elif value.__name__ not in visited and not is_library(value.__name__):
         visited.add(value.__name__)
         for name in sorted(names & vars(value).keys()):
             yield from _with_members(vars(value)[name], names, visited)

@@ -67,13 +67,17 @@ class Staging:
 
     def is_range(self, node: ast.expr) -> bool:
         """Whether this is a call of `range` or `asc.range`."""
-        return isinstance(node, ast.Call) and is_one_of(
-            self._function.resolve(node.func), (range, loops.range)
+        return (
+            self._function.is_jit
+            and isinstance(node, ast.Call)
+            and is_one_of(self._function.resolve(node.func), (range, loops.range))
         )
 
     def is_run_time_block(self, node: ast.stmt) -> bool:
         """Whether the real compiler makes a branch or loop of this, instead of deciding or unrolling it."""
         match node:
+            case _ if not self._function.is_jit:
+                return False
             case ast.If(test=test):
                 return self.at_run_time(test)
             case ast.For(iter=values):
@@ -186,7 +190,7 @@ class Staging:
                 return Stage.QUOTIENT if is_float else of_parts
             case ast.BinOp(op=ast.Div()):
                 return max(of_parts, Stage.QUOTIENT)
-            case ast.IfExp():
+            case ast.IfExp() if self._function.is_jit:
                 return Stage.RUN_TIME
             case ast.NamedExpr(target=target, value=value):
                 self._assign(target, value, names)

@@ -6,15 +6,15 @@ import ast
 from collections.abc import Callable
 from copy import copy
 from types import CellType, CodeType, FunctionType, ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 from npusim.asc.frontend import loops
 from npusim.asc.frontend.constexpr import ConstExpr
-from npusim.asc.frontend.rewriting import checked, operators
+from npusim.asc.frontend.dialect import is_ready_made
+from npusim.asc.frontend.rewriting import operators
 from npusim.asc.frontend.rewriting.endless import fixed_condition
 from npusim.asc.frontend.rewriting.function import UNKNOWN, DeviceFunction
-from npusim.asc.frontend.rewriting.refusals import Refusals
-from npusim.asc.frontend.rewriting.staging import Stage, Staging, is_iterate
+from npusim.asc.frontend.rewriting.staging import Stage, Staging, is_iterate, is_one_of
 
 _DIVISIONS: dict[type[ast.AST], Callable[..., Any]] = {
     ast.Div: operators.divide,
@@ -27,29 +27,36 @@ _SCALAR_METHODS: dict[str, Callable[..., Any]] = {
     "logical_and": operators.logical_and,
     "logical_or": operators.logical_or,
 }
+_ON_NUMBERS = (min, max, int, float)
 _PREFIX = "_npusim_"
 
 
-def rewrite(function: DeviceFunction, portability: bool) -> Callable[..., Any]:
-    """The function as jit means it; with no source at hand, as Python does."""
-    tree = function.tree()
-    if tree is None:
-        return function.fn
-    rewriter = (_CheckingRewriter if portability else _Rewriter)(function, tree)
-    body = rewriter.visit(ast.Module(tree.body, [])).body
-    return _rebuild(function.fn, tree, body, rewriter.helpers)
+class Operation(NamedTuple):
+    """An operator with a run-time operand."""
+
+    op: Any
+    name: str  # of its node, with "=" after it in an augmented assignment
+    run_time: int  # 1 for the left operand, 2 for the right, 3 for both
+    watched: bool  # an offset may overflow here
 
 
-class _Rewriter(ast.NodeTransformer):
-    loop_range: Callable[..., range] = staticmethod(loops.range)
+class Rewriter(ast.NodeTransformer):
+    """Gives a function the meaning that it has under `npusim.asc`."""
+
+    loop_values: Callable[..., Any] = staticmethod(loops.counted)
+    scalar_methods = _SCALAR_METHODS
 
     def __init__(self, function: DeviceFunction, tree: ast.FunctionDef) -> None:
         self.function, self.tree = function, tree
         self.staging = Staging(function, tree)
         self.helpers: dict[str, object] = {}
 
+    def rewritten(self) -> Callable[..., Any]:
+        body = self.visit(ast.Module(self.tree.body, [])).body
+        return _rebuild(self.function.fn, self.tree, body, self.helpers)
+
     def call(self, helper: Callable[..., Any], at: ast.AST, *args: ast.expr) -> ast.Call:
-        name = _PREFIX + helper.__name__
+        name = f"{_PREFIX}{helper.__name__}_{id(helper)}"
         self.helpers[name] = helper
         return ast.copy_location(ast.Call(ast.Name(name, ast.Load()), list(args), []), at)
 
@@ -78,26 +85,29 @@ class _Rewriter(ast.NodeTransformer):
             and callee is UNKNOWN
             and not isinstance(self.function.resolve(func.value), ModuleType)
         )
+        on_numbers = self.staging.at_run_time(*node.args) and _takes_numbers(callee)
         self.generic_visit(node)
+        if on_numbers:
+            node.func, node.args = self.call(operators.on_numbers, func).func, [node.func, *node.args]
         if is_method and isinstance(func, ast.Attribute):
-            node.func = self.call(_SCALAR_METHODS[func.attr], func).func
+            node.func = self.call(self.scalar_methods[func.attr], func).func
             node.args.insert(0, func.value)
         return self.call(ConstExpr.unwrap, node, node) if callee is ConstExpr else node
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
         if not self.staging.at_run_time(node.left, node.right):
             return self.generic_visit(node)
-        left_leads = self.staging.at_run_time(node.left)
-        return self.operation(node, node.op, left_leads, self.operand(node.left), self.operand(node.right))
+        kind = self.kind_of(node.op, node.left, node.right)
+        return self.operation(node, kind, self.operand(node.left), self.operand(node.right))
 
     def visit_AugAssign(self, node: ast.AugAssign) -> ast.AST:
         if not self.staging.at_run_time(node):
             return self.generic_visit(node)
-        left_leads = self.staging.at_run_time(node.target)
+        kind = self.kind_of(node.op, node.target, node.value, "=")
         node.target, node.value = self.visit(node.target), self.operand(node.value)
         current = copy(node.target)
         current.ctx = ast.Load()
-        value = self.operation(node, node.op, left_leads, current, node.value)
+        value = self.operation(node, kind, current, node.value)
         return (
             node
             if isinstance(value, ast.BinOp)
@@ -109,16 +119,28 @@ class _Rewriter(ast.NodeTransformer):
         rewritten: ast.expr = self.visit(node)
         return self.call(operators.whole, node, rewritten) if is_quotient else rewritten
 
-    def operation(self, at: ast.AST, op: Any, left_leads: bool, left: ast.expr, right: ast.expr) -> ast.expr:
-        if type(op) in _DIVISIONS:
-            return self.call(_DIVISIONS[type(op)], at, left, right)
-        return ast.copy_location(ast.BinOp(left, op, right), at)
+    def kind_of(self, op: Any, left: ast.expr, right: ast.expr, suffix: str = "") -> Operation:
+        """Ask before the operands are rewritten."""
+        run_time = self.staging.at_run_time
+        products = (node for side in (left, right) for node in ast.walk(side) if run_time(node))
+        has_product = any(isinstance(getattr(node, "op", None), ast.Mult | ast.LShift) for node in products)
+        # An assignment's target is read again, so it must not call anything.
+        repeatable = not suffix or not any(isinstance(node, ast.Call) for node in ast.walk(left))
+        watched = repeatable and (has_product or not isinstance(op, ast.Add))
+        return Operation(op, type(op).__name__ + suffix, run_time(left) + 2 * run_time(right), watched)
+
+    def operation(self, at: ast.AST, kind: Operation, left: ast.expr, right: ast.expr) -> ast.expr:
+        if type(kind.op) in _DIVISIONS:
+            return self.call(_DIVISIONS[type(kind.op)], at, left, right)
+        if kind.watched and kind.name in operators.WATCHED and not is_ready_made(self.function.fn):
+            return self.call(operators.WATCHED[kind.name], at, left, right)
+        return ast.copy_location(ast.BinOp(left, kind.op, right), at)
 
     def visit_For(self, node: ast.For) -> ast.AST:
         values, is_range = node.iter, self.staging.is_range(node.iter)
         self.generic_visit(node)
         if is_range and isinstance(values, ast.Call):
-            node.iter = self.call(self.loop_range, values, *values.args)
+            node.iter = self.call(self.loop_values, values, *values.args)
         return node
 
     def visit_While(self, node: ast.While) -> ast.AST:
@@ -144,43 +166,8 @@ class _Rewriter(ast.NodeTransformer):
         return body[0]
 
 
-class _CheckingRewriter(_Rewriter):
-    """Adds the portability checks. A refused statement is reported when reached, as a constant `if` may skip it."""
-
-    loop_range = staticmethod(checked.loop_range)
-
-    def __init__(self, function: DeviceFunction, tree: ast.FunctionDef) -> None:
-        super().__init__(function, tree)
-        self.refusals = Refusals(function, tree, self.staging).by_statement
-        self.narrow = "int64" not in (function.source or "")
-
-    def visit(self, node: ast.AST) -> Any:
-        reasons = self.refusals.get(node)
-        rewritten = super().visit(node)
-        if reasons and isinstance(node, ast.stmt):
-            message = ast.Constant("; ".join(dict.fromkeys(reasons)))
-            return [self.statement(checked.refused, node, message), rewritten]
-        return rewritten
-
-    def visit_Call(self, node: ast.Call) -> ast.expr:
-        callee = self.function.resolve(node.func)
-        rewritten = super().visit_Call(node)
-        if callee is UNKNOWN or isinstance(callee, DeviceFunction):
-            node.func = self.call(checked.callee, node, node.func)
-        return rewritten
-
-    def visit_Compare(self, node: ast.Compare) -> ast.AST:
-        left, (op, *more), right = node.left, node.ops, node.comparators[0]
-        if more or not (checked.covers(type(op).__name__) and self.staging.at_run_time(left, right)):
-            return self.generic_visit(node)
-        return self.operation(node, op, self.staging.at_run_time(left), self.visit(left), self.visit(right))
-
-    def operation(self, at: ast.AST, op: Any, left_leads: bool, left: ast.expr, right: ast.expr) -> ast.expr:
-        name = type(op).__name__ + ("=" if isinstance(at, ast.AugAssign) else "")
-        if not checked.covers(name):
-            return super().operation(at, op, left_leads, left, right)
-        settings = ast.Constant(name), ast.Constant(left_leads), ast.Constant(self.narrow)
-        return self.call(checked.binary, at, *settings, left, right)
+def _takes_numbers(callee: object) -> bool:
+    return is_one_of(callee, _ON_NUMBERS) or getattr(callee, "__module__", None) in ("math", "numpy")
 
 
 def _rebuild(
