@@ -96,6 +96,16 @@ _KEYWORDS = (
     template <typename T> void DataCopy({Local<T> dst, Global<T>|Global<T> dst, Local<T>} src, const SliceInfo
         to[rank], const SliceInfo from[rank], uint32_t rank = 1);
 """)
+@cpp(
+    """
+    template <typename T, bool enableSmallC0> void DataCopy(Local<T> dst, Global<T> src, const Nd2NzParams& how);
+    template <typename T, bool enableSmallC0 = false> void DataCopy(Local<T> dst, Global<T> src, const
+        Dn2NzParams& how);
+    template <typename T, uint8_t Rank, const NdDmaConfig& config = kDefaultNdDmaConfig> void DataCopy(Local<T> dst,
+        Global<T> src, const NdDmaParams<T, Rank>& how);
+""",
+    archs=(3510,),
+)
 def data_copy(dst: BaseTensor, src: BaseTensor, count: Any = None, *more: Any, **named: Any) -> None:
     """Copy whole 32 B blocks. What follows the tensors picks the form:
 
@@ -140,6 +150,13 @@ def data_copy(dst: BaseTensor, src: BaseTensor, count: Any = None, *more: Any, *
             )
 
 
+@cpp(
+    """
+    template <typename T, uint8_t subBlockId = 0> void DataCopyL1ToUB(Local<T> dst, Local<T> src, {uint32_t|const
+        DataCopyParams&} count);
+""",
+    archs=(3510,),
+)
 def data_copy_l1_to_ub(
     dst: BaseTensor, src: BaseTensor, count: int | DataCopyParams, sub_block_id: int = 0
 ) -> None:
@@ -166,6 +183,16 @@ def data_copy_l1_to_ub(
     template <typename T> void DataCopyPad(Local<T> dst, Local<T> src, const {DataCopyParams|DataCopyExtParams}&
         how, const Nd2NzParams& nd2nz_params);
 """)
+@cpp(
+    """
+    template <typename T, PaddingMode mode, bool compact = (mode == PaddingMode::Compact)> void DataCopyPad({
+        Local<T> dst, Global<T> src, const DataCopyParams& how, const DataCopyPadParams& pad
+        |Local<T> dst, Global<T> src, const DataCopyExtParams& how, const DataCopyPadExtParams<Prim<T>>& pad
+        |Global<T> dst, Local<T> src, const DataCopyParams& how
+        |Global<T> dst, Local<T> src, const DataCopyExtParams& how});
+""",
+    archs=(3510,),
+)
 def data_copy_pad(
     dst: BaseTensor,
     src: BaseTensor,
@@ -203,16 +230,19 @@ def set_pad_value(padding_value: float, pos: TPosition | None = TPosition.MAX) -
         pad_register.set_pad_value(core, where, padding_value)
 
 
+@cpp("void SetLoopModePara(const LoopModeParams& loop_params, DataCopyMVType type)", archs=(3510,))
 def set_loop_mode_para(loop_params: LoopModeParams, type: DataCopyMVType) -> None:
     """Put two loops around this core's later copies in one direction, until `reset_loop_mode_para`."""
     loop_mode.set_loop_mode(*here(), loop_params, DataCopyMVType(type))
 
 
+@cpp("void ResetLoopModePara(DataCopyMVType type)", archs=(3510,))
 def reset_loop_mode_para(type: DataCopyMVType) -> None:
     """Make the copies in one direction plain again."""
     loop_mode.reset_loop_mode(*here(), DataCopyMVType(type))
 
 
+@cpp("void NdDmaDci()", archs=(3510,))
 def nd_dma_dci() -> None:
     """Drop what NDDMA has cached of GM."""
     nddma.invalidate_cache(*here())

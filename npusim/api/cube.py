@@ -58,17 +58,25 @@ FixpipeParamsC310 = FixpipeParamsArch3510
 
 
 @cpp("""
-    template <typename T, typename U, typename S> void Mmad(Local<T> dst, Local<U> fm, Local<S> filter, const
-        MmadParams& params);
-    template <typename T, typename U, typename S, typename V> void Mmad(Local<T> dst, Local<U> fm, Local<S> filter,
-        Local<V> bias, const MmadParams& params);
+    template <typename T, typename U, typename S, bool blockScaled = npusim::IS_MX<U>> void Mmad(Local<T> dst,
+        Local<U> fm, Local<S> filter, const MmadParams& params);
+    template <typename T, typename U, typename S, typename V, bool blockScaled = npusim::IS_MX<U>> void
+        Mmad(Local<T> dst, Local<U> fm, Local<S> filter, Local<V> bias, const MmadParams& params);
 """)
-def mmad(dst: BaseTensor, fm: BaseTensor, filter: BaseTensor, bias: Any = None, params: Any = None) -> None:
+def mmad(
+    dst: BaseTensor,
+    fm: BaseTensor,
+    filter: BaseTensor,
+    bias: Any = None,
+    params: Any = None,
+    *,
+    block_scaled: bool = False,
+) -> None:
     """`dst = init + fm x filter`, as `mmad(dst, fm, filter, [bias,] params)`; see MmadParams for `init`.
 
-    The cube multiplies float4 with block scales only, so for that this is `mmad_mx`.
+    With `block_scaled` this is `mmad_mx`, and so it is for float4, which the cube multiplies in no other way.
     """
-    if fm.port.dtype in FP4:
+    if block_scaled or fm.port.dtype in FP4:
         return mmad_mx(dst, fm, filter, bias, params)
     core, where = here()
     if params is None:
@@ -80,6 +88,15 @@ def mmad(dst: BaseTensor, fm: BaseTensor, filter: BaseTensor, bias: Any = None, 
     product.mmad(core, where, dst, fm, filter, params, bias)
 
 
+@cpp(
+    """
+    template <typename T, typename U, typename S> void MmadMx(Local<T> dst, Local<U> fm, Local<S> filter, const
+        MmadParams& params);
+    template <typename T, typename U, typename S, typename V> void MmadMx(Local<T> dst, Local<U> fm, Local<S> filter,
+        Local<V> bias, const MmadParams& params);
+""",
+    archs=(3510,),
+)
 def mmad_mx(
     dst: BaseTensor, fm: BaseTensor, filter: BaseTensor, bias: Any = None, params: Any = None
 ) -> None:
@@ -98,6 +115,13 @@ def mmad_mx(
     template <typename T, typename U, const FixpipeConfig& config = CFG_ROW_MAJOR, typename S = uint64_t> void
         Fixpipe(Tensor<T> dst, Local<U> src, Local<S> cbuf_workspace, const FixpipeParamsV220& params);
 """)
+@cpp(
+    """
+    template <typename T, typename U, const FixpipeConfig& config = CFG_ROW_MAJOR> void Fixpipe(Tensor<T> dst,
+        Local<U> src, {|Local<uint64_t> cbuf_workspace,} const FixpipeParamsArch3510<config.format>& params);
+""",
+    archs=(3510,),
+)
 def fixpipe(
     dst: BaseTensor, src: BaseTensor, cbuf_workspace: Any = None, params: Any = None, config: Any = _ROW_MAJOR
 ) -> None:

@@ -84,6 +84,13 @@ class FmatrixMode(IntEnum):
     template <typename T, typename U = Prim<T>> void LoadData(Local<T> dst, Local<T> src, const
         {LoadData3DParamsV1|LoadData3DParamsV2}<U>& params);
 """)
+@cpp(
+    """
+    template <typename T, typename U> void LoadData(Local<U> dst, Local<T> src, Local<fp8_e8m0_t> src_mx, const
+        LoadData2DParamsV2& matrix, const LoadData2DMxParams& scales);
+""",
+    archs=(3510,),
+)
 def load_data(dst: LocalTensor, src: BaseTensor, params: Any, *mx: Any) -> None:
     """Load fractals (2D, 2Dv2) or an img2col window (3Dv1, 3Dv2, 3Dv2Pro), as the type of `params` says.
 
@@ -108,6 +115,13 @@ def load_mx_scales(dst: LocalTensor, src_mx: BaseTensor, params: LoadData2DMxPar
     load_scales(core, where, scales_of(dst, core.machine.program.capacities), src_mx, params)
 
 
+@cpp(
+    """
+    template <typename T, typename U = Prim<T>> void LoadDataWithStride(Local<T> dst, Local<T> src, const
+        LoadData3DParamsV2<U>& params);
+""",
+    archs=(3510,),
+)
 def load_data_with_stride(dst: LocalTensor, src: LocalTensor, params: LoadData3DParamsV2) -> None:
     """A 3Dv2 load whose columns of fractals lie as far apart as `set_load_data_repeat_with_stride` says."""
     load_with_stride(*here(), dst, src, params)
@@ -156,6 +170,7 @@ def set_load_data_repeat(param: LoadDataRepeatParam) -> None:
     load.set_load_data_repeat(core, where, param)
 
 
+@cpp("void SetLoadDataRepeatWithStride(const LoadDataRepeatParamWithStride& param)", archs=(3510,))
 def set_load_data_repeat_with_stride(param: LoadDataRepeatParamWithStride) -> None:
     """`set_load_data_repeat`, with the stride for `load_data_with_stride`."""
     set_repeat_with_stride(*here(), param)

@@ -11,7 +11,17 @@ from npusim.program.findings import rule
 from npusim.runtime.sync.flags import PipePair
 from npusim.runtime.sync.mutexes import Mutexes
 
-__all__ = ["HardEvent", "PipeID", "mutex_lock", "mutex_unlock", "pipe_barrier", "set_flag", "wait_flag"]
+__all__ = [
+    "HardEvent",
+    "PipeID",
+    "alloc_mutex_id",
+    "mutex_lock",
+    "mutex_unlock",
+    "pipe_barrier",
+    "release_mutex_id",
+    "set_flag",
+    "wait_flag",
+]
 
 SCALAR_BARRIER = rule(
     "scalar-barrier", "range", "warning", "The vendor's manual lists `pipe_barrier(PIPE_S)` as unsupported."
@@ -123,16 +133,30 @@ def pipe_barrier(pipe: PipeID) -> None:
         core.barrier(where, drained)
 
 
+@cpp("template <pipe_t pipe> void Lock(MutexID mutex_id)", namespace="AscendC::Mutex")
 def mutex_lock(pipe: PipeID, mutex_id: int) -> None:
     """Block `pipe` until the mutex's previous holder has unlocked it. Arch 3510 only, and not in pyasc."""
     core, where = here()
     core.part(Mutexes).lock(where, _one_pipe(pipe), index(mutex_id))
 
 
+@cpp("template <pipe_t pipe> void Unlock(MutexID mutex_id)", namespace="AscendC::Mutex")
 def mutex_unlock(pipe: PipeID, mutex_id: int) -> None:
     """Release the mutex once `pipe` has done its work so far."""
     core, where = here()
     core.part(Mutexes).unlock(where, _one_pipe(pipe), index(mutex_id))
+
+
+@cpp("MutexID AllocMutexID()")
+def alloc_mutex_id() -> int:
+    """The lowest mutex id that is not taken."""
+    core, where = here()
+    return core.part(Mutexes).allocate(where)
+
+
+@cpp("void ReleaseMutexID(MutexID mutex_id)")
+def release_mutex_id(mutex_id: int) -> None:
+    here()[0].part(Mutexes).taken.discard(index(mutex_id))
 
 
 def _one_pipe(pipe: PipeID) -> Pipe:

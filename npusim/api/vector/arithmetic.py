@@ -4,7 +4,7 @@ Each has a count form and a mask form. The argument after the operands is `count
 presence of `repeat_params` tells which.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import NoneType
 from typing import Any
 
@@ -12,7 +12,8 @@ from msgspec.structs import astuple
 
 from npusim.api.declarations import cpp
 from npusim.api.site import here
-from npusim.api.vector.forms import named, no_form, vector_and_scalar
+from npusim.api.vector.forms import DEFAULT_CONFIG, FLEXIBLE_SOURCES, named, no_form, vector_and_scalar
+from npusim.api.vector.precisions import PRECISIONS
 from npusim.errors import InputError, Unsupported
 from npusim.isa.vector import copy as copying
 from npusim.isa.vector.dequantise import deq_scale
@@ -31,7 +32,13 @@ from npusim.isa.vector.operations import (
     WITH_SCALAR,
     Operation,
 )
-from npusim.isa.vector.params import BinaryRepeatParams, CopyRepeatParams, RoundMode, UnaryRepeatParams
+from npusim.isa.vector.params import (
+    BinaryConfig,
+    BinaryRepeatParams,
+    CopyRepeatParams,
+    RoundMode,
+    UnaryRepeatParams,
+)
 from npusim.isa.vector.rounding import Scalar, scalar_key
 from npusim.program.findings import Location
 from npusim.program.operands import Operand
@@ -47,6 +54,9 @@ _CPP_NAMES = {
     "bitwise_or": "Or",
     "bitwise_not": "Not",
     "fused_mul_add_relu": "{FusedMulAddRelu|MulAddRelu}",
+    "abs_sub": "{AbsSub|FusedAbsSub}",
+    "exp_sub": "{ExpSub|FusedExpSub}",
+    "muls_cast": "{MulsCast|FusedMulsCast}",
 }
 _DENSE = UnaryRepeatParams()
 _NO_REPEATS = (NoneType, bool)  # a count form may have is_set_mask in the place of repeat_times
@@ -78,11 +88,31 @@ def _declared(call: Call, operation: Operation, sources: str, strides: str) -> C
     name = _CPP_NAMES.get(operation.name) or operation.name.title().replace("_", "")
     count_head = f"{types}, bool isSetMask = true" if "scalar" in sources and not converts else types
     rounds = ", bool round_en = false" * (operation.name == "shift_right")
-    return cpp(f"""
+    for signature in _forms_of_3510(operation, name, sources, strides):
+        cpp(signature, archs=(3510,))(call)
+    return cpp(
+        f"""
         template <{count_head}> void {name}(Local<T> dst, {sources}, int32_t count);
         template <{types}, bool isSetMask = true> void {name}(Local<T> dst, {sources}, Mask mask,
             uint8_t repeat_times, const {strides}RepeatParams& repeat_params{rounds});
-    """)(call)
+    """,
+        archs=(3510,) * operation.only_950,
+    )(call)
+
+
+def _forms_of_3510(operation: Operation, name: str, sources: str, strides: str) -> Iterator[str]:
+    masked_end = f"Mask mask, uint8_t repeat_times, const {strides}RepeatParams& repeat_params"
+    if name in PRECISIONS:
+        end = f"const {name}Config& precision> void {name}(Local<T> dst, {sources}"
+        yield f"template <typename T, {end}, int32_t count); template <typename T, bool isSetMask, {end}, {masked_end})"
+    if operation.name in SHIFTS:
+        yield f"template <typename T, typename U> void {name}(Local<T> dst, Local<T> src, Local<U> scalar, int32_t n)"
+    if operation.name in SCALAR_FIRST:
+        second, default = ("typename", "void") if operation.into else ("bool isSetMask", "true")
+        end = f"typename T, typename U> void {name}(Local<T> dst"
+        ends = f"{{int32_t count|{masked_end}}}"
+        yield f"template <typename = void, {second} = {default}, {DEFAULT_CONFIG}, {end}, {FLEXIBLE_SOURCES}, {ends})"
+        yield f"template <typename, {second}, const BinaryConfig& config, {end}, Local<U> src, Prim<U> scalar, {ends})"
 
 
 def _binary(operation: Operation) -> Call:
@@ -144,7 +174,7 @@ def _with_scalar(plain: Operation) -> Call:
         is_set_mask: bool = True,
         *,
         mask: MaskArgument | None = None,
-        scalar_tensor_index: int = 1,
+        config: BinaryConfig | None = None,
         round_en: bool = False,
     ) -> None:
         core, where = here()
@@ -156,7 +186,7 @@ def _with_scalar(plain: Operation) -> Call:
         elif plain.name in SHIFTS and isinstance(src, Operand) and count is not None and repeat_times is None:
             return counted(core, where, SHIFTS[plain.name], count, None, dst, src, _retyped(scalar, src))
         elif plain.name in SCALAR_FIRST:
-            core, src, key, first = vector_and_scalar(plain.name, core, src, scalar, scalar_tensor_index)
+            core, src, key, first = vector_and_scalar(plain.name, core, src, scalar, config)
             operation = SCALAR_FIRST[plain.name] if first else plain
         else:
             raise no_form(plain.name, "dst, src, a number, ...")
@@ -180,6 +210,10 @@ def _retyped(distances: Operand, src: Operand) -> Operand:
     return Operand(port(distances.port.buffer, src.port.dtype), distances.address, distances.region)
 
 
+@cpp(
+    "template <typename T, RoundMode roundMode> void Truncate(Local<T> dst, Local<T> src, uint32_t count)",
+    archs=(3510,),
+)
 def truncate(dst: Operand, src: Operand, count: int, round_mode: RoundMode) -> None:
     """Round floats to whole numbers of the same type."""
     if round_mode not in TRUNCATES:
@@ -222,6 +256,7 @@ def cast(
     template <typename T, bool isSetMask = true> void Duplicate(Local<T> dst, Prim<T> scalar, Mask mask, uint8_t
         repeat_times, uint16_t dst_block_stride, uint8_t dst_repeat_stride);
 """)
+@cpp("template <typename T> void Duplicate(Local<T> dst, Local<T> scalar, int32_t count)", archs=(3510,))
 def duplicate(
     dst: Operand,
     scalar: float | Operand,
@@ -252,6 +287,9 @@ def duplicate(
     template <typename T, bool isSetMask = true> void Copy(Local<T> dst, Local<T> src, Mask mask, uint8_t
         repeat_time, const CopyRepeatParams& repeat_params);
 """)
+@cpp(
+    "template <typename T, bool = true> void Copy(Local<T> dst, Local<T> src, uint32_t count)", archs=(3510,)
+)
 def copy(
     dst: Operand,
     src: Operand,

@@ -10,10 +10,15 @@ from npusim.isa.issuer import Issuer
 from npusim.isa.vector.elementwise import Strides
 from npusim.isa.vector.held_scalar import HELD, HeldScalar
 from npusim.isa.vector.masks import Choice, choose, restore
+from npusim.isa.vector.params import BinaryConfig
 from npusim.isa.vector.rounding import Scalar, scalar_key
 from npusim.program.operands import Operand
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+# The C++ of `vector_and_scalar`'s sources: all but a tensor followed by a number, which every chip takes.
+FLEXIBLE_SOURCES = "{Prim<U>|Local<U>} first, Local<U> second"
+DEFAULT_CONFIG = "const BinaryConfig& config = DEFAULT_BINARY_CONFIG"
 
 
 def named(function: F, name: str, summary: str) -> F:
@@ -46,13 +51,14 @@ def bind(name: str, args: tuple[Any, ...], keywords: dict[str, Any], *forms: str
 
 
 def vector_and_scalar(
-    name: str, core: Issuer, src0: Any, src1: Any, scalar_tensor_index: int = 1
+    name: str, core: Issuer, src0: Any, src1: Any, config: BinaryConfig | None = None
 ) -> tuple[Any, Operand, Scalar, bool]:
     """The 950 lets either source be the scalar, and that may be a tensor's first element.
 
     Gives the core to make the call on, the vector, the scalar, and whether the scalar came first.
     """
-    first = not isinstance(src0, Operand) or (isinstance(src1, Operand) and scalar_tensor_index == 0)
+    named_first = config is not None and config.scalar_tensor_index == 0
+    first = not isinstance(src0, Operand) or (isinstance(src1, Operand) and named_first)
     vector, scalar = (src1, src0) if first else (src0, src1)
     if not isinstance(vector, Operand):
         raise InputError(f"{name} needs a tensor as one of its sources")

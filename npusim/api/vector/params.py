@@ -2,6 +2,7 @@
 
 from npusim.isa.vector.params import (
     CMPMODE,
+    BinaryConfig,
     BinaryRepeatParams,
     BrcbRepeatParams,
     CopyRepeatParams,
@@ -22,6 +23,7 @@ from npusim.isa.vector.params import (
 
 __all__ = [
     "CMPMODE",
+    "BinaryConfig",
     "BinaryRepeatParams",
     "BrcbRepeatParams",
     "CopyRepeatParams",

@@ -7,11 +7,17 @@ from msgspec.structs import astuple
 from npusim.api.declarations import cpp
 from npusim.api.site import here
 from npusim.api.vector.addresses import tensor_at
-from npusim.api.vector.forms import bind, lanes_and_strides, vector_and_scalar
+from npusim.api.vector.forms import (
+    DEFAULT_CONFIG,
+    FLEXIBLE_SOURCES,
+    bind,
+    lanes_and_strides,
+    vector_and_scalar,
+)
 from npusim.api.vector.results import unblock
 from npusim.isa.vector import compare as comparing
 from npusim.isa.vector.masks import choose
-from npusim.isa.vector.params import CMPMODE, BinaryRepeatParams, SelMode
+from npusim.isa.vector.params import CMPMODE, BinaryConfig, BinaryRepeatParams, SelMode
 from npusim.program.operands import Operand
 
 __all__ = ["compare", "compare_scalar", "get_cmp_mask", "select", "set_cmp_mask"]
@@ -51,21 +57,29 @@ def compare(*args: Any, **keywords: Any) -> None:
         src0, Prim<T> src1_scalar, CMPMODE cmp_mode, Mask mask, uint8_t repeat_times, const UnaryRepeatParams&
         repeat_params);
 """)
+@cpp(
+    f"""
+    template <typename = void, typename = void, bool IsSetMask = true, {DEFAULT_CONFIG}, typename B, typename U> void
+        {{CompareScalar|Compares}}(Local<B> dst, {FLEXIBLE_SOURCES}, CMPMODE cmp_mode, uint32_t count);
+    template <typename = void, typename = void, bool isSetMask = true, {DEFAULT_CONFIG}, typename B, typename U> void
+        {{CompareScalar|Compares}}(Local<B> dst, {FLEXIBLE_SOURCES}, CMPMODE cmp_mode, Mask mask, uint8_t repeat_times,
+        const UnaryRepeatParams& repeat_params);
+""",
+    archs=(3510,),
+)
 def compare_scalar(
     dst: Operand,
     src0: Any,
     src1_scalar: Any,
     cmp_mode: CMPMODE,
     *args: Any,
-    scalar_tensor_index: int = 1,
+    config: BinaryConfig | None = None,
     **keywords: Any,
 ) -> None:
     """One bit per lane. Then come (count) or (mask, repeat_times, repeat_params)."""
     core, where = here()
     lanes = lanes_and_strides(core, bind("compare_scalar", args, keywords, "count", _MASK_FORM))
-    issuer, vector, scalar, first = vector_and_scalar(
-        "compare_scalar", core, src0, src1_scalar, scalar_tensor_index
-    )
+    issuer, vector, scalar, first = vector_and_scalar("compare_scalar", core, src0, src1_scalar, config)
     mode = CMPMODE(cmp_mode)
     comparing.compare(
         issuer, where, _MIRRORED.get(mode, mode) if first else mode, *lanes, scalar, dst, vector
@@ -97,14 +111,29 @@ def set_cmp_mask(src: Operand) -> None:
     template <typename T, SELMODE selMode> void Select(Local<T> dst, Local<T> src0, Local<T> src1, uint8_t
         repeat_times, const BinaryRepeatParams& repeat_params);
 """)
-def select(dst: Operand, *args: Any, scalar_tensor_index: int | None = None, **keywords: Any) -> None:
+@cpp(
+    f"""
+    template <typename = void, typename = void, {DEFAULT_CONFIG}, typename U, typename B> void Select(Local<U> dst,
+        Local<B> sel_mask, Prim<U> src0, Local<U> src1, SELMODE sel_mode, uint32_t count);
+    template <typename, typename, const BinaryConfig& config, typename U, typename B> void Select(Local<U> dst,
+        Local<B> sel_mask, Local<U> src0, {{Prim<U>|Local<U>}} src1, SELMODE sel_mode, uint32_t count);
+    template <typename = void, typename = void, bool isSetMask = true, {DEFAULT_CONFIG}, typename U, typename B> void
+        Select(Local<U> dst, Local<B> sel_mask, Prim<U> src0, Local<U> src1, SELMODE sel_mode, Mask mask, uint8_t
+        repeat_times, const BinaryRepeatParams& repeat_params);
+    template <typename, typename, bool isSetMask, const BinaryConfig& config, typename U, typename B> void
+        Select(Local<U> dst, Local<B> sel_mask, Local<U> src0, {{Prim<U>|Local<U>}} src1, SELMODE sel_mode, Mask mask,
+        uint8_t repeat_times, const BinaryRepeatParams& repeat_params);
+""",
+    archs=(3510,),
+)
+def select(dst: Operand, *args: Any, config: BinaryConfig | None = None, **keywords: Any) -> None:
     """src0 where a bit is 1, else src1. Takes (sel_mask, src0, src1, sel_mode), then the count or the mask form.
 
     Two forms use the mask register and the compare register. In (sel_mask, src0, repeat_times, repeat_params)
     the latter holds the scalar. In (src0, src1, repeat_times, repeat_params, sel_mode) it holds the bits, or
     with VSEL_TENSOR_TENSOR_MODE their address.
 
-    On the 950 either source may be the scalar, and `scalar_tensor_index` names one that a tensor holds.
+    On the 950 either source may be the scalar, and `config` names one that a tensor holds.
     """
     core, where = here()
     values = (*args, *keywords.values())
@@ -126,7 +155,7 @@ def select(dst: Operand, *args: Any, scalar_tensor_index: int | None = None, **k
         core.machine.catch_up()
         bits = tensor_at(core, int(comparing.CompareRegister.of(core).bytes.view("u4")[0]), "select")
     src0, first = given["src0"], False
-    two_vectors = isinstance(src0, Operand) and isinstance(src1, Operand) and scalar_tensor_index is None
+    two_vectors = isinstance(src0, Operand) and isinstance(src1, Operand) and config is None
     if src1 is not None and not two_vectors:
-        core, src0, src1, first = vector_and_scalar("select", core, src0, src1, scalar_tensor_index or 0)
+        core, src0, src1, first = vector_and_scalar("select", core, src0, src1, config)
     comparing.select(core, where, mode, *lanes, dst, bits, src0, src1, int(not first))

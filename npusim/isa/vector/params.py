@@ -139,3 +139,9 @@ class VdeqInfo(Struct):
     scale: Sequence[float]
     offset: Sequence[int]
     sign_mode: Sequence[bool]
+
+
+class BinaryConfig(Struct, frozen=True):
+    """Which of two tensors, 0 or 1, stands for a scalar: its first element."""
+
+    scalar_tensor_index: int = 1

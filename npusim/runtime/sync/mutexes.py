@@ -29,7 +29,15 @@ class Mutexes:
     def __init__(self, core: Core) -> None:
         self._core = core
         self._mutexes: defaultdict[int, _Mutex] = defaultdict(_Mutex)
+        self.taken: set[int] = set()  # by `allocate`
         core.on_exit.append(self._report_held)
+
+    def allocate(self, where: Location) -> int:
+        number = min(set(range(len(self.taken) + 1)) - self.taken)
+        if number >= _USER_IDS:
+            self._core.report(NO_MUTEX, where, f"all {_USER_IDS} mutex ids are taken; call release_mutex_id")
+        self.taken.add(number)
+        return number
 
     def lock(self, where: Location, pipe: Pipe, number: int) -> None:
         core, mutex = self._core, self._mutexes[number]

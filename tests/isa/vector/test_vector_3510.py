@@ -81,7 +81,7 @@ def test_a_scalar_on_either_side_and_in_a_tensor(name, dtype, reference, first, 
 
     def body(z, a, s):
         sources = (a, s[3] if held else value)[:: -1 if first else 1]
-        getattr(asc, name)(z, *sources, N, scalar_tensor_index=int(not first))
+        getattr(asc, name)(z, *sources, N, config=asc.BinaryConfig(int(not first)))
 
     assert output(body, 0 * x, x, scalars) == [
         reference(value, a) if first else reference(a, value) for a in x.tolist()
@@ -92,7 +92,7 @@ def test_compare_and_select_with_the_scalar_first():
     x, scalars = whole("int16"), np.array([9, 2], "i2")
 
     def body(z, bits, a, s):
-        asc.compare_scalar(bits, s[1], a, asc.CMPMODE.LT, N, scalar_tensor_index=0)
+        asc.compare_scalar(bits, s[1], a, asc.CMPMODE.LT, N, config=asc.BinaryConfig(0))
         asc.select(z, bits, 100, a, asc.SelMode.VSEL_TENSOR_SCALAR_MODE, N)
 
     assert output(body, 0 * x, zeros(16, "u1"), x, scalars) == [100 if a > 2 else a for a in x.tolist()]

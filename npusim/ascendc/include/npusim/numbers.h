@@ -89,6 +89,14 @@ NPUSIM_NARROW(float8_e5m2_t, "float8_e5m2", 8, true);
 NPUSIM_NARROW(float8_e8m0_t, "float8_e8m0fnu", 8, false);
 NPUSIM_NARROW(float4_e2m1x2_t, "float4_e2m1", 4, true);
 NPUSIM_NARROW(float4_e1m2x2_t, "float4_e1m2", 4, true);
+NPUSIM_NARROW(mx_fp8_e4m3_t, "float8_e4m3fn", 8, true);
+NPUSIM_NARROW(mx_fp8_e5m2_t, "float8_e5m2", 8, true);
+
+namespace npusim {
+// These are float8, but tell Mmad to use block scales.
+template <class T>
+constexpr bool IS_MX = std::is_same_v<T, mx_fp8_e4m3_t> || std::is_same_v<T, mx_fp8_e5m2_t>;
+}  // namespace npusim
 
 using fp8_e4m3fn_t = float8_e4m3_t;
 using fp8_e5m2_t = float8_e5m2_t;
@@ -99,6 +107,10 @@ using fp4x2_e1m2_t = float4_e1m2x2_t;
 namespace AscendC {
 using int4b_t = ::int4x2_t;
 using ::fp4x2_e1m2_t, ::fp4x2_e2m1_t, ::fp8_e4m3fn_t, ::fp8_e5m2_t, ::fp8_e8m0_t;
+using ::mx_fp8_e4m3_t, ::mx_fp8_e5m2_t;
+
+template <class T>
+struct SizeOfBits : std::integral_constant<uint32_t, npusim::BITS<T>> {};
 }  // namespace AscendC
 using AscendC::int4b_t;
 
