@@ -162,9 +162,11 @@ from npusim.api.shapes import array as array
 from npusim.api.shapes import get_shape_size as get_shape_size
 from npusim.api.sync import HardEvent as HardEvent
 from npusim.api.sync import PipeID as PipeID
+from npusim.api.sync import alloc_mutex_id as alloc_mutex_id
 from npusim.api.sync import mutex_lock as mutex_lock
 from npusim.api.sync import mutex_unlock as mutex_unlock
 from npusim.api.sync import pipe_barrier as pipe_barrier
+from npusim.api.sync import release_mutex_id as release_mutex_id
 from npusim.api.sync import set_flag as set_flag
 from npusim.api.sync import wait_flag as wait_flag
 from npusim.api.system import DEFAULT_C0_SIZE as DEFAULT_C0_SIZE
@@ -255,6 +257,7 @@ from npusim.api.vector.movement import trans_data_to_5hd as trans_data_to_5hd
 from npusim.api.vector.movement import transpose as transpose
 from npusim.api.vector.pairs import get_sort_len as get_sort_len
 from npusim.api.vector.pairs import get_sort_offset as get_sort_offset
+from npusim.api.vector.params import BinaryConfig as BinaryConfig
 from npusim.api.vector.params import BinaryRepeatParams as BinaryRepeatParams
 from npusim.api.vector.params import BrcbRepeatParams as BrcbRepeatParams
 from npusim.api.vector.params import CMPMODE as CMPMODE
@@ -301,6 +304,9 @@ from npusim.api.vector.sorting import proposal_extract as proposal_extract
 from npusim.api.vector.sorting import rp_sort16 as rp_sort16
 from npusim.api.vector.sorting import sort as sort
 from npusim.api.vector.sorting import sort32 as sort32
+from npusim.api.vector.two_results import de_interleave as de_interleave
+from npusim.api.vector.two_results import interleave as interleave
+from npusim.api.vector.two_results import mull as mull
 from npusim.asc import adv as adv
 from npusim.asc import runtime as runtime
 from npusim.asc.frontend.auto_tensor import LocalTensorAuto as LocalTensorAuto
