@@ -22,6 +22,7 @@ from .runtime.memory.arguments import empty as empty
 from .runtime.memory.arguments import unwritten as unwritten
 from .runtime.options import Options as Options
 from .runtime.run import Run as Run
+from .runtime.stream import Stream as Stream
 from .session import Session as Session
 from .session import cost as cost
 from .tensors import DataType as DataType

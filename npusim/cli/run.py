@@ -15,6 +15,8 @@ from npusim.cli.scripts import (
     SCRIPT_FAILED,
     ChipName,
     Console,
+    DirtyL2,
+    Warm,
     WarmL2,
     check_outputs,
     check_script,
@@ -25,6 +27,7 @@ from npusim.report.files import Reports
 from npusim.report.terminal import Tally, finding_text, run_text
 from npusim.runtime.host import hosting_process
 from npusim.runtime.kernel_type import resident_blocks
+from npusim.runtime.l2 import CarriedL2
 from npusim.runtime.options import Options
 from npusim.runtime.run import Run
 
@@ -61,6 +64,11 @@ def run(
         Path | None, typer.Option(help="Write msprof's CSV files and all transfers here.", metavar="DIR")
     ] = None,
     warm_l2: WarmL2 = False,
+    warm: Warm = None,
+    dirty_l2: DirtyL2 = False,
+    carry_l2: Annotated[
+        bool, typer.Option("--carry-l2", help="Let each launch find L2 as the last left it.")
+    ] = False,
     ignore: Annotated[list[str] | None, typer.Option(help="Drop this rule or kind; may be repeated.")] = None,
     warnings_as_errors: Annotated[
         bool, typer.Option("--warnings-as-errors", help="Fail on warnings too.")
@@ -88,7 +96,8 @@ def run(
             ignore=ignore or (),
             warnings_as_errors=warnings_as_errors,
             portability=portability,
-            warm_l2=warm_l2,
+            warm_l2=warm or warm_l2,
+            dirty_l2=dirty_l2,
             instruction_limit=instruction_limit,
             progress=progress.callback,
         )
@@ -97,7 +106,13 @@ def run(
         watcher = _Watcher(reports, progress, forced_chip, explain, quiet)
         with (
             reports,
-            hosting_process(forced_chip=forced_chip, options=options, observer=watcher, launches_raise=False),
+            hosting_process(
+                forced_chip=forced_chip,
+                options=options,
+                l2=CarriedL2() if carry_l2 else None,
+                observer=watcher,
+                launches_raise=False,
+            ),
         ):
             if is_program(script):
                 finished = run_program(sources, arguments, include or (), define or ())

@@ -22,6 +22,13 @@ KERNEL_ERRORS = 3
 Script = Annotated[Path, typer.Argument(help="A Python script that launches kernels.")]
 ChipName = Annotated[str | None, typer.Option(help="A chip's name or file; overrides set_platform.")]
 WarmL2 = Annotated[bool, typer.Option("--warm-l2", help="Start with the arguments in L2.")]
+Warm = Annotated[
+    list[str] | None,
+    typer.Option(help="Start with only this argument in L2; may be repeated.", metavar="NAME"),
+]
+DirtyL2 = Annotated[
+    bool, typer.Option("--dirty-l2", help="Start with L2 full of dirty lines, as in a model.")
+]
 
 _PACKAGE = str(Path(__file__).parents[1]) + os.sep
 # The library code that stands between the command, the script and the simulator.

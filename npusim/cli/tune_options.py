@@ -62,6 +62,11 @@ class SearchOptions:
     budget: Annotated[int | None, option("Search", "Simulate only this many tilings.")] = None
     seed: Annotated[int | None, option("Search", "Of the sample and of test data; 0 by default.")] = None
     warm_l2: Annotated[bool, option("Search", "Start with the arguments in L2.", "--warm-l2")] = False
+    warm: Annotated[
+        list[str] | None,
+        option("Search", "Start with only this argument in L2; may be repeated.", metavar="NAME"),
+    ] = None
+    dirty_l2: Annotated[bool, option("Search", "Start with L2 full of dirty lines.", "--dirty-l2")] = False
     ignore: Annotated[list[str] | None, option("Search", "Drop this rule or kind; may be repeated.")] = None
     warnings_as_errors: Annotated[
         bool, option("Search", "Reject tilings for warnings too.", "--warnings-as-errors")
@@ -85,7 +90,10 @@ class SearchOptions:
     def applied(self) -> Iterator[None]:
         """Make these the defaults of every search in the block."""
         options = Options(
-            ignore=self.ignore or (), warnings_as_errors=self.warnings_as_errors, warm_l2=self.warm_l2
+            ignore=self.ignore or (),
+            warnings_as_errors=self.warnings_as_errors,
+            warm_l2=self.warm or self.warm_l2,
+            dirty_l2=self.dirty_l2,
         )
         chip = None if self.chip is None else load_chip(self.chip)
         with (

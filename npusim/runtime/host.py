@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from npusim.chip import Chip, load_chip
+from npusim.runtime.l2 import CarriedL2
 from npusim.runtime.options import Options
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ class Host:
     options: Options = field(default_factory=Options)
     before_launch: Callable[..., None] | None = None  # sees kernel, args, kwargs, chip, blocks, kernel_type
     observer: Callable[["Run"], None] | None = None  # sees each finished run
+    l2: CarriedL2 | None = None  # if it is carried from launch to launch
     launches_raise: bool = True  # whether `kernel[n](...)` raises on an error finding
 
     @property

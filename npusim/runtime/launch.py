@@ -14,6 +14,7 @@ from npusim.errors import InputError, did_you_mean
 from npusim.runtime.frontend import Frontend
 from npusim.runtime.host import current_host, hosting
 from npusim.runtime.kernel_type import KernelType
+from npusim.runtime.l2 import CarriedL2, l2_start, require_warm_names
 from npusim.runtime.machine import Machine
 from npusim.runtime.memory.arguments import GlobalMemory
 from npusim.runtime.options import Options
@@ -135,12 +136,15 @@ def launch(
             f"{getattr(kernel, '__name__', kernel)!r} is not a kernel; decorate it with @asc.jit"
         )
     host, kwargs = current_host(), dict(kwargs)
-    options = kwargs.pop("options") if isinstance(kwargs.get("options"), Options) else host.options
+    has_own_options = isinstance(kwargs.get("options"), Options)
+    options = kwargs.pop("options") if has_own_options else host.options
     chip = host.chip if chip is None else load_chip(chip)
     if host.before_launch is not None:
         host.before_launch(kernel, args, kwargs, chip, blocks, kernel_type)
     gm = GlobalMemory(chip)
     prepared = kernel.prepare(gm, args, kwargs)
+    if has_own_options:
+        require_warm_names(prepared.name, gm, options)
     machine = Machine(
         chip,
         gm,
@@ -165,19 +169,30 @@ def launch(
         if machine.contents.owes_results():
             machine.catch_up()
         gm.copy_back()
-    run = _analyse(prepared.name, machine, depth)
+    run = _analyse(prepared.name, machine, depth, host.l2)
     if host.observer is not None:
         with _observing:
             host.observer(run)
     return run
 
 
-def _analyse(name: str, machine: Machine, depth: Depth) -> Run:
-    program, log, l2 = machine.program, machine.log, timing.L2Start(warm=machine.options.warm_l2)
+def _analyse(name: str, machine: Machine, depth: Depth, carried: CarriedL2 | None) -> Run:
+    program, log, l2 = (
+        machine.program,
+        machine.log,
+        l2_start(machine.gm, machine.chip, machine.options, carried),
+    )
     check_hazards = depth in (Depth.SIMULATE, Depth.VERIFY) and (machine.completed or machine.deadlocked)
     if check_hazards:
         hazards.analyse(program, log)
     timed = timing.schedule(program, machine.chip, l2=l2, log=log) if machine.completed else None
+    if timed is not None:
+        if carried is not None and timed.l2_end is not None:
+            carried.contents[machine.chip] = timed.l2_end
+        if machine.options.warm_l2 and not l2.warm:
+            timed.notes.append(
+                f"warm_l2 names none of this kernel's arguments: {', '.join(machine.gm.indexes)}."
+            )
     findings = [*log, machine.first_error] if machine.first_error else list(log)
     has_results = depth is Depth.SIMULATE and machine.contents.has_results()
     return Run(

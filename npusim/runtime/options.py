@@ -21,8 +21,11 @@ class Options:
     portability: bool = False
     """Also warn where the real pyasc is known to refuse the kernel or to compute something else."""
 
-    warm_l2: bool = False
-    """Start with the arguments in L2, as far as they fit, instead of with an empty L2."""
+    warm_l2: bool | Collection[str] = False
+    """Start with the arguments in L2, as far as they fit, instead of with an empty L2; or only with those named."""
+
+    dirty_l2: bool = False
+    """Start as inside a running model: the rest of L2 is full of other tensors' lines, yet to be written back."""
 
     instruction_limit: int = 5_000_000
     """A core that issues more instructions than this, or loops as often without any, is a runaway."""
@@ -36,6 +39,10 @@ class Options:
         for name in names:
             if name not in RULES and name not in (known := {*get_args(Kind), *all_rules()}):
                 raise InputError(f"there is no rule or kind named {name!r}.{did_you_mean(name, known)}")
+        warm = (self.warm_l2,) if isinstance(self.warm_l2, str) else self.warm_l2
+        if isinstance(warm, Collection) and not all(isinstance(name, str) for name in warm):
+            raise InputError("warm_l2 takes True, False or names of a kernel's parameters, such as ('x',)")
+        object.__setattr__(self, "warm_l2", tuple(warm) if isinstance(warm, Collection) else bool(warm))
         if self.instruction_limit < 1:
             raise InputError(f"instruction_limit must be at least 1, not {self.instruction_limit}")
 

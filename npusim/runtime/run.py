@@ -19,6 +19,7 @@ from npusim.program.records import Op, Program
 from npusim.program.work import TransferWork, VectorWork
 from npusim.runtime.frontend import Frontend
 from npusim.runtime.kernel_type import KernelType
+from npusim.runtime.l2 import dirty_l2_note
 from npusim.tensors.program_data import ProgramComparison, ProgramData
 from npusim.timing import Explanation, L2Start, Timeline, Timing, explain, schedule, timeline
 from npusim.timing.explanation import Advice
@@ -119,10 +120,15 @@ class Run:
         """What limits the time, in a few words; `explain` says more."""
         return None if self._timing is None else self._timing.bottleneck
 
-    @property
+    @cached_property
     def notes(self) -> list[str]:
         """Reasons to trust the time less, such as a chip that has no measurements."""
-        return [] if self._timing is None else self._timing.notes
+        if self._timing is None:
+            return []
+        return [
+            *self._timing.notes,
+            *filter(None, [dirty_l2_note(self._program, self.chip, self._l2, self._timing)]),
+        ]
 
     @property
     def l2_hit_bytes(self) -> int | None:

@@ -98,7 +98,7 @@ def _outputs(
     if any(isinstance(bare(value), EmptyTensor) for value in arguments.by_slot.values()):
         return None
     after = arguments.copied()
-    with hosting(observer=None, before_launch=None):
+    with hosting(observer=None, before_launch=None, l2=None):
         run = launch(kernel, after.positional, after.keywords, Depth.SIMULATE, chip, blocks, kernel_type)
     names = arguments.names(kernel)
     changed = {

@@ -163,7 +163,8 @@ def _task(
     kernel_type: KernelType | None,
 ) -> Task:
     host, args, kwargs = current_host(), arguments.positional, dict(arguments.keywords)
-    options = kwargs.pop("options") if isinstance(kwargs.get("options"), Options) else host.options
+    has_own_options = isinstance(kwargs.get("options"), Options)
+    options = kwargs.pop("options") if has_own_options else host.options
     if isinstance(kernel, Problem):
         if args or kwargs or blocks != 1:
             raise InputError(
@@ -181,6 +182,7 @@ def _task(
         replace(options, progress=None),
         block_count(blocks),
         None if kernel_type is None else kernel_type_named(kernel_type),
+        has_own_options=has_own_options,
     )
 
 

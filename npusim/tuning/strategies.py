@@ -62,6 +62,7 @@ def try_screened(
     chip = runner.task.chip
     everything = list(problem.tilings(chip))
     default = problem.default(chip)
+    runner.task.require_launchable([default])
     within = everything if space is None else _restricted(everything, space, problem)
     admits = admission(constraint, default)
     configs = list(filter(admits, within))

@@ -85,19 +85,25 @@ class GlobalMemory:
         self._copy_backs: list[Callable[[], None]] = []
         self.arguments: list[Argument] = []
         self.contents: list[Array | None] = []  # uint8; None where there is no data
+        self.tensors: list[Any] = []  # as they were given
+        self.indexes: dict[str, int] = {}  # into those lists, by every name that a tensor was given under
 
     def add(self, name: str, tensor: Any) -> Operand:
         """Place a tensor in GM, without a copy where it is contiguous. One object has one address."""
         if isinstance(tensor, Unwritten):
             return self._add_unwritten(name, tensor)
         if id(tensor) in self._placed:
-            return self._placed[id(tensor)][1]
+            operand = self._placed[id(tensor)][1]
+            self.indexes.setdefault(name, (operand.address >> GM_SHIFT) - 1)
+            return operand
         raw = tensor if isinstance(tensor, EmptyTensor | RawTensorData) else self._wrap(name, tensor)
         self.require_room(name, raw.nbytes)
         data = None if isinstance(raw, EmptyTensor) else raw.data[: raw.nbytes]
         host_address = None if data is None else data.__array_interface__["data"][0]
         self.arguments.append(Argument(name, raw.nbytes, raw.dtype, tuple(raw.shape), host_address))
         self.contents.append(data)
+        self.indexes.setdefault(name, len(self.tensors))
+        self.tensors.append(tensor)
         operand = self.operand_at(len(self.arguments) << GM_SHIFT, raw.dtype)
         self._placed[id(tensor)] = (tensor, operand)
         return operand

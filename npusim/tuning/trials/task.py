@@ -11,6 +11,7 @@ from npusim.errors import InputError
 from npusim.kernels.problem import Config
 from npusim.runtime.host import hosting
 from npusim.runtime.kernel_type import KernelType
+from npusim.runtime.l2 import require_warm_names
 from npusim.runtime.launch import Depth, Kernel, launch
 from npusim.runtime.memory.arguments import GlobalMemory
 from npusim.runtime.options import Options
@@ -36,6 +37,7 @@ class Task:
     blocks: int = 1
     kernel_type: KernelType | str | None = None
     goldens: UserGoldens | NumpyGoldens | None = None
+    has_own_options: bool = False  # rather than those of a whole script
 
     @property
     def full_checks(self) -> Checks:
@@ -55,8 +57,10 @@ class Task:
         errors = []
         for config in configs[:_PROBES]:
             try:
-                keywords = self._keywords(self.arguments, config)
-                self.kernel.prepare(GlobalMemory(self.chip), self.arguments.positional, keywords)
+                gm, keywords = GlobalMemory(self.chip), self._keywords(self.arguments, config)
+                self.kernel.prepare(gm, self.arguments.positional, keywords)
+                if self.has_own_options:
+                    require_warm_names(self.kernel.name, gm, self.options)
             except InputError as error:
                 errors.append(error)
             else:
@@ -69,7 +73,7 @@ class Task:
         goldens = self.goldens if checks == "outputs" else None
         try:
             arguments = goldens.fresh(self.arguments) if goldens else self.arguments
-            with hosting(observer=None, before_launch=None, options=self.options):
+            with hosting(observer=None, before_launch=None, l2=None, options=self.options):
                 run = launch(
                     self.kernel,
                     arguments.positional,
@@ -115,7 +119,7 @@ def _figures(run: Run, checks: Checks) -> Trial:
         traffic={path: int(nbytes) for path, nbytes in run.traffic.items()},
         peak_bytes={buffer: int(nbytes) for buffer, nbytes in run.peak_bytes.items()},
         l2_miss_bytes=run.l2_miss_bytes,
-        notes=run.notes,
+        notes=timing.notes if checks == "rules" else run.notes,  # which may time the run once more
     )
 
 
