@@ -29,8 +29,8 @@ def test_a_kernel_like_the_measured_ones_has_no_notes(usual):
 )
 def test_a_chip_without_measurements_says_so(usual, chip, note):
     result = add(128, 8192, blocks=1, chip=chip)
-    [found] = result.notes
-    assert note in found
+    [found] = result._timing.notes
+    assert found in result.notes and note in found
     assert result._timing.relative_error > 2 * usual._timing.relative_error
 
 
