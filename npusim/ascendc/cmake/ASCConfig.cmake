@@ -18,3 +18,7 @@ foreach(library IN LISTS npusim_libraries)
         add_library(${library} INTERFACE IMPORTED GLOBAL)
     endif()
 endforeach()
+
+function(ascendc_compile_definitions)
+    target_compile_definitions(${ARGV})
+endfunction()

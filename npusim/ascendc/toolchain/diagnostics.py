@@ -1,20 +1,12 @@
 """The compiler's and the linker's errors, at the user's own lines, and with what npusim lacks named."""
 
 import re
-from collections.abc import Iterable
 
 from npusim.ascendc.errors import CompileError
+from npusim.ascendc.toolchain import families
 from npusim.ascendc.toolchain.cache import root
 from npusim.ascendc.toolchain.support import HOME
 
-# The families of the language that npusim does not run, and what gives each away.
-_FAMILIES = {
-    "the SIMT API": r"\bsimt_api/|\b(?:__simt_vf__|__simt_callee__|__launch_bounds__|threadIdx|Simt::)",
-    "the C API": r"\bc_api/",
-    "the tensor API": r"\btensor_api/",
-    "AI CPU kernels": r"\baicpu_api\.h|\b__aicpu__\b",
-    "torch_npu": r"\btorch_npu/",
-}
 _UNKNOWN = re.compile(
     r"error: no (?:member|type|template) named '(?P<member>\w+)' in (?:namespace )?"
     r"'(?P<owner>(?:AscendC|matmul|platform_ascendc)[^'<]*)"
@@ -31,17 +23,9 @@ def is_ours(file: str) -> bool:
     return file.startswith((str(HOME), str(root())))
 
 
-def refuse_families(texts: Iterable[str], source: object) -> None:
-    """One message, in place of the page of errors that such a program would give."""
-    for text in texts:
-        for family, sign in _FAMILIES.items():
-            if re.search(sign, text):
-                raise CompileError(f"{source}: this program uses {family}, which npusim does not support")
-
-
-def compile_error(output: str, source: object, text: str = "") -> CompileError:
-    """`text` is what was compiled."""
-    refuse_families([text or output], source)
+def compile_error(output: str, source: object) -> CompileError:
+    if family := families.family_in(output):
+        return CompileError(f"{source}: {families.message(family)}")
     lines: list[str] = []
     for message in _errors(output):
         lines += _shortened(message)

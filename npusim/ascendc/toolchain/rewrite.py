@@ -6,19 +6,19 @@ from typing import NamedTuple
 
 from npusim.ascendc.errors import CompileError
 
-_SKIPPED = r"""R"(?P<raw>[^(\s]*)\(.*?\)(?P=raw)"|"(?:\\.|[^"\\\n])*"|(?<!\w)'(?:\\.|[^'\\\n])*'|^\#[^\n]*"""
+SKIPPED = r"""R"(?P<raw>[^(\s]*)\(.*?\)(?P=raw)"|"(?:\\.|[^"\\\n])*"|(?<!\w)'(?:\\.|[^'\\\n])*'|^\#[^\n]*"""
 _QUALIFIERS = (
     r"\b(?:__global__|__vector__|__cube__|__kfc_workspace__)\b|\b__(?:mix|schedmode)__\s*\([^()]*\)"
     r"|\[\[\s*bisheng::[^\]]*\]\]|\bnpusim_task_type\s*\([^()]*\)"
 )
 _DIALECT = re.compile(
-    rf"{_SKIPPED}|(?P<launch>(?<!operator)<<<)|(?P<cast>\(\s*(?:const\s+|volatile\s+)*__ubuf__\b[^(),;]*\*\s*\))"
+    rf"{SKIPPED}|(?P<launch>(?<!operator)<<<)|(?P<cast>\(\s*(?:const\s+|volatile\s+)*__ubuf__\b[^(),;]*\*\s*\))"
     rf"|(?P<named_cast>\breinterpret_cast\s*<[^;()]*?__ubuf__\b[^;()]*\*\s*>\s*\()|(?P<kernel>\b__global__\b)"
     rf"|(?P<blank>{_QUALIFIERS}|\b__ubuf__\b|\[\s*(?:host\s*,\s*)?aicore\s*(?:,\s*host\s*)?\])",
     re.MULTILINE | re.DOTALL,
 )
-_BRACKETS = re.compile(rf"{_SKIPPED}|(?P<mark>[(){{}};]|>>>)", re.MULTILINE | re.DOTALL)
-_LINE_MARKER = re.compile(r'^# (\d+) "((?:\\.|[^"\\])*)".*$', re.MULTILINE)
+_BRACKETS = re.compile(rf"{SKIPPED}|(?P<mark>[(){{}};]|>>>)", re.MULTILINE | re.DOTALL)
+LINE_MARKER = re.compile(r'^# (\d+) "((?:\\.|[^"\\])*)".*$', re.MULTILINE)
 _NOT_A_KERNEL_NAME = re.compile(
     r"__attribute__|__mix__|__schedmode__|core_ratio|alignas|decltype|__launch_bounds__"
 )
@@ -92,18 +92,20 @@ class _Rewriter:
             closing = self._closing(end - 1)
             cast = plain.replace("reinterpret_cast", "static_cast")
             return f"{cast}npusim::OnChip({self.part(end, closing)}))", closing + 1
-        return (_lines_only(found[0]) if found["blank"] else found[0]), end
+        return (lines_only(found[0]) if found["blank"] else found[0]), end
 
     def _launch(self, start: int) -> tuple[str, int]:
         """`k<<<c>>>(a)` becomes `k(a), launch(c)`, which is still a call, so that overloads and deduction work."""
         closing = next((at for at, mark, depth in self._marks(start) if mark == ">>>" and not depth), None)
         opening = closing and next((at for at, mark, _ in self._marks(closing + 3) if mark == "("), None)
         if closing is None or opening is None:
-            raise CompileError(f"{self._place(start)}: error: a launch is kernel<<<blocks, ...>>>(arguments)")
+            raise CompileError(
+                f"{place_of(self._text, start)}: error: a launch is kernel<<<blocks, ...>>>(arguments)"
+            )
         end = self._closing(opening) + 1
         self.launches += 1
-        settings = " ".join(_LINE_MARKER.sub("", self.part(start, closing)).split())
-        arguments = _lines_only(self._text[start:opening]) + self.part(opening, end)
+        settings = " ".join(LINE_MARKER.sub("", self.part(start, closing)).split())
+        arguments = lines_only(self._text[start:opening]) + self.part(opening, end)
         return f"{arguments}, npusim::launch({settings})", end
 
     def _kernel(self, start: int, after: int) -> tuple[str, int]:
@@ -125,7 +127,7 @@ class _Rewriter:
             name[1], [it.rstrip(".") for it in names], _template(head), self._types(head, body, end)
         )
         self.kernels.append(kernel)
-        lines = _lines_only(text[opening:closing])
+        lines = lines_only(text[opening:closing])
         signature = f"{self.part(after, opening)}({declared}{lines}){self.part(closing + 1, body)}"
         if not self._on_host:
             plain = ", ".join(split_arguments(declared, without_defaults=True))
@@ -134,13 +136,13 @@ class _Rewriter:
                 f"struct {IDENTITY} {{ static void run({plain}) {{ {prologue}{self.part(body + 1, end)} }};"
             )
             listing = f"(void)&npusim::Listed<{IDENTITY}>::entry; {IDENTITY}::run({', '.join(names)});"
-            file, line = self._place(end).rsplit(":", 1)  # the call that forwards is no line of the user's
+            file, line = place_of(text, end).rsplit(":", 1)  # the call that forwards is no line of the user's
             return f'{signature}{{ {inner}\n# 1 "<npusim>"\n{listing}\n# {line} "{file}"\n}}', end
         staged = ", ".join(["&npusim_unit", str(len(self.kernels) - 1), *names])
         stub = f"{{ struct {IDENTITY} {{}}; npusim::stage<{IDENTITY}>({staged}); }}"
         if re.search(r'extern\s*"C"', head):
             stub += f" NPUSIM_LAUNCHER({kernel.name})"
-        return signature + stub + _lines_only(text[body:end]), end
+        return signature + stub + lines_only(text[body:end]), end
 
     def _parameters(self, start: int, stop: int) -> tuple[str, list[str], list[str]]:
         """On one line and all named; their names; and the names of those that are the system's workspace."""
@@ -182,14 +184,10 @@ class _Rewriter:
         for at, mark, depth in self._marks(opening):
             if mark in ")}" and not depth:
                 return at
-        raise CompileError(f"{self._place(opening)}: error: this bracket is never closed")
+        raise CompileError(f"{place_of(self._text, opening)}: error: this bracket is never closed")
 
     def _statement_start(self, at: int) -> int:
         return max(self._text.rfind(mark, 0, at) for mark in ";{}") + 1
-
-    def _place(self, at: int) -> str:
-        *_, marker = _LINE_MARKER.finditer(self._text, 0, at)
-        return f"{marker[2]}:{int(marker[1]) + self._text.count(chr(10), marker.end() + 1, at)}"
 
 
 _DIALECT_KERNELS = re.compile(r"\b__global__\b")
@@ -213,9 +211,15 @@ def _template(head: str) -> list[tuple[str, str | None]]:
 
 
 def _bare(text: str) -> str:
-    return " ".join(_LINE_MARKER.sub("", text).split())
+    return " ".join(LINE_MARKER.sub("", text).split())
 
 
-def _lines_only(text: str) -> str:
+def lines_only(text: str) -> str:
     """The line breaks and line markers of a text that is dropped."""
     return "\n".join(line if line.startswith("# ") else "" for line in text.split("\n")) + " "
+
+
+def place_of(text: str, at: int) -> str:
+    """The file and line of a position in preprocessed text."""
+    *_, marker = LINE_MARKER.finditer(text, 0, at)
+    return f"{marker[2]}:{int(marker[1]) + text.count(chr(10), marker.end() + 1, at)}"

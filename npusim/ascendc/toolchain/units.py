@@ -12,6 +12,7 @@ from typing import NamedTuple, Self
 from npusim.ascendc.toolchain.cache import digest, kept, root
 from npusim.ascendc.toolchain.compiler import Failed, find_compiler, run_tool
 from npusim.ascendc.toolchain.diagnostics import compile_error
+from npusim.ascendc.toolchain.families import MISSING_HEADER, without_families
 from npusim.ascendc.toolchain.rewrite import KernelText, Rewritten, rewrite
 from npusim.ascendc.toolchain.support import include_options, pass_options, precompiled
 from npusim.ascendc.toolchain.targets import CUBE, DEFAULT_ARCH, HOST, VECTOR, target_of
@@ -77,7 +78,7 @@ class Source:
         if name not in self._texts:
             macros = precompiled(self._compiler, self.settings.arch, name) / "macros.h"
             options = [*pass_options(self.settings.arch, name), "-imacros", str(macros)]
-            self._texts[name] = rewrite(self._preprocess(options), on_host=name == HOST)
+            self._texts[name] = rewrite(without_families(self._preprocess(options)), on_host=name == HOST)
         return self._texts[name]
 
     def device_passes(self) -> list[str]:
@@ -146,7 +147,7 @@ class Source:
             command = [*self._compiler.command, *options, "-x", "c++", "-", "-c", "-o", draft / "object.o"]
             run_tool(command, text.encode(errors="surrogateescape"))
         except Failed as failure:
-            raise compile_error(failure.output, self.path, text) from None
+            raise compile_error(failure.output, self.path) from None
 
     def _preprocess(self, options: list[str], lenient: bool = False) -> str:
         before, after = self._around
@@ -169,6 +170,10 @@ class Source:
         except Failed as failure:
             if (wanted := _LAUNCHER.search(failure.output)) and not (launchers / wanted[1]).exists():
                 _write_launcher(launchers / wanted[1], wanted[2])
+                return self._preprocess(options, lenient)
+            if (wanted := MISSING_HEADER.search(failure.output)) and not (launchers / wanted[1]).exists():
+                (launchers / wanted[1]).parent.mkdir(parents=True, exist_ok=True)
+                (launchers / wanted[1]).touch()
                 return self._preprocess(options, lenient)
             if lenient:
                 return ""

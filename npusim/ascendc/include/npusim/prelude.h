@@ -33,6 +33,7 @@
 #include "npusim/system.h"
 #include "npusim/intrinsics.h"
 #include "npusim/arch3510.h"
+#include "npusim/families.h"
 // clang-format on
 
 #endif
