@@ -87,16 +87,16 @@ def expanded(text: str) -> str:
 def overloads(text: str) -> Iterator[Signature]:
     """Each signature of a text, in which "{a|b}" stands for one overload with a and another with b."""
     for signature in split(expanded(text), ";"):
-        yield from map(_signature, _choices(signature))
+        yield from map(_signature, choices(signature))
 
 
-def _choices(text: str) -> Iterator[str]:
+def choices(text: str) -> Iterator[str]:
     choice = _CHOICE.search(text)
     if choice is None:
         yield text
         return
     for option in choice[1].split("|"):
-        yield from _choices(text[: choice.start()] + option + text[choice.end() :])
+        yield from choices(text[: choice.start()] + option + text[choice.end() :])
 
 
 def _signature(text: str) -> Signature:

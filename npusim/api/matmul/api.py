@@ -13,7 +13,7 @@ from npusim.api.matmul.jobs import view
 from npusim.api.matmul.messages import Client, Server
 from npusim.api.matmul.setters import Setters, operand_of
 from npusim.api.matmul.settings import ARGUMENT, Settings
-from npusim.api.matmul.tiling import MatmulApiStaticTiling, TCubeTiling
+from npusim.api.matmul.tiling import MatmulApiStaticTiling, TCubeTiling, method
 from npusim.api.matmul.types import MatmulConfig, MatmulType
 from npusim.api.queues import TPipe
 from npusim.api.site import here
@@ -100,6 +100,13 @@ class Matmul(Setters):
         into = None if local_c_matrix is None else view(operand_of(local_c_matrix))
         return _Tiles(lambda: allowed and caller.advance(where, bool(en_partial_sum), bool(sync), into))
 
+    @method("""
+        template <bool sync = true> bool Iterate(bool enPartialSum = false);
+        template <bool sync = true, typename T> bool Iterate(bool enPartialSum, Local<T> into);
+    """)
+    def _iterate_once(self, en_partial_sum: bool, sync: bool, into: BaseTensor | None = None) -> bool:
+        return next(iter(self.iterate(en_partial_sum, sync, into)), None) is not None
+
     def get_offset_c(self) -> MatrixOffset:
         """Where the tile that was computed last belongs."""
         job, step = self._caller.job, self._caller.step
@@ -110,6 +117,10 @@ class Matmul(Setters):
         first, _ = self._settings.output(view(job.a.start, 0, self._settings.dtypes["C"])).place(window)
         return MatrixOffset(first, *step.tiles[0], *window[2:])
 
+    @method("""
+        template <bool sync = true> void GetTensorC(Global<DstT> tensor, {|Local<DstT> optionalTensor,}
+            uint8_t enAtomic = 0, bool enSequentialWrite = false);
+    """)
     def get_tensor_c(
         self,
         tensor: BaseTensor | None = None,
@@ -131,12 +142,29 @@ class Matmul(Setters):
             self._caller.copy_to_ub(where, operand_of(optional_tensor), tensor)
         return None
 
+    @method("""
+        template <bool sync = true, bool doPad = false> void GetTensorC(Local<DstT> c, uint8_t enAtomic = 0,
+            bool enSequentialWrite = false, uint32_t = 0, uint32_t = 0, uint32_t = 0, uint32_t = 0);
+    """)
+    def _get_local_tensor_c(
+        self, c: LocalTensor, en_atomic: int, en_sequential_write: bool, do_pad: bool
+    ) -> None:
+        if do_pad:
+            raise Unsupported("GetTensorC with doPad")
+        self.get_tensor_c(c, en_atomic, en_sequential_write)
+
+    @method("void AsyncGetTensorC(Local<DstT> c)")
     def async_get_tensor_c(self, c: LocalTensor) -> None:
         self._caller.take_tile(here()[1], operand_of(c), 0, True)
 
+    @method("void WaitGetTensorC()")
     def wait_get_tensor_c(self) -> None:
         """Nothing is left to wait for: `async_get_tensor_c` already holds the vector pipe back."""
 
+    @method("""
+        template <bool sync = true> void IterateAll(Tensor<DstT> tensor, uint8_t enAtomic = 0,
+            bool enSequentialWrite = false, bool waitIterateAll = false, bool fakeMsg = false);
+    """)
     def iterate_all(
         self,
         tensor: BaseTensor,
@@ -160,6 +188,7 @@ class Matmul(Setters):
         if wait_iterate_all:
             caller.replies.append(reply)
 
+    @method("void WaitIterateAll()")
     def wait_iterate_all(self) -> None:
         self._wait(here()[1], "iterate_all")
 
@@ -198,6 +227,11 @@ class Matmul(Setters):
             if wait_iterate_batch:
                 self._caller.replies.append(reply)
 
+    @method("""
+        template <bool sync = true, bool waitIterateBatch = false> void IterateNBatch(uint32_t batchLoop,
+            uint32_t batchA, uint32_t batchB, bool enSequentialWrite, uint32_t matrixStrideA = 0,
+            uint32_t matrixStrideB = 0, uint32_t matrixStrideC = 0);
+    """)
     def iterate_n_batch(
         self,
         batch_loop: int,
@@ -222,6 +256,10 @@ class Matmul(Setters):
             elif wait_iterate_batch:
                 caller.replies.append(reply)
 
+    @method("""
+        template <bool sync = true> void {GetBatchTensorC|GetBatchC}(Local<DstT> c, uint32_t, uint32_t,
+            bool = false);
+    """)
     def get_batch_tensor_c(self, *args: Any, **kwargs: Any) -> GlobalTensor | None:
         """The next batch of `iterate_n_batch(sync=False)`: into a tensor in UB, or where it lies in the workspace."""
         _, where = here()
@@ -231,9 +269,11 @@ class Matmul(Setters):
         self._caller.receive_parked(where, tensor)
         return None
 
+    @method("void WaitIterateBatch()")
     def wait_iterate_batch(self) -> None:
         self._wait(here()[1], "iterate_batch")
 
+    @method("void End()")
     def end(self) -> None:
         """Free the cube core and its buffers for another object or caller."""
         self._caller.end(here()[1])

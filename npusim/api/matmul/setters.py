@@ -8,12 +8,12 @@ from npusim.api.matmul.inputs import Constant
 from npusim.api.matmul.jobs import view
 from npusim.api.matmul.registration import enrol
 from npusim.api.matmul.settings import ARGUMENT, TYPES, Settings
-from npusim.api.matmul.tiling import TCubeTiling
+from npusim.api.matmul.tiling import TCubeTiling, method
 from npusim.api.matmul.transport import POSITION
 from npusim.api.site import here
 from npusim.api.tensor import BaseTensor, GlobalAddress, GlobalTensor, LocalTensor
 from npusim.chip import Buffer
-from npusim.errors import InputError
+from npusim.errors import InputError, Unsupported
 from npusim.program.findings import Location, rule
 from npusim.program.operands import Operand
 from npusim.tensors.dtypes import DataType
@@ -35,6 +35,10 @@ class Setters:
     def enrol(self, workspace: Operand | None, cube_only: bool) -> bool:
         """Make the object usable. False on a cube core that is to serve its vector cores instead."""
         self._registered = enrol(here()[1], self._settings, workspace, cube_only)
+        return self.is_registered
+
+    @property
+    def is_registered(self) -> bool:
         return self._registered is not None
 
     def init(self, tiling: TCubeTiling | None) -> None:
@@ -46,26 +50,32 @@ class Setters:
         self._caller.restart()
         self._caller.channel.post(where, "init")
 
+    @method("void SetTensorA(Tensor<SrcAT> tensor, bool transpose = false); void SetTensorA(SrcAT tensor)")
     def set_tensor_a(self, tensor: BaseTensor | float, transpose: bool = False) -> None:
         """Also restarts the iteration, and drops what L1 holds of A. A number stands for every element."""
         self._set_input(here()[1], "A", tensor, transpose)
 
+    @method("void SetTensorB(Tensor<SrcBT> tensor, bool transpose = false); void SetTensorB(SrcBT tensor)")
     def set_tensor_b(self, tensor: BaseTensor | float, transpose: bool = False) -> None:
         """Also restarts the iteration, and drops what L1 holds of B."""
         self._set_input(here()[1], "B", tensor, transpose)
 
+    @method("template <typename T> void SetTensorScaleA(Tensor<T> tensor, bool transpose = false)")
     def set_tensor_scale_a(self, tensor: BaseTensor, transpose: bool = False) -> None:
         """The MX scales of A: m rows of k / 32, or transposed, k / 64 rows of m pairs."""
         self._set_table(here()[1], "scale A", tensor, transpose)
 
+    @method("template <typename T> void SetTensorScaleB(Tensor<T> tensor, bool transpose = true)")
     def set_tensor_scale_b(self, tensor: BaseTensor, transpose: bool = True) -> None:
         """The MX scales of B: transposed, n rows of k / 32; or else k / 64 rows of n pairs."""
         self._set_table(here()[1], "scale B", tensor, transpose)
 
+    @method("void SetSparseIndex(Global<uint8_t> indexGlobal)")
     def set_sparse_index(self, index_global: GlobalTensor) -> None:
         """Where the elements of a sparse B belong: 2 bits for each, as NZ with fractals of 16 rows by 8 B."""
         self._set_table(here()[1], "index", index_global, False)
 
+    @method("void SetBias(Tensor<BiasT> tensor)")
     def set_bias(self, tensor: BaseTensor) -> None:
         """Element j is added to column j. The tiling needs `is_bias`."""
         _, where = here()
@@ -81,18 +91,22 @@ class Setters:
         self._settings.tensors["bias"] = self._settings.typed(where, "bias", operand_of(tensor))
         self._caller.restart()
 
+    @method("void DisableBias()")
     def disable_bias(self) -> None:
         self._settings.tensors.pop("bias", None)
         self._caller.restart()
 
+    @method("void SetTail(int tailM = -1, int tailN = -1, int tailK = -1)")
     def set_tail(self, tail_m: int = -1, tail_n: int = -1, tail_k: int = -1) -> None:
         """Replace this caller's shape; -1 keeps a size."""
         sizes = {"single_core_m": tail_m, "single_core_n": tail_n, "single_core_k": tail_k}
         self._change_tiling(here()[1], {name: size for name, size in sizes.items() if size != -1})
 
+    @method("void SetSingleShape(int singleM, int singleN, int singleK)")
     def set_single_shape(self, single_m: int, single_n: int, single_k: int) -> None:
         self.set_tail(single_m, single_n, single_k)
 
+    @method("void SetOrgShape(int orgM, int orgN, int orgKa{|, int orgKb, int orgKc = 0})")
     def set_org_shape(
         self, org_m: int, org_n: int, org_ka: int, org_kb: int | None = None, org_kc: int | None = None
     ) -> None:
@@ -102,10 +116,12 @@ class Setters:
         self._settings.pitch_of_c = int(org_kc or 0)
         self._caller.channel.post(where, "set_org_shape")
 
+    @method("void SetQuantScalar(uint64_t quantScalar)")
     def set_quant_scalar(self, quant_scalar: int) -> None:
         """Fixpipe's 64-bit parameter, for all columns."""
         self._settings.quant = quant_scalar
 
+    @method("void SetQuantVector(Tensor<uint64_t> quantVector)")
     def set_quant_vector(self, quant_vector: BaseTensor) -> None:
         """Fixpipe's parameter for each column of this caller."""
         _, where = here()
@@ -119,32 +135,47 @@ class Setters:
             self._core.report(TYPES, where, f"the quant vector is {port.dtype}, but must be uint64")
         self._settings.quant = view(quant_vector, 0, DataType.UINT64)
 
+    @method("template <typename T> void SetWorkspace(Global<T> addr)")
     def set_workspace(self, addr: GlobalTensor | GlobalAddress, size: int | None = None) -> None:
         """Where `iterate(sync=False)` and `iterate_n_batch` leave their results."""
         self._caller.workspace = view(operand_of(addr))
 
+    @method("void SetLocalWorkspace(Local<uint8_t> tmpBuffer)")
     def set_local_workspace(self, tmp_buffer: LocalTensor) -> None:
         """Not needed: these chips convert formats while they copy, with no scratch space in UB."""
 
+    @method("void SetHF32(bool enableHF32 = false, int32_t transMode = 0)")
     def set_hf32(self, enable_hf32: bool = False, trans_mode: int = 0) -> None:
         """Round float32 inputs to HF32; `trans_mode` 1 takes ties away from zero."""
         self._settings.hf32 = (bool(enable_hf32), bool(trans_mode))
 
+    @method("""
+        void SetAntiQuantScalar(SrcAT offset, SrcAT scale);
+        void SetAntiQuantVector(Local<SrcAT> offset, Local<SrcAT> scale);
+    """)
+    def _set_anti_quant(self, offset: object, scale: object) -> None:
+        raise Unsupported("Matmul's dequantisation of B, which only the 310P has,")
+
+    @method("void SetUserDefInfo(uint64_t tilingPtr)")
     def set_user_def_info(self, tiling_ptr: Any) -> None:
         """The last argument but one of the callbacks."""
         self._settings.user_data = (tiling_ptr, self._settings.user_data[1])
 
+    @method("void SetSelfDefineData(uint64_t dataPtr)")
     def set_self_define_data(self, data_ptr: Any) -> None:
         """The last argument of the callbacks."""
         self._settings.user_data = (self._settings.user_data[0], data_ptr)
 
+    @method("void SetSubBlockIdx(uint8_t subBlockIdx)")
     def set_sub_block_idx(self, sub_block_idx: int) -> None:
         """On a cube core that makes its own calls, the vector core whose UB gets a result."""
         self._settings.sub_block = int(sub_block_idx)
 
+    @method("uint8_t GetSubBlockIdx()")
     def get_sub_block_idx(self) -> int:
         return self._settings.sub_block
 
+    @method("void SetBatchNum(int32_t batchA, int32_t batchB)")
     def set_batch_num(self, batch_a: int, batch_b: int) -> None:
         """The counts for the cube-only form of `iterate_batch`."""
         self._batch_counts = (batch_a, batch_b)

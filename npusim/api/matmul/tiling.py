@@ -1,10 +1,15 @@
 """The structs that tell a Matmul object how to cut up its matrices."""
 
+from functools import partial
 from typing import Any
 
+from npusim.api.declarations import cpp, cpp_struct, cpp_text
 from npusim.api.dtypes import int32
 from npusim.api.matmul.types import MatmulConfig
 from npusim.api.structs import Field, Struct
+
+HEADER = "matmul"
+method = partial(cpp, header=HEADER)
 
 
 class TCubeTiling(Struct):
@@ -64,6 +69,33 @@ class TCubeTiling(Struct):
     batch_num = Field(int32, 0)
     mx_type_para = Field(int32, 0)
 
+
+CPP_FIELDS = """
+    usedCoreNum M N Ka Kb singleCoreM singleCoreN singleCoreK baseM baseN baseK depthA1 depthB1 stepM stepN isBias
+    transLength iterateOrder shareMode shareL1Size shareL0CSize shareUbSize batchM batchN singleBatchM singleBatchN
+    stepKa stepKb depthAL1CacheUB depthBL1CacheUB dbL0A dbL0B dbL0C
+    ALayoutInfoB ALayoutInfoS ALayoutInfoN ALayoutInfoG ALayoutInfoD
+    BLayoutInfoB BLayoutInfoS BLayoutInfoN BLayoutInfoG BLayoutInfoD
+    CLayoutInfoB CLayoutInfoS1 CLayoutInfoN CLayoutInfoG CLayoutInfoS2 BatchNum mxTypePara
+""".split()  # noqa: SIM905
+# Hosts know it as tiling data, with accessors. One struct serves both sides, since the bytes are the same.
+cpp_struct(
+    TCubeTiling,
+    f"int32_t {', '.join(CPP_FIELDS)}",
+    members=" ".join(
+        f"void set_{name}(int32_t value) {{ {name} = value; }} int32_t get_{name}() const {{ return {name}; }}"
+        for name in CPP_FIELDS
+    )
+    + """
+    size_t GetDataSize() const { return sizeof *this; }
+    void SaveToBuffer(void* buffer, size_t room) const
+    { std::memcpy(buffer, this, room < sizeof *this ? room : sizeof *this); }
+    """,
+    header="library",
+    namespace="AscendC::tiling",
+)
+for _namespace, _header in (("", "library"), ("AscendC", "library"), ("optiling", "matmul_host")):
+    cpp_text("using TCubeTiling = ::AscendC::tiling::TCubeTiling;", header=_header, namespace=_namespace)
 
 UNFIXED = -1
 _STATIC_FIELDS = [name for name in TCubeTiling.struct_fields if not name.endswith(("batch_m", "batch_n"))]

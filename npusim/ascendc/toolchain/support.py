@@ -55,10 +55,10 @@ def _generate() -> Path:
 
 
 def _write(draft: Path, files: dict[str, str]) -> None:
-    folder = draft / "npusim" / "generated"
-    folder.mkdir(parents=True)
     for name, text in files.items():
-        (folder / name).write_text(text, encoding="utf-8")
+        path = draft / name if "/" in name else draft / "npusim" / "generated" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8")
 
 
 @cache

@@ -1,9 +1,13 @@
-"""The host library's own enums. Operators cast to them from other enums, so they have CANN's numbers."""
+"""The host library's own types. Operators cast to its enums from others, so they have CANN's numbers."""
 
+from dataclasses import dataclass
 from enum import IntEnum
 
+from npusim.api.declarations import cpp_enum, cpp_struct
 from npusim.api.matmul.enums import CubeFormat as CubeFormat
 from npusim.chip import Buffer
+
+HEADER = "matmul_host"
 
 
 class TPosition(IntEnum):
@@ -25,6 +29,36 @@ DataType = IntEnum(
     DT_FLOAT8_E8M0 DT_FLOAT4_E1M2 DT_MAX
     """,
     start=0,
+)
+
+
+@dataclass
+class MatmulConfigParams:
+    """`mm_config_type` has no effect, since every tiling suits both Norm and MDL."""
+
+    mm_config_type: int = 1
+    enable_l1_cache_ub: bool = False
+    schedule_type: ScheduleType = ScheduleType.INNER_PRODUCT
+    traverse: MatrixTraverse = MatrixTraverse.NOSET
+    en_vec_nd2nz: bool = False
+
+
+cpp_enum(
+    TPosition, CubeFormat, MatrixTraverse, MatrixMadType, DequantType, ScheduleType, DataType,
+    underlying="int32_t", header=HEADER, namespace="matmul_tiling",
+)  # fmt: skip
+cpp_struct(
+    MatmulConfigParams,
+    """
+    int32_t mmConfigType = 1; bool enableL1CacheUB; ScheduleType scheduleType; MatrixTraverse traverse;
+    bool enVecND2NZ
+    """,
+    """
+    mmConfigType, enableL1CacheUB = false, scheduleType = ScheduleType::INNER_PRODUCT,
+    traverse = MatrixTraverse::NOSET, enVecND2NZ = false
+    """,
+    header=HEADER,
+    namespace="matmul_tiling",
 )
 
 ELEMENT_BITS = {

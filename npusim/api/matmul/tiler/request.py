@@ -35,6 +35,7 @@ class Request:
     n_first: bool | None = None
     base: Sizes = UNSET
     budgets: dict[Buffer, int] = field(default_factory=dict)
+    limits: dict[Buffer, int] = field(default_factory=dict)  # of a platform smaller than the chip
     batch: dict[str, int] = field(default_factory=dict)  # fields of the tiling
 
     is_scaled: bool = False
@@ -65,4 +66,4 @@ class Request:
 
     def room(self, buffer: Buffer) -> int:
         usable = self.chip.usable(buffer)
-        return min(self.budgets.get(buffer, usable), usable)
+        return min(self.budgets.get(buffer, usable), self.limits.get(buffer, usable), usable)

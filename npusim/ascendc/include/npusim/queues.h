@@ -41,6 +41,17 @@ public:
     }
 };
 
+// A queue's last template argument is a number, or points at a TQueConfig.
+template <class Mask>
+constexpr int queue_mask(Mask mask)
+{
+    if constexpr (std::is_pointer_v<Mask>) {
+        return mask->nd2nz | mask->nz2nd << 1 | mask->scmBlockGroup << 2;
+    } else {
+        return static_cast<int>(mask);
+    }
+}
+
 inline __BLOCK_LOCAL__ void* the_pipe = nullptr;
 
 }  // namespace npusim
@@ -64,16 +75,20 @@ class TQueBind : public npusim::QueueMethods<TQueBind<source, destination, depth
 public:
     npusim::Object npusim_make() const
     {
-        return npusim::call<npusim::Object>("npusim.api.queues:TQueBind", source, destination, depth);
+        return npusim::call<npusim::Object>("npusim.api.queues:TQueBind", source, destination, depth,
+                                            npusim::queue_mask(mask));
     }
 };
+
+template <TPosition source, int32_t depth = 1, auto mask = 0>
+using TSCM = TQueBind<source, TPosition::TSCM, depth, mask>;
 
 template <TPosition position, int32_t depth, auto mask = 0>
 class TQue : public npusim::QueueMethods<TQue<position, depth, mask>> {
 public:
     npusim::Object npusim_make() const
     {
-        return npusim::call<npusim::Object>("npusim.api.queues:TQue", position, depth);
+        return npusim::call<npusim::Object>("npusim.api.queues:TQue", position, depth, npusim::queue_mask(mask));
     }
 };
 
