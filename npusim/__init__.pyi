@@ -20,6 +20,7 @@ from .runtime.launch import estimate as estimate
 from .runtime.launch import simulate as simulate
 from .runtime.memory.arguments import empty as empty
 from .runtime.memory.arguments import unwritten as unwritten
+from .runtime.memory.tensor_lists import tensor_list as tensor_list
 from .runtime.options import Options as Options
 from .runtime.run import Run as Run
 from .runtime.stream import Stream as Stream

@@ -2,7 +2,9 @@
 
 from operator import index
 
-from npusim.api.declarations import cpp
+from msgspec import Struct
+
+from npusim.api.declarations import cpp, cpp_struct, cpp_text
 from npusim.api.site import here
 from npusim.api.sync import PipeID, pipe_named
 from npusim.api.tensor import GlobalTensor, LocalTensor
@@ -10,10 +12,22 @@ from npusim.errors import InputError
 from npusim.runtime.sync import cross_core, workspace_sync
 
 __all__ = [
+    "SyncAllConfig",
     "cross_core_set_flag", "cross_core_wait_flag", "ib_set", "ib_wait", "init_determine_compute_workspace",
     "notify_next_block", "sync_all",
     "wait_pre_block",
 ]  # fmt: skip
+
+
+class SyncAllConfig(Struct, frozen=True):
+    """On arch 3510: the pipe whose work a barrier of the vector cores awaits, and the pipe that it holds up."""
+
+    trigger_pipe: PipeID = PipeID.PIPE_ALL
+    wait_pipe: PipeID = PipeID.PIPE_ALL
+
+
+cpp_struct(SyncAllConfig, "pipe_t triggerPipe, waitPipe", "triggerPipe, waitPipe")
+cpp_text("constexpr SyncAllConfig DEFAULT_SYNC_ALL_CONFIG = {PIPE_ALL, PIPE_ALL};")
 
 
 @cpp("template <uint8_t modeId, pipe_t pipe> void CrossCoreSetFlag(uint16_t flag_id)")
@@ -31,7 +45,7 @@ def cross_core_wait_flag(flag_id: int, mode_id: int = 0, pipe: PipeID = PipeID.P
 
 
 @cpp("""
-    template <bool is_aiv_only = true> void SyncAll();
+    template <bool is_aiv_only = true, const SyncAllConfig& config = DEFAULT_SYNC_ALL_CONFIG> void SyncAll();
     template <bool is_aiv_only = true> void SyncAll(Global<int32_t> gm_workspace, Local<int32_t> ub_workspace,
         int32_t used_cores = 0);
 """)
@@ -40,13 +54,19 @@ def sync_all(
     ub_workspace: LocalTensor | None = None,
     used_cores: int = 0,
     is_aiv_only: bool = True,
+    config: SyncAllConfig | None = None,
 ) -> None:
     """A barrier over the cores: the hardware's, as `sync_all(is_aiv_only)`, or through two workspaces."""
     core, where = here()
     if isinstance(gm_workspace, GlobalTensor) and isinstance(ub_workspace, LocalTensor):
         workspace_sync.sync_all(core, where, gm_workspace, ub_workspace, index(used_cores))
     elif isinstance(gm_workspace, int | None) and ub_workspace is None:
-        cross_core.sync_all(core, where, bool(is_aiv_only if gm_workspace is None else gm_workspace))
+        pipes = (
+            (None, None)
+            if config is None
+            else (pipe_named(config.trigger_pipe), pipe_named(config.wait_pipe))
+        )
+        cross_core.sync_all(core, where, bool(is_aiv_only if gm_workspace is None else gm_workspace), *pipes)
     else:
         raise InputError("sync_all takes no workspace, or a GlobalTensor and then a LocalTensor")
 

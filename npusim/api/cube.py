@@ -1,24 +1,31 @@
 """`mmad` and `fixpipe`, with the registers that they read."""
 
+from contextlib import suppress
 from operator import index as as_index
 from typing import Any
+
+import numpy as np
 
 from npusim.api.declarations import cpp
 from npusim.api.site import here
 from npusim.api.tensor import BaseTensor
-from npusim.chip import Buffer
-from npusim.errors import InputError
+from npusim.chip import Buffer, CoreKind, Pipe
+from npusim.errors import InputError, Unsupported
 from npusim.isa.cube import fixpipe as drain
 from npusim.isa.cube import mmad as product
-from npusim.isa.cube.conversions import QuantModes
+from npusim.isa.cube import sparse
+from npusim.isa.cube.conversions import CONVERSIONS, QuantModes
 from npusim.isa.cube.drain import CO2Layout
 from npusim.isa.cube.fixpipe import FIXPIPE_OPTIONS, FixpipeConfig, FixpipeParamsV220
 from npusim.isa.cube.fixpipe_3510 import FixpipeParamsArch3510, Nz2DnParams, Nz2NdParams, fixpipe_3510
 from npusim.isa.cube.mmad import MmadParams
 from npusim.isa.cube.mmad_mx import mmad_mx as scaled_product
 from npusim.isa.cube.products import FP4
+from npusim.isa.draft import NO_PATH
 from npusim.program.findings import Location, rule
+from npusim.program.operands import Operand
 from npusim.runtime.core import Core
+from npusim.runtime.memory.contents import NotComputed
 
 __all__ = [
     "CO2Layout",
@@ -33,7 +40,10 @@ __all__ = [
     "fixpipe",
     "mmad",
     "mmad_mx",
+    "mmad_with_sparse",
+    "set_fix_pipe_config",
     "set_fix_pipe_pre_quant_flag",
+    "set_fixpipe_nz2nd_flag",
     "set_hf32_mode",
     "set_hf32_trans_mode",
     "set_mm_layout_transform",
@@ -137,6 +147,8 @@ def fixpipe(
         )
     if config.is_to_ub is not None and core.target.features.fixpipe_chooses_ub:
         _check_destination(core, where, dst.port.buffer, config.is_to_ub)
+    if cbuf_workspace is not None:
+        _check_scales(core, where, cbuf_workspace, params)
     if type(params) is FixpipeParamsArch3510:
         return fixpipe_3510(core, where, dst, src, params, config.layout, cbuf_workspace)
     if config.layout == CO2Layout.COLUMN_MAJOR:
@@ -147,22 +159,85 @@ def fixpipe(
     drain.fixpipe(core, where, dst, src, params, config.layout == CO2Layout.ROW_MAJOR, cbuf_workspace)
 
 
+def _check_scales(core: Core, where: Location, table: BaseTensor, params: Any) -> None:
+    """Look at the scale of each column, where the run has computed them."""
+    conversion, contents = CONVERSIONS.get(params.quant_pre), core.machine.contents
+    if (
+        not (conversion and conversion.per_column and contents.current)
+        or core.blocked
+        or core.kind is CoreKind.VECTOR
+    ):
+        return
+    with suppress(NotComputed):
+        nbytes = min(8 * max(int(params.n_size), 0), table.nbytes // 8 * 8)
+        words = contents.read(core.trace, table.port.buffer, table.address, nbytes).view(np.int64)
+        columns = np.flatnonzero(drain.is_abnormal(words) & (words != -1))  # -1 is what nothing wrote
+        if len(columns):
+            message = (
+                f"fixpipe: the scale of column {columns[0]:,}, {words[columns[0]] & 0xFFFF_FFFF:#x}, is infinite, "
+                "NaN or subnormal; give each column a uint64 with the bits of a normal float32"
+            )
+            core.report(drain.ABNORMAL_SCALE, where, message)
+
+
+@cpp("""
+    template <typename T = int32_t, typename U = int8_t> void MmadWithSparse(Local<T> dst, Local<U> fm, Local<U>
+        filter, const MmadParams& mmad_params);
+""")
+def mmad_with_sparse(dst: BaseTensor, fm: BaseTensor, filter: BaseTensor, mmad_params: MmadParams) -> None:
+    """Like `mmad`, for a `filter` that `load_data_with_sparse` has loaded. `k` counts the columns of `fm`."""
+    core, where = here()
+    if type(mmad_params) is not MmadParams:
+        raise InputError(f"mmad_with_sparse takes an MmadParams last, not {type(mmad_params).__name__}")
+    sparse.mmad_with_sparse(core, where, dst, fm, filter, mmad_params)
+
+
+@cpp("""
+    template <typename T> void SetFixPipeConfig(Local<T>, Local<T> quant_pre, bool is_unit_flag = false);
+    template <typename T, bool set_relu = false> void SetFixPipeConfig(Local<T> quant_pre, bool is_unit_flag = false);
+""")
+def set_fix_pipe_config(quant_pre: BaseTensor, is_unit_flag: bool = False, set_relu: bool = False) -> None:
+    """Name the parameters of each column for `data_copy` from L0C, or clear L0C's unit flags. Not in pyasc."""
+    core, where = here()
+    if set_relu:
+        raise Unsupported(
+            "npusim does not simulate set_fix_pipe_config with set_relu, which the manual reserves"
+        )
+    if quant_pre.port.buffer is Buffer.FB:
+        core.registers[drain.SCALES] = Operand(quant_pre.port, quant_pre.address, quant_pre.region)
+    elif not is_unit_flag:
+        message = f"set_fix_pipe_config: quant_pre is in {quant_pre.port.buffer.name}; copy it to the Fixpipe buffer"
+        core.report(NO_PATH, where, message)
+    if is_unit_flag and Pipe.FIX in core.flags.pipes:
+        core.unit_flags.clear(where)
+
+
+@cpp(
+    "void SetFixpipeNz2ndFlag(uint16_t nd_num, uint16_t src_nd_stride, Wide<uint16_t, uint32_t> dst_nd_stride)"
+)
+def set_fixpipe_nz2nd_flag(nd_num: int, src_nd_stride: int, dst_nd_stride: int) -> None:
+    """Set how many matrices `data_copy` from L0C moves with `nz2nd_en`, and their strides. Not in pyasc."""
+    core, where = here()
+    core.registers.set(drain.MATRICES, tuple(map(as_index, (nd_num, src_nd_stride, dst_nd_stride))), where)
+
+
 @cpp("void SetFixpipePreQuantFlag(uint64_t config)")
 def set_fix_pipe_pre_quant_flag(config: int) -> None:
     """Set the 64-bit quantisation parameter for `data_copy` from L0C; its bits are those of `deq_scalar`."""
-    drain.set_pre_quant(here()[0], as_index(config))
+    core, where = here()
+    core.registers.set(drain.PRE_QUANT, as_index(config), where)
 
 
 @cpp("void SetHF32Mode({bool|HF32Mode} on)")
 def set_hf32_mode(hf32_mode: bool) -> None:
     """Make later float32 products round their inputs to HF32, which is faster."""
-    product.set_hf32(here()[0], on=bool(hf32_mode))
+    product.set_hf32(*here(), on=bool(hf32_mode))
 
 
 @cpp("void SetHF32TransMode({bool|HF32TransMode} mode)")
 def set_hf32_trans_mode(trans_mode: bool) -> None:
-    """Round to HF32 towards zero if True; else to the nearest, ties to even."""
-    product.set_hf32(here()[0], truncates=bool(trans_mode))
+    """Choose how a tie is rounded to HF32: towards zero if True, and else to even."""
+    product.set_hf32(*here(), ties_to_zero=bool(trans_mode))
 
 
 @cpp("""

@@ -9,6 +9,7 @@ from npusim.api.site import here
 from npusim.api.tensor import BaseTensor, GlobalTensor, LocalTensor
 from npusim.errors import InputError
 from npusim.isa import load
+from npusim.isa.cube import sparse
 from npusim.isa.load import (
     AippChannelPaddingParams,
     AippColorSpaceConvParams,
@@ -30,7 +31,12 @@ from npusim.isa.load import (
     LoadImageToLocalParams,
 )
 from npusim.isa.load.img2col import load_with_stride
-from npusim.isa.load.registers import LoadDataRepeatParamWithStride, set_repeat_with_stride
+from npusim.isa.load.registers import (
+    IsResetLoad3dConfig,
+    LoadDataRepeatParamWithStride,
+    set_repeat_with_stride,
+    with_registers,
+)
 from npusim.isa.load.scales import LoadData2DMxParams, load_scales, scales_of
 
 __all__ = [
@@ -44,6 +50,7 @@ __all__ = [
     "AippSwapParams",
     "FmatrixMode",
     "InitConstValueParams",
+    "IsResetLoad3dConfig",
     "LoadData2DMxParams",
     "LoadData2DParams",
     "LoadData2DParamsV2",
@@ -57,6 +64,7 @@ __all__ = [
     "LoadImageToLocalParams",
     "init_const_value",
     "load_data",
+    "load_data_with_sparse",
     "load_data_with_stride",
     "load_data_with_transpose",
     "load_image_to_local",
@@ -81,7 +89,8 @@ class FmatrixMode(IntEnum):
     template <typename T> void LoadData(Local<T> dst, Tensor<T> src, const {LoadData2DParams|LoadData2DParamsV2}&
         params);
     template <typename T> void LoadData(Local<T> dst, Local<T> src, const LoadData3DParamsV2Pro& params);
-    template <typename T, typename U = Prim<T>> void LoadData(Local<T> dst, Local<T> src, const
+    template <typename T, const IsResetLoad3dConfig& defaultConfig = IS_RESER_LOAD3D_DEFAULT_CONFIG, typename U =
+        Prim<T>> void LoadData(Local<T> dst, Local<T> src, const
         {LoadData3DParamsV1|LoadData3DParamsV2}<U>& params);
 """)
 @cpp(
@@ -91,12 +100,20 @@ class FmatrixMode(IntEnum):
 """,
     archs=(3510,),
 )
-def load_data(dst: LocalTensor, src: BaseTensor, params: Any, *mx: Any) -> None:
+def load_data(
+    dst: LocalTensor,
+    src: BaseTensor,
+    params: Any,
+    *mx: Any,
+    default_config: IsResetLoad3dConfig | None = None,
+) -> None:
     """Load fractals (2D, 2Dv2) or an img2col window (3Dv1, 3Dv2, 3Dv2Pro), as the type of `params` says.
 
     `load_data(dst, src, src_mx, LoadData2DParamsV2, LoadData2DMxParams)` loads a matrix and its block scales.
     """
     core, where = here()
+    if default_config is not None:
+        params = with_registers(core, where, params, default_config)
     if not mx:
         return load.load_data(core, where, dst, src, params)
     if not isinstance(params, BaseTensor) or tuple(map(type, mx)) != (LoadData2DParamsV2, LoadData2DMxParams):
@@ -207,3 +224,19 @@ def load_image_to_local(dst: LocalTensor, load_data_params: LoadImageToLocalPara
     """Crop, convert and pad the image of `set_aipp_functions` into L1."""
     core, where = here()
     load.load_image_to_local(core, where, dst, load_data_params)
+
+
+@cpp("""
+    template <typename T = int8_t, typename U = uint8_t> void LoadDataWithSparse(Local<T> dst, Local<T> src,
+        Local<U> idx, const LoadData2DParams& load_data_params);
+""")
+def load_data_with_sparse(
+    dst: LocalTensor, src: LocalTensor, idx: LocalTensor, load_data_params: LoadData2DParams
+) -> None:
+    """Load the fractals that a sparse B keeps into L0B, each with its 128 B of `idx`."""
+    core, where = here()
+    if type(load_data_params) is not LoadData2DParams:
+        raise InputError(
+            f"load_data_with_sparse takes a LoadData2DParams, not {type(load_data_params).__name__}"
+        )
+    sparse.load_data_with_sparse(core, where, dst, src, idx, load_data_params)

@@ -2,7 +2,7 @@
 
 from enum import IntEnum
 
-from npusim.api.declarations import cpp
+from npusim.api.declarations import cpp, cpp_enum
 from npusim.api.site import here
 from npusim.api.tensor import GlobalAddress, GlobalTensor
 from npusim.chip import Buffer
@@ -11,8 +11,19 @@ from npusim.program.operands import Operand
 from npusim.runtime.memory import scalar
 
 __all__ = [
-    "CacheLine", "DcciDst", "MemDsbT", "data_cache_clean_and_invalid", "data_cache_preload",
-    "data_sync_barrier", "get_icache_preload_status", "icache_preload", "read_gm_by_pass_dcache",
+    "AtomicDtype",
+    "AtomicOp",
+    "CacheLine",
+    "DcciDst",
+    "MemDsbT",
+    "data_cache_clean_and_invalid",
+    "data_cache_preload",
+    "data_sync_barrier",
+    "get_icache_preload_status",
+    "get_store_atomic_config",
+    "icache_preload",
+    "read_gm_by_pass_dcache",
+    "set_store_atomic_config",
     "write_gm_by_pass_dcache",
 ]  # fmt: skip
 
@@ -27,6 +38,14 @@ class DcciDst(IntEnum):
     CACHELINE_UB = 1
     CACHELINE_OUT = 2
     CACHELINE_ATOMIC = 3
+
+
+AtomicDtype = IntEnum(
+    "AtomicDtype", "ATOMIC_NONE ATOMIC_F32 ATOMIC_F16 ATOMIC_S16 ATOMIC_S32 ATOMIC_S8 ATOMIC_BF16", start=0
+)
+AtomicOp = IntEnum("AtomicOp", "ATOMIC_SUM", start=0)
+cpp_enum(AtomicDtype)
+cpp_enum(AtomicOp)
 
 
 class MemDsbT(IntEnum):
@@ -54,11 +73,13 @@ def data_cache_clean_and_invalid(
         scalar.flush(core, where, tensor, entire_type == CacheLine.ENTIRE_DATA_CACHE)
 
 
+@cpp("template <typename T> T ReadGmByPassDCache(T* addr)")
 def read_gm_by_pass_dcache(addr: GlobalAddress) -> int | float:
     """Read an element of GM without the data cache. Not in pyasc."""
     return scalar.get_value(*here(), addr, 0, cached=False)
 
 
+@cpp("template <typename T> void WriteGmByPassDCache(T* addr, T value)")
 def write_gm_by_pass_dcache(addr: GlobalAddress, value: int) -> None:
     """Write just one element of GM, at once and without the data cache. Not in pyasc."""
     scalar.set_value(*here(), addr, 0, value, cached=False)
@@ -89,3 +110,15 @@ def data_sync_barrier(arg0: MemDsbT) -> None:
     """Finish all earlier memory accesses, whichever memory is named, before anything later is issued."""
     core, where = here()
     core.barrier(where, None)
+
+
+@cpp("template <AtomicDtype atomic_type, AtomicOp atomic_op> void SetStoreAtomicConfig()")
+def set_store_atomic_config(atomic_type: AtomicDtype, atomic_op: AtomicOp) -> None:
+    """Set the register. The manual does not say what a scalar write to GM then does, so npusim refuses one."""
+    here()[0].registers[scalar.STORE_ATOMIC] = (int(atomic_type), int(atomic_op))
+
+
+@cpp("void GetStoreAtomicConfig(uint16_t& atomic_type, uint16_t& atomic_op)")
+def get_store_atomic_config() -> tuple[int, int]:
+    config: tuple[int, int] = here()[0].registers.get(scalar.STORE_ATOMIC, (0, 0))
+    return config

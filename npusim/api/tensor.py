@@ -8,7 +8,7 @@ from npusim.api.debug import listed
 from npusim.api.dtypes import DataType, dtype_of, element_of
 from npusim.api.numeric import integer, typed
 from npusim.api.shapes import ShapeInfo
-from npusim.api.site import here
+from npusim.api.site import here, in_kernel
 from npusim.api.vector.addresses import addressed_views
 from npusim.chip import Buffer
 from npusim.errors import InputError
@@ -32,6 +32,12 @@ __all__ = [
 
 EMPTY_HANDLE = rule(
     "empty-handle", "bounds", "error", "A LocalTensor is used before it was given any memory."
+)
+SIZE_NOT_GIVEN = rule(
+    "size-not-given",
+    "uninitialised",
+    "warning",
+    "`get_size` of a GM tensor is 0, because its `set_global_buffer` was given no size.",
 )
 CACHE_MODES_SWAPPED = rule(
     "pyasc-cache-modes",
@@ -116,6 +122,7 @@ class BaseTensor(Operand):
         view.shape_info = self.shape_info
         if index < 0 and view.address < region.start:
             view.region = Region(region.buffer, region.start, region.end, ALWAYS_CHECK, region.where)
+            view.region.sized_to = region.sized_to
             _share_fault(view.region, region)
         return view
 
@@ -156,13 +163,28 @@ class GlobalTensor(BaseTensor):
                 f"set_global_buffer takes a kernel's tensor argument, or one plus an offset, not {buffer!r}"
             )
         self.port, self.address, self.region = buffer.port, buffer.address, buffer.region
-        whole = buffer.region
+        whole, where = buffer.region, here()[1] if in_kernel() else buffer.region.where
         if buffer_size or buffer.address < whole.start:
-            _, where = here()
             end = buffer.address + _bytes(self, buffer_size) if buffer_size else whole.end
             inside = whole.start <= buffer.address <= whole.start + GM_OFFSET_MASK
             limit = min(end, whole.end) if inside else ALWAYS_CHECK
             self.region = Region(Buffer.GM, buffer.address if inside else whole.start, end, limit, where)
+        else:
+            self.region = Region(Buffer.GM, whole.start, whole.end, whole.limit, where)
+            self.region.fault = whole.fault
+        if buffer_size is not None:
+            self.region.sized_to = self.region.end if buffer_size else buffer.address
+
+    def get_size(self) -> int:
+        """The number of elements from here to the end that `set_global_buffer` was given, or else 0."""
+        end, given = self.region.sized_to, self.region.where
+        if end is None:
+            core, where = here()
+            message = (
+                f"get_size is 0, since set_global_buffer ({name_line(given)}) had no size; give it one there"
+            )
+            core.report(SIZE_NOT_GIVEN, where, message, given)
+        return max((end or 0) - self.address, 0) * 8 // self.port.bits
 
     def set_l2_cache_hint(
         self, mode: CacheMode = CacheMode.CACHE_MODE_NORMAL, rw_mode: CacheRwMode = CacheRwMode.RW

@@ -33,6 +33,7 @@ from npusim.api.copies import set_atomic_none as set_atomic_none
 from npusim.api.copies import set_atomic_type as set_atomic_type
 from npusim.api.copies import set_loop_mode_para as set_loop_mode_para
 from npusim.api.copies import set_pad_value as set_pad_value
+from npusim.api.cross_core import SyncAllConfig as SyncAllConfig
 from npusim.api.cross_core import cross_core_set_flag as cross_core_set_flag
 from npusim.api.cross_core import cross_core_wait_flag as cross_core_wait_flag
 from npusim.api.cross_core import ib_set as ib_set
@@ -53,7 +54,10 @@ from npusim.api.cube import QuantModes as QuantModes
 from npusim.api.cube import fixpipe as fixpipe
 from npusim.api.cube import mmad as mmad
 from npusim.api.cube import mmad_mx as mmad_mx
+from npusim.api.cube import mmad_with_sparse as mmad_with_sparse
+from npusim.api.cube import set_fix_pipe_config as set_fix_pipe_config
 from npusim.api.cube import set_fix_pipe_pre_quant_flag as set_fix_pipe_pre_quant_flag
+from npusim.api.cube import set_fixpipe_nz2nd_flag as set_fixpipe_nz2nd_flag
 from npusim.api.cube import set_hf32_mode as set_hf32_mode
 from npusim.api.cube import set_hf32_trans_mode as set_hf32_trans_mode
 from npusim.api.cube import set_mm_layout_transform as set_mm_layout_transform
@@ -101,6 +105,7 @@ from npusim.api.loads import AippSingleLineParams as AippSingleLineParams
 from npusim.api.loads import AippSwapParams as AippSwapParams
 from npusim.api.loads import FmatrixMode as FmatrixMode
 from npusim.api.loads import InitConstValueParams as InitConstValueParams
+from npusim.api.loads import IsResetLoad3dConfig as IsResetLoad3dConfig
 from npusim.api.loads import LoadData2DMxParams as LoadData2DMxParams
 from npusim.api.loads import LoadData2DParams as LoadData2DParams
 from npusim.api.loads import LoadData2DParamsV2 as LoadData2DParamsV2
@@ -114,6 +119,7 @@ from npusim.api.loads import LoadDataRepeatParamWithStride as LoadDataRepeatPara
 from npusim.api.loads import LoadImageToLocalParams as LoadImageToLocalParams
 from npusim.api.loads import init_const_value as init_const_value
 from npusim.api.loads import load_data as load_data
+from npusim.api.loads import load_data_with_sparse as load_data_with_sparse
 from npusim.api.loads import load_data_with_stride as load_data_with_stride
 from npusim.api.loads import load_data_with_transpose as load_data_with_transpose
 from npusim.api.loads import load_image_to_local as load_image_to_local
@@ -139,7 +145,12 @@ from npusim.api.queues import TPipe as TPipe
 from npusim.api.queues import TQue as TQue
 from npusim.api.queues import TQueBind as TQueBind
 from npusim.api.queues import get_tpipe_ptr as get_tpipe_ptr
+from npusim.api.reset import SaturationMode as SaturationMode
+from npusim.api.reset import get_saturation_flag as get_saturation_flag
 from npusim.api.reset import init_soc_state as init_soc_state
+from npusim.api.reset import set_saturation_flag as set_saturation_flag
+from npusim.api.scalar import AtomicDtype as AtomicDtype
+from npusim.api.scalar import AtomicOp as AtomicOp
 from npusim.api.scalar import CacheLine as CacheLine
 from npusim.api.scalar import DcciDst as DcciDst
 from npusim.api.scalar import MemDsbT as MemDsbT
@@ -147,8 +158,10 @@ from npusim.api.scalar import data_cache_clean_and_invalid as data_cache_clean_a
 from npusim.api.scalar import data_cache_preload as data_cache_preload
 from npusim.api.scalar import data_sync_barrier as data_sync_barrier
 from npusim.api.scalar import get_icache_preload_status as get_icache_preload_status
+from npusim.api.scalar import get_store_atomic_config as get_store_atomic_config
 from npusim.api.scalar import icache_preload as icache_preload
 from npusim.api.scalar import read_gm_by_pass_dcache as read_gm_by_pass_dcache
+from npusim.api.scalar import set_store_atomic_config as set_store_atomic_config
 from npusim.api.scalar import write_gm_by_pass_dcache as write_gm_by_pass_dcache
 from npusim.api.scalar_unit import count_bits_cnt_same_as_sign_bit as count_bits_cnt_same_as_sign_bit
 from npusim.api.scalar_unit import scalar_cast as scalar_cast
@@ -193,6 +206,8 @@ from npusim.api.tensor import GlobalAddress as GlobalAddress
 from npusim.api.tensor import GlobalTensor as GlobalTensor
 from npusim.api.tensor import LocalTensor as LocalTensor
 from npusim.api.tensor import TPosition as TPosition
+from npusim.api.tensor_lists import ListTensorDesc as ListTensorDesc
+from npusim.api.tensor_lists import TensorDesc as TensorDesc
 from npusim.api.tiles import Tile as Tile
 from npusim.api.tiles import alloc_tile as alloc_tile
 from npusim.api.tiles import load_tile as load_tile

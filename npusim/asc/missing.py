@@ -6,10 +6,8 @@ from typing import Any, NoReturn
 from npusim.errors import Unsupported
 
 MISSING = frozenset({
-    "asc.AtomicDtype", "asc.AtomicOp", "asc.ListTensorDesc", "asc.TensorDesc", "asc.get_hccl_context",
-    "asc.get_program_counter", "asc.get_store_atomic_config",
-    "asc.get_system_cycle", "asc.load_data_with_sparse", "asc.mmad_with_sparse", "asc.print_time_stamp",
-    "asc.set_hccl_context", "asc.set_store_atomic_config", "asc.CheckLocalMemoryIAParam", "asc.check_local_memory_ia",
+    "asc.CheckLocalMemoryIAParam", "asc.check_local_memory_ia", "asc.get_hccl_context", "asc.get_program_counter",
+    "asc.get_system_cycle", "asc.print_time_stamp", "asc.set_hccl_context",
 })  # fmt: skip
 
 
@@ -18,11 +16,6 @@ class _Placeholder(type):
 
     def __call__(cls, *args: Any, **kwargs: Any) -> NoReturn:
         raise Unsupported(f"npusim does not simulate {cls.__qualname__}")
-
-    def __getattr__(cls, name: str) -> NoReturn:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        raise Unsupported(f"npusim does not simulate {cls.__qualname__}.{name}")
 
 
 def complete(namespace: dict[str, Any]) -> None:

@@ -15,6 +15,7 @@ from npusim.ascendc.bridge.memory import Pointers
 from npusim.ascendc.toolchain.rewrite import KernelText
 from npusim.errors import InputError
 from npusim.runtime.memory.arguments import is_tensor
+from npusim.runtime.memory.tensor_lists import TensorList
 from npusim.tensors import DataType
 
 _CPP_TYPES = {
@@ -93,7 +94,9 @@ def _struct_bytes(value: Any) -> bytes | None:
 def _pointer(name: str, role: str, wanted: ParameterType, value: Any, pointers: Pointers) -> int:
     if value is None:
         return 0
-    if (data := _struct_bytes(value)) is not None:
+    if isinstance(value, TensorList):
+        value = value.table(name, lambda *entry: pointers.place_tensor(*entry)[0]).view(np.uint8)
+    elif (data := _struct_bytes(value)) is not None:
         value = np.frombuffer(bytearray(data), np.uint8)
     if not is_tensor(value):
         raise InputError(

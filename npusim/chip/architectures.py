@@ -35,6 +35,7 @@ class Architecture(NamedTuple):
     has_bias_table: bool = False
     can_disable_gemv: bool = False
     can_align_k: bool = False
+    sparse_products: bool = False
     block_scales: bool = False  # the cube multiplies MX formats
     fixpipe_shifts_first: bool = False
     fixpipe_only_narrow_nz_into_l1: bool = False
@@ -50,6 +51,12 @@ class Architecture(NamedTuple):
     sorts_pairs: bool = True
     scalar_finishes_sum: bool = False
     library_on_registers: bool = False  # high-level calls keep their temporaries there, not in UB
+
+    # The control register
+    saturates: bool = False  # by default, float16 and bfloat16 results are never infinite or NaN
+    saturation_switch: bool = False
+    counter_mode: bool = True
+    control_register: bool = False  # init_soc_state resets it, and HF32 with it
 
     # The vendor's checker
     checker_knows_2dv2: bool = False
@@ -74,6 +81,8 @@ _1001 = Architecture(
     "910A",
     {CoreKind.FUSED: _all_but(Pipe.FIX)},
     flag_ids=4,
+    counter_mode=False,
+    saturates=True,
     software_barrier_only=True,
     rejects_empty_mask=True,
     vector_copy=False,
@@ -90,6 +99,8 @@ _2201 = Architecture(
     software_nd2nz_differs=True,
     has_bias_table=True,
     can_align_k=True,
+    sparse_products=True,
+    saturation_switch=True,
     fixpipe_shifts_first=True,
     fixpipe_only_narrow_nz_into_l1=True,
     matmul_library=True,
@@ -102,15 +113,16 @@ _3002 = Architecture(
     "310B1",
     {CoreKind.FUSED: tuple(Pipe)},
     software_barrier_only=True,
+    saturates=True,
     pads_8_byte_types=False,
     has_bias_table=True,
-    can_align_k=True,
 )
 # What 3510 has, and its relative 5102 is taken to have.
 _LATEST = Architecture(
     "",
     {},
     vector_pipe_orders_itself=True,
+    control_register=True,
     unit_flags=True,
     copies_any_width=True,
     extended_padding=True,
@@ -127,7 +139,9 @@ _LATEST = Architecture(
 
 ARCHITECTURES = {
     1001: _1001,
-    2002: _1001._replace(reference_part="310P3", flag_ids=8, checker_sees_copy_extents=True),
+    2002: _1001._replace(
+        reference_part="310P3", flag_ids=8, counter_mode=True, checker_sees_copy_extents=True
+    ),
     2201: _2201,
     3002: _3002,
     3102: _3002._replace(

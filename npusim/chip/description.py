@@ -8,7 +8,7 @@ from npusim.chip.architectures import ARCHITECTURES
 from npusim.chip.builtin import builtin_part
 from npusim.chip.constants import Constant, override_timing
 from npusim.chip.figures import CAPACITY_KEYS, in_bytes
-from npusim.chip.hardware import SCALE_BUFFERS, SCALE_RATIO, Buffer, CoreKind, Pipe
+from npusim.chip.hardware import INDEX_RATIO, SCALE_BUFFERS, SCALE_RATIO, Buffer, CoreKind, Pipe
 from npusim.chip.writing import differences_as_toml
 
 
@@ -68,6 +68,8 @@ class Chip:
         sizes = {buffer: in_bytes(self.figures[key]) for buffer, key in CAPACITY_KEYS.items()}
         if ARCHITECTURES[self.arch].block_scales:
             sizes |= {scales: sizes[matrix] // SCALE_RATIO for matrix, scales in SCALE_BUFFERS.items()}
+        if ARCHITECTURES[self.arch].sparse_products:
+            sizes[Buffer.L0B_INDEX] = sizes[Buffer.L0B] // INDEX_RATIO
         return tuple(sizes.get(buffer, 0) for buffer in Buffer)
 
     @cached_property

@@ -20,10 +20,12 @@ class Buffer(IntEnum):
     FB = 7
     L0A_MX = 8
     L0B_MX = 9
+    L0B_INDEX = 10  # says which elements a sparse B keeps
 
 
 SCALE_BUFFERS = {Buffer.L0A: Buffer.L0A_MX, Buffer.L0B: Buffer.L0B_MX}
 SCALE_RATIO = 16  # of a matrix's address to that of its scales, and of their buffers' sizes
+INDEX_RATIO = 4  # the same for a sparse matrix and its index
 
 
 class Pipe(IntEnum):

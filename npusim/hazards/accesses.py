@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from npusim.chip import Buffer
 from npusim.hazards.history import Mode
+from npusim.hazards.layouts import STAGES
 from npusim.hazards.spans import Span, SpanTable
 from npusim.hazards.undefined import Flow, leaves_undefined
 from npusim.program.footprint import Footprint
@@ -31,6 +32,7 @@ class Recipe:
         refused = not plan.steps and any(problem.rule.severity == "error" for problem in plan.problems)
         self.unknown_effect = plan.is_absurd or refused
         self.flush = next((step for step in plan.steps if isinstance(step, Flush)), None)
+        self.has_layout = bool(plan.matrices or (plan.writes and self.buffers[0] in STAGES))
         self.sites: dict[Hashable, AccessSite] = {}
         self._tables = {
             operand: spans[buffer] for operand, buffer in enumerate(self.buffers) if buffer is not Buffer.GM

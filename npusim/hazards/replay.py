@@ -1,6 +1,6 @@
 """The walk through a Program that feeds each record to the clocks, the histories and the shadows."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from npusim.hazards.cache_lines import CacheLines, uses_cache
 from npusim.hazards.clocks import NEVER, Clock, CoreClocks, Events
 from npusim.hazards.counters import Counters
 from npusim.hazards.history import Access, BufferHistory, GlobalHistory, Mode
+from npusim.hazards.layouts import Layouts
 from npusim.hazards.prepass import survey
 from npusim.hazards.races import Conflict, Judge
 from npusim.hazards.spans import SpanTable
@@ -89,6 +90,8 @@ class _Replay:
         self._cache_lines = GlobalHistory(program.auto_sync)
         self._cores: dict[int, dict[int, _Core]] = {}  # by block, then by trace
         self._memories: dict[int, dict[tuple[int, Buffer], _Memory]] = {}  # by block, then owner and buffer
+        checked: set[tuple[Op, int, int]] = set()
+        self._layouts: defaultdict[int, Layouts] = defaultdict(lambda: Layouts(log, checked))  # by block
         self._records_left: Counter[int] = Counter()  # by block
         for trace in program.traces:
             self._records_left[trace.block] += len(trace.ops)
@@ -120,6 +123,7 @@ class _Replay:
         if not self._records_left[trace.block]:
             del self._cores[trace.block]
             self._memories.pop(trace.block, None)
+            self._layouts.pop(trace.block, None)
 
     def _work(self, core: _Core, op: Op, recipe: Recipe, tick: int, addresses: Sequence[int]) -> None:
         if recipe.unknown_effect:
@@ -157,6 +161,8 @@ class _Replay:
             self._tracker.follow(op, flows, core.shadows, addresses, holes)
         elif not settled:
             self._tracker.follow(op, flows, core.shadows, addresses)
+        if recipe.has_layout:
+            self._layouts[trace.block].visit(op, recipe.plan, addresses)
         if recipe.plan.self_ordered:
             clock.done[op.pipe] = tick
 

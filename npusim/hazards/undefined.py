@@ -253,7 +253,7 @@ class Tracker:
                 UNDEFINED_SCALAR if flow.step.dst is None else UNDEFINED_OUTPUT,
                 where,
                 partial(self._message, op, flow, tags, tag, address),
-                op.location if op.location != where else None,
+                op.location if op.location != where else op.cause if op.plan and op.plan.atomic else None,
             )
 
     def _message(self, op: Op, flow: Flow, tags: Array, tag: int, address: int) -> str:
@@ -269,9 +269,14 @@ class Tracker:
         if reader is None or span is None or ranges is None:
             return f"{op.label} writes undefined padding to {end}"
         if reader is op and span.buffer is Buffer.GM and op.plan is not None and op.plan.atomic:
+            undo = (
+                f", or call set_atomic_none if {name_line(op.cause, where)} left the mode on"
+                if op.cause
+                else ""
+            )
             return (
                 f"{op.label} atomically updates {end}, which nothing wrote; "
-                "write a start value there first, such as zeros for a sum"
+                f"write a start value there first, such as zeros for a sum{undo}"
             )
         if reader is op and isinstance(step, Move | Read) and flow.sources[0] is span:
             ranges = Ranges.of(byte_addresses(span.footprint, span.address)[tags == tag])

@@ -7,7 +7,7 @@ from typing import Any
 from npusim.chip.hardware import BLOCK_BYTES, Buffer, CoreKind, Pipe
 from npusim.errors import InputError
 from npusim.program.findings import Rule, rule
-from npusim.program.plan import Cause, Plan, Port, Target, VendorCheck, Violation
+from npusim.program.plan import Cause, Matrix, Plan, Port, Target, VendorCheck, Violation
 from npusim.program.steps import Step
 from npusim.program.work import Work
 from npusim.tensors.shapes import ceil_div as ceil_div
@@ -40,6 +40,7 @@ _ALIGNMENT = {
     Buffer.FB: 128,
     Buffer.L0A_MX: BLOCK,
     Buffer.L0B_MX: BLOCK,
+    Buffer.L0B_INDEX: 1,
 }
 
 
@@ -57,6 +58,7 @@ class Draft:
         self.advised_alignments: dict[int, int] = {}
         self.bounds_hints: dict[int, str] = {}
         self.causes: list[Cause] = []
+        self.matrices: list[Matrix] = []
         self.problems: list[Violation] = []
         self.vendor: list[VendorCheck] = []
 
@@ -118,6 +120,7 @@ class Draft:
             tuple(self.bounds_hints.items()),
             advised_alignments=tuple(self.advised_alignments.items()),
             causes=tuple(self.causes),
+            matrices=tuple(self.matrices),
             **traits,
         )
 

@@ -6,8 +6,9 @@ tiny. The planner, `planner(target, ports, *values) -> Plan`, is pure and runs o
 """
 
 from collections.abc import Callable, Hashable
-from typing import Any, Protocol
+from typing import Protocol
 
+from npusim.isa.registers import Registers
 from npusim.program.findings import Location, Rule
 from npusim.program.operands import Operand
 from npusim.program.plan import Plan, Target
@@ -19,7 +20,9 @@ class Issuer(Protocol):
     """A core, as an instruction's call sees it."""
 
     target: Target
-    registers: dict[str, Any]  # empty at first: each family keeps its own names and defaults
+    registers: Registers
+    where: Location | None
+    locate: Callable[[], Location]  # for a call that was not told its line, unless `where` has it
 
     def issue(
         self, where: Location, planner: Planner, values: tuple[Hashable, ...], *operands: Operand
@@ -29,5 +32,5 @@ class Issuer(Protocol):
         Equal `values` share a plan, and 1 == 1.0 and 0.0 == -0.0: pass a tensor element as its bytes.
         """
 
-    def report(self, rule: Rule, where: Location, message: str) -> None:
+    def report(self, rule: Rule, where: Location, message: str, related: Location | None = None) -> None:
         """Log a fault of a call that has no plan, such as one that only sets a register."""

@@ -19,7 +19,7 @@ class Region:
     every use through the full checks, where `fault`, if set, names what is wrong with using it at all.
     """
 
-    __slots__ = ("buffer", "end", "fault", "limit", "start", "where")
+    __slots__ = ("buffer", "end", "fault", "limit", "sized_to", "start", "where")
 
     def __init__(self, buffer: Buffer, start: int, end: int, limit: int, where: Location) -> None:
         self.buffer = buffer
@@ -27,6 +27,7 @@ class Region:
         self.end = end
         self.limit = limit
         self.where = where
+        self.sized_to: int | None = None  # in GM, the end that set_global_buffer was given
         self.fault: Callable[[], tuple[Rule, str, Location | None] | None] | None = None
 
 

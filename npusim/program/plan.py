@@ -41,11 +41,20 @@ def _interned_port(buffer: Buffer, dtype: DataType, bypasses_l2: bool, memory: i
     return Port(buffer, dtype, bypasses_l2, dtype.bits, memory)
 
 
+class Saturation(Struct, frozen=True):
+    """Which results stop at the ends of their type's range. The others become infinite, or keep their low bits."""
+
+    floats: bool = False  # float16 and bfloat16 results and the cube's sums; NaN then becomes 0
+    integers: bool = False  # integer sums, differences and products
+    casts: bool = True  # conversions to an integer
+
+
 class Target(Struct, frozen=True):
     """What a plan may know of the core that issues it."""
 
     arch: int
     core: CoreKind
+    saturation: Saturation = Saturation()
 
     @property
     def features(self) -> Architecture:
@@ -63,8 +72,18 @@ class Cause(Struct, frozen=True):
     """A register whose setting explains some of a call's faults better than the call's own arguments do."""
 
     register: str
-    rules: tuple[str, ...]  # by name
+    rules: tuple[str, ...]  # by name, or by kind
     advice: str  # replaces theirs; `{line}` stands for the line that set the register
+
+
+class Matrix(Struct, frozen=True):
+    """An operand as `rows` x `columns` fractals, with the bytes from one to the next in each direction."""
+
+    operand: int
+    rows: int
+    columns: int
+    down: int
+    across: int
 
 
 class VendorCheck(Struct, frozen=True):
@@ -100,6 +119,7 @@ class Plan:
     waits_for_pipe: bool = False  # it starts only once the earlier work of its pipe is done
     bypasses_cache: bool = False  # a scalar access to GM that goes past the data cache
     polls: bool = False  # its reads of GM are meant to meet the writes of other cores
+    matrices: tuple[Matrix, ...] = ()  # the one that it stores, or those that it multiplies
     causes: tuple[Cause, ...] = ()  # the likeliest first
     advised_alignments: tuple[tuple[int, int], ...] = ()  # (operand, bytes): documented, but not enforced
 

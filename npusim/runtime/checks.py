@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from npusim.chip import Buffer
+from npusim.isa.registers import Registers
 from npusim.program.findings import FindingLog, Location, Rule, name_line, rule
 from npusim.program.operands import ALWAYS_CHECK, GM_OFFSET_MASK, Operand
 from npusim.program.plan import Plan, VendorCheck
@@ -61,6 +62,7 @@ def diagnose(
     program: Program,
     gm: GlobalMemory,
     log: FindingLog,
+    registers: Registers,
 ) -> None:
     """Report all that is wrong with one call; each finding carries the vendor's verdict on that call."""
     faults: list[_Fault] = [(problem.rule, problem.message, None) for problem in plan.problems]
@@ -84,6 +86,12 @@ def diagnose(
         message = f"{plan.name} is legal here, but the vendor's checker rejects this call: {rejection.reason}"
         faults.append((VENDOR_FALSE_ALARM, message, None))
     for broken, message, related in faults:
+        for cause in plan.causes:
+            line = registers.line_of(cause.register)
+            if line is not None and (broken.name in cause.rules or broken.kind in cause.rules):
+                advice = cause.advice.format(line=name_line(line))
+                message, related = f"{message.rpartition('; ')[0] or message}; {advice}", line
+                break
         log.add(broken, where, message, related, rejection.id if rejection else None)
 
 

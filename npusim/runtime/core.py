@@ -8,11 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from npusim.chip import Buffer, CoreKind, Pipe
+from npusim.chip.architectures import ARCHITECTURES
 from npusim.isa.issuer import Planner
+from npusim.isa.registers import NOT_RESET, Registers
 from npusim.program.findings import Location, rule
 from npusim.program.operands import ALWAYS_CHECK, GM_SHIFT, Operand, Region
-from npusim.program.plan import Plan, Port, Target
+from npusim.program.plan import Plan, Port, Saturation, Target
 from npusim.program.records import Op, OpKind, Trace
+from npusim.program.saturation import saturated
 from npusim.runtime import checks
 from npusim.runtime.memory import regions
 from npusim.runtime.recorder import Blame as Blame
@@ -46,17 +49,15 @@ class Core(Recorder):
         super().__init__(machine, trace)
         self.where: Location | None = None  # of the current call, if the front end keeps it here
         self.locate = machine.frontend.locate
-        self.target = Target(machine.chip.arch, trace.kind)
-        self.registers: dict[str, Any] = {}  # the hardware's; other state is a `part`
+        self.saturate(Saturation(floats=ARCHITECTURES[machine.chip.arch].saturates))
+        self.registers = Registers(self.target)  # the hardware's; other state is a `part`
         self.flags = Flags(self)
         self.on_exit: list[Callable[[], None]] = []  # run, last first, when the body returns
         # Is offered each instruction for the other kind of core, and tells whether it has sent it there.
         self.forward: Callable[[Location, Planner, Any, Sequence[Operand]], bool] | None = None
         self.ending = False  # the body has returned
         self.finished = False
-        self._unit_flags = UnitFlags(self)
-        self._sites: dict[Hashable, Site] = machine.sites[trace.kind]
-        self._pairs = machine.plain_pairs[trace.kind]
+        self.unit_flags = UnitFlags(self)
         self._parts: dict[Hashable, Any] = {}
         self.turns = 0
         self._regions: dict[tuple[Buffer, int, int], Region] = {}  # the latest last
@@ -68,6 +69,23 @@ class Core(Recorder):
         if part is None:
             part = self._parts[kind] = kind(self)
         return part
+
+    def saturate(self, saturation: Saturation) -> None:
+        """Choose what later results do when they overflow. Each choice has plans of its own."""
+        self.target = Target(self.machine.chip.arch, self.kind, saturation)
+        self._sites: dict[Hashable, Site] = self.machine.sites[self.target]
+        self._pairs = self.machine.plain_pairs[self.target]
+
+    def initialise(self) -> None:
+        """InitSocState, which a TPipe calls too."""
+        self.registers.initialise(self.target)
+        if self.target.features.control_register:
+            self.saturate(Saturation(floats=self.target.saturation.floats))
+
+    def report_left_on(self) -> None:
+        self.flags.report_left_set()
+        for where, message in self.registers.left_on(self.kind):
+            self.report(NOT_RESET, where, message)
 
     def tick(self, where: Location) -> None:
         """Count one turn of a loop, so that one with no instruction in it cannot run for ever."""
@@ -112,7 +130,7 @@ class Core(Recorder):
                 faulty = True
         machine = self.machine
         if faulty:
-            checks.diagnose(plan, operands, where, machine.program, machine.gm, machine.log)
+            checks.diagnose(plan, operands, where, machine.program, machine.gm, machine.log, self.registers)
         if not runs_here:
             if self.forward is None or not self.forward(where, planner, values, operands):
                 self._misrouted(plan, where)
@@ -127,7 +145,7 @@ class Core(Recorder):
         if self.inserts_sync:
             self.part(Dependencies).before_any(where, plan, addresses)
         if plan.unit_flag:
-            self._unit_flags.record_between_flags(op, plan, addresses)
+            self.unit_flags.record_between_flags(op, plan, addresses)
         else:
             self.record_work(op, addresses)
 
@@ -154,6 +172,8 @@ class Core(Recorder):
             shown = tuple(problem for problem in plan.problems if problem.rule.kind != "portability")
             plan = plan if shown == plan.problems else replace(plan, problems=shown)
         op = self.machine.new_op(OpKind.WORK, plan.pipe, where, plan.name, len(ports), plan)
+        if plan.atomic:
+            op.cause = self.registers.line_of("atomic")
         runs_here = self.kind is CoreKind.FUSED or plan.runs_on in (None, self.kind)
         stores = tuple(
             {written.operand for written in plan.writes if ports[written.operand].buffer is Buffer.GM}
@@ -194,7 +214,8 @@ def _delay_of_flag(plan: Plan, operand: int) -> int:
 
 @lru_cache(maxsize=2048)
 def _plan(planner: Planner, target: Target, ports: tuple[Port, ...], values: tuple[Any, ...]) -> Plan:
-    return planner(target, ports, *values)
+    plan = planner(target, ports, *values)
+    return saturated(plan) if target.saturation.floats else plan
 
 
 def _builtin_numbers(value: Any) -> Any:

@@ -13,7 +13,7 @@ from npusim.chip.architectures import ARCHITECTURES
 from npusim.errors import InputError
 from npusim.isa.copies.forwarding import report_unforwarded
 from npusim.program.findings import Finding, FindingLog, Location
-from npusim.program.records import Program, Trace
+from npusim.program.records import Op, Program, Trace
 from npusim.runtime.core import Core
 from npusim.runtime.frontend import Frontend, SingleCalls, Trap
 from npusim.runtime.kernel_type import KernelType, resident_blocks
@@ -79,7 +79,9 @@ class Machine(RunState):
             self.switch_to(None)
             self._stop_at_first_error = False
             if len(self.block_cores) > 1 and not self.deadlocked:
-                met = {kind: [site.op for site in sites.values()] for kind, sites in self.sites.items()}
+                met: dict[CoreKind, list[Op]] = {kind: [] for kind in CoreKind}
+                for target, sites in self.sites.items():
+                    met[target.core] += [site.op for site in sites.values()]
                 report_unforwarded(self.chip.arch, met[CoreKind.VECTOR], met[CoreKind.CUBE], self.log)
             for finish in self.on_end if self.deadlocked else self.on_end + self.on_completion:
                 finish()
@@ -166,7 +168,7 @@ class Machine(RunState):
                 core.park(lambda: not core.blocked, Location("", 0), "the end of the kernel")
             if self._over:
                 return
-            core.flags.report_left_set()
+            core.report_left_on()
             core.finished = True
             self._finished_cores += 1
             if self.program.blocks <= 1024 or self._finished_cores % 256 == 0:

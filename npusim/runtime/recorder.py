@@ -1,16 +1,16 @@
 """Records and events: what a core has issued, and which of its pipes wait for which others."""
 
 from abc import ABC, abstractmethod
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
 import numpy as np
 
-from npusim.chip import Chip, CoreKind, Pipe
+from npusim.chip import Chip, Pipe
 from npusim.program.findings import FindingLog, Location, Rule
-from npusim.program.plan import Plan
+from npusim.program.plan import Plan, Target
 from npusim.program.records import Link, Op, OpKind, Program, Segment, Trace
 from npusim.runtime.frontend import Frontend
 from npusim.runtime.kernel_type import KernelType, block_cores
@@ -221,8 +221,8 @@ class RunState(ABC):
         self.cores: list[Any] = []  # those started so far, by trace index
         self.running: Recorder | None = None
         self.pending: dict[int, Pending] = {}
-        self.sites: dict[CoreKind, dict[Hashable, Any]] = {kind: {} for kind in CoreKind}
-        self.plain_pairs: dict[CoreKind, dict[Hashable, tuple[int, ...]]] = {kind: {} for kind in CoreKind}
+        self.sites: defaultdict[Target, dict[Hashable, Any]] = defaultdict(dict)
+        self.plain_pairs: defaultdict[Target, dict[Hashable, tuple[int, ...]]] = defaultdict(dict)
         self.readers_go_first = frontend.may_poll and program.blocks * len(self.block_cores) > 1
         self.polled: set[int] = set()  # GM allocation numbers
         self.flag_writes: dict[Op, int] = {}  # with the lulls that each core lets pass before its first

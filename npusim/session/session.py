@@ -70,6 +70,8 @@ class Session:
         options = replace(host.options, progress=None)
         self._machine = Machine(self.chip, GlobalMemory(self.chip), KernelType.MIX_AIC_1_1, 1, options)
         self._cores = self._machine.start_block(0)
+        for core in self._cores:
+            core.registers.inherited.clear()  # no kernel ran before it
         self._space = BufferSpace(self.chip)
         self._issued: list[tuple[Plan, list[int]]] = []
 

@@ -77,7 +77,8 @@ class SessionTensor:
     def __getitem__(self, offset: Any) -> "SessionTensor":
         """As in a kernel, `t[k:]` is a flat view that starts k stored elements on."""
         view = self._handle[offset]
-        return SessionTensor(self._core, view, Layout("ND", self.dtype, (view.get_size(),), view.get_size()))
+        size = view.nbytes * 8 // view.port.bits
+        return SessionTensor(self._core, view, Layout("ND", self.dtype, (size,), size))
 
     def __repr__(self) -> str:
         return (

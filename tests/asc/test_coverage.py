@@ -31,11 +31,6 @@ def test_a_lacking_name_raises_unsupported_with_its_name(name):
         attrgetter(name)(asc)(*CALLS_THAT_RAISE.get(name, ()))
 
 
-def test_a_member_of_a_lacking_enum_raises_too():
-    with pytest.raises(npusim.Unsupported, match=r"asc\.AtomicOp\.ATOMIC_SUM"):
-        _ = asc.AtomicOp.ATOMIC_SUM
-
-
 def test_the_page_has_the_count_and_the_lacking_names():
     working = len(EXPORTED) - len(LACKING)
     rows = [line for line in COVERAGE.splitlines() if line.startswith("| ")]

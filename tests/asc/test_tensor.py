@@ -53,7 +53,7 @@ def test_a_global_address_reaches_past_a_declared_size():
         part, rest = asc.GlobalTensor(), asc.GlobalTensor()
         part.set_global_buffer(gm.get_phy_addr(2), 3)
         rest.set_global_buffer(buffer=part.get_phy_addr() + 4)
-        assert (gm.get_size(), part.get_size(), rest.get_size(), rest.get_value(1)) == (10, 3, 4, 7)
+        assert (part.get_size(), part[1].get_size(), rest.get_value(3)) == (3, 2, 9)
 
     assert rules(body, np.arange(10)) == []
 

@@ -47,6 +47,7 @@ def run_load(
             transposes = isinstance(params, asc.LoadData2dTransposeParams | asc.LoadData2dTransposeParamsV2)
             call = asc.load_data_with_transpose if transposes else asc.load_data
             call(target, tensor(gm, src_dtype or dtype, *src), params)
+        asc.init_soc_state()
 
     gm = npusim.RawTensorData(npusim.DataType.of(dtype), (src[1],)) if src[0] == "GM" else np.zeros(1)
     return launch(kernel, gm, arch=arch, **options)

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from npusim.chip import Buffer, CoreKind
 from npusim.isa import load
+from npusim.isa.registers import Registers
 from npusim.program.findings import Location
 from npusim.program.footprint import POISON
 from npusim.program.operands import Operand, Region
@@ -25,7 +26,8 @@ class Planner:
     """An issuer that keeps the last plan."""
 
     def __init__(self, arch):
-        self.target, self.registers = Target(arch, CoreKind.CUBE), {}
+        self.target = Target(arch, CoreKind.CUBE)
+        self.registers = Registers(self.target)
 
     def issue(self, where, planner, values, *operands):
         self.plan = planner(self.target, tuple(operand.port for operand in operands), *values)

@@ -35,7 +35,7 @@ def test_a_setting_left_in_force(calls, line):
         [count, narrow, asc.set_mask_norm, asc.reset_mask],
         [narrow, lambda: asc.set_vector_mask(2**64 - 1, 2**64 - 1)],
         [count, narrow, lambda: asc.duplicate(ub(), 1, count=8)],
-        [lambda: asc.duplicate(ub(), 1, 8, 1, 1, 8)],
+        [asc.set_mask_norm, lambda: asc.duplicate(ub(), 1, 8, 1, 1, 8)],
     ],
 )
 def test_a_setting_that_is_undone_or_a_calls_own_is_silent(calls):

@@ -3,6 +3,7 @@
 from npusim.api.declarations import cpp_enum, cpp_struct, cpp_text
 from npusim.api.loads import FmatrixMode
 from npusim.isa import load
+from npusim.isa.load.registers import IsResetLoad3dConfig
 
 cpp_enum(FmatrixMode, load.AippInputFormat)
 
@@ -98,3 +99,5 @@ cpp_struct(
     AippColorSpaceConvParams cscParams""",
     template="typename dtype",
 )
+cpp_struct(IsResetLoad3dConfig, "bool isSetFMatrix = true, isSetPadding = true", "isSetFMatrix, isSetPadding")
+cpp_text("constexpr IsResetLoad3dConfig IS_RESER_LOAD3D_DEFAULT_CONFIG = {true, true};")

@@ -7,7 +7,6 @@ from npusim.api.site import here
 from npusim.api.vector.forms import bind
 from npusim.isa.vector import masks
 from npusim.isa.vector.params import MaskMode
-from npusim.runtime.mask_reset import Leftovers
 
 __all__ = ["reset_mask", "set_mask_count", "set_mask_norm", "set_vector_mask"]
 
@@ -24,27 +23,25 @@ def set_vector_mask(*args: Any, **keywords: Any) -> None:
         forms.reverse()
     given = bind("set_vector_mask", args, keywords, *forms)
     if "length" in given:
-        masks.set_mask_length(core, given["length"], given.get("mode", MaskMode.NORMAL))
+        masks.set_mask_length(core, where, given["length"], given.get("mode", MaskMode.NORMAL))
     else:
-        masks.set_vector_mask(core, given["mask_high"], given["mask_low"])
-    core.part(Leftovers).note(where, "mask")
+        masks.set_vector_mask(core, where, given["mask_high"], given["mask_low"])
 
 
 @cpp("void ResetMask()")
 def reset_mask() -> None:
     """Select every lane."""
-    masks.reset_mask(here()[0])
+    here()[0].registers.clear_to_default("mask")
 
 
 @cpp("void SetMaskCount()")
 def set_mask_count() -> None:
     """Enter counter mode: a mask is now the total number of elements, and `repeat_times` is ignored."""
     core, where = here()
-    masks.set_mask_mode(core, MaskMode.COUNTER)
-    core.part(Leftovers).note(where, "mask_mode")
+    core.registers.set("mask_mode", MaskMode.COUNTER, where)
 
 
 @cpp("void SetMaskNorm()")
 def set_mask_norm() -> None:
     """Leave counter mode."""
-    masks.set_mask_mode(here()[0], MaskMode.NORMAL)
+    here()[0].registers.clear_to_default("mask_mode")

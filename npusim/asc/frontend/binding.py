@@ -16,6 +16,7 @@ from npusim.asc.frontend.scalars import fits
 from npusim.errors import InputError, did_you_mean
 from npusim.runtime.machine import current_core
 from npusim.runtime.memory.arguments import GlobalMemory, is_tensor
+from npusim.runtime.memory.tensor_lists import TensorList
 
 
 class ArgumentError(InputError, TypeError):
@@ -67,6 +68,8 @@ class Binding:
     def _convert(self, admitted: tuple[type, ...] | None, unannotated: bool, name: str, value: Any) -> Any:
         if admitted is not None or isinstance(value, ConstExpr):
             return self._keep(name, self._constant(name, ConstExpr.unwrap(value), admitted or (object,)))
+        if isinstance(value, TensorList):
+            value = value.table(name, lambda *entry: self._gm.add(*entry).address)
         if is_tensor(value):
             placed = self._gm.add(name, value)
             return GlobalAddress(placed.port, placed.address, placed.region)

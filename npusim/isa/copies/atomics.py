@@ -13,6 +13,7 @@ from npusim.isa.draft import NO_PATH, UNSUPPORTED_DTYPE
 from npusim.isa.issuer import Issuer
 from npusim.program.findings import Location, rule
 from npusim.program.footprint import Array, Footprint
+from npusim.program.plan import Cause
 from npusim.program.steps import Compute, Move
 from npusim.tensors.dtypes import DataType
 
@@ -56,13 +57,13 @@ def set_atomic(core: Issuer, where: Location, operation: Operation, dtype: DataT
         message = f"{name}: architecture {arch} has atomic add only; reduce in UB instead"
         core.report(NO_PATH, where, message)
     if _takes(core, where, name, dtype):
-        core.registers[ATOMIC] = (operation, dtype)
+        core.registers.set(ATOMIC, (operation, dtype), where)
 
 
 def set_atomic_type(core: Issuer, where: Location, dtype: DataType) -> None:
     """Change the type, and keep the operation; that does not switch the mode on."""
     if _takes(core, where, "set_atomic_type", dtype) and ATOMIC in core.registers:
-        core.registers[ATOMIC] = (core.registers[ATOMIC][0], dtype)
+        core.registers.set(ATOMIC, (core.registers[ATOMIC][0], dtype), where)
 
 
 def set_atomic_none(core: Issuer) -> None:
@@ -88,6 +89,10 @@ def under_atomic_mode(
     if atomic is None or draft.dst.buffer is not Buffer.GM:
         return steps
     operation, dtype = atomic
+    advice = (
+        "the mode comes from {line}; give it dst's type there, or call set_atomic_none after its last use"
+    )
+    draft.causes.append(Cause(ATOMIC, (NO_PATH.name, ATOMIC_DTYPE.name), advice))
     draft.sums_floats = operation == "add" and dtype.is_float
     if draft.src.buffer not in SUPPORT[draft.arch].sources:
         draft.report(

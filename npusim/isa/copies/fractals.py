@@ -8,12 +8,12 @@ from npusim.chip.hardware import Buffer
 from npusim.isa.copies.atomics import ATOMIC, Atomic, under_atomic_mode
 from npusim.isa.copies.draft import CopyDraft
 from npusim.isa.copies.paths import Form, table_arch
-from npusim.isa.draft import BLOCK, ceil_div
+from npusim.isa.draft import BLOCK, FRACTAL, ceil_div
 from npusim.isa.issuer import Issuer
 from npusim.program.findings import Location, rule
 from npusim.program.footprint import Footprint
 from npusim.program.operands import Operand
-from npusim.program.plan import Plan, Port, Target, VendorCheck
+from npusim.program.plan import Matrix, Plan, Port, Target, VendorCheck, port
 from npusim.program.steps import Fill, Move, Step
 from npusim.tensors.dtypes import DataType
 
@@ -142,6 +142,8 @@ def checked_nd2nz(draft: CopyDraft, p: Nd2NzParams) -> Nd2NzParams:
             f"{_MAX_NZ_STRIDE:,} and 65,535 as the limit into L1; to be safe, copy each matrix with its own call",
         )
     draft.require_one_dtype()
+    if draft.src.bits == 4 and (draft.src.buffer, draft.dst.buffer) == (Buffer.GM, Buffer.L1):
+        draft.src = port(Buffer.GM, DataType.UINT8)  # the fields count pairs
     draft.require_widths((1, 2, 4))
     return p
 
@@ -177,6 +179,10 @@ def nd2nz_steps(draft: CopyDraft, p: Nd2NzParams) -> list[Step]:
 def nd2nz_transfer(draft: CopyDraft, p: Nd2NzParams, steps: list[Step], commands: int = 1) -> Plan:
     rows, row = p.nd_num * p.n_value, draft.nbytes(p.d_value)
     padding = rows * (-row % BLOCK)
+    fractals, column = (ceil_div(p.n_value, _COLUMN), ceil_div(row, BLOCK)), p.dst_nz_c0_stride * BLOCK
+    is_plain = p.nd_num == p.dst_nz_n_stride == 1 and column % FRACTAL == 0 and column > FRACTAL
+    if is_plain and min(fractals) > 1 and draft.dst.buffer is Buffer.L1:
+        draft.matrices.append(Matrix(0, *fractals, FRACTAL, column))
     return draft.transfer(steps, rows * row, padding=padding, bursts=rows, style="nd2nz", commands=commands)
 
 

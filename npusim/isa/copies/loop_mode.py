@@ -51,14 +51,15 @@ def set_loop_mode(core: Issuer, where: Location, params: LoopModeParams, directi
     fields = structs.astuple(params)
     core.issue(where, _plan_setting, (fields, direction))
     loops = _checked(Draft("", core.target, ()), LoopModeParams(*map(int, fields)), direction)
-    core.registers[LOOP_MODE] = {**core.registers.get(LOOP_MODE, {}), direction: loops}
+    core.registers.set(LOOP_MODE, {**core.registers.get(LOOP_MODE, {}), direction: loops}, where)
 
 
 def reset_loop_mode(core: Issuer, where: Location, direction: DataCopyMVType) -> None:
     core.issue(where, plan_register, ("reset_loop_mode_para", Form.LOOPED))
+    line = core.registers.line_of(LOOP_MODE) or where
     rest = {other: loops for other, loops in core.registers.pop(LOOP_MODE, {}).items() if other != direction}
     if rest:
-        core.registers[LOOP_MODE] = rest
+        core.registers.set(LOOP_MODE, rest, line)
 
 
 class Looping:

@@ -259,6 +259,9 @@ def _checked_bursts(
     if is_ext and draft.target.features.extended_padding:
         src_gap = draft.wide_stride("src_stride", src_gap, -length if inbound else 0, src_unit)
         dst_gap = draft.wide_stride("dst_stride", dst_gap, 0, dst_unit)
+        on_chip = ("dst_stride", dst_gap) if inbound else ("src_stride", src_gap)
+        if count > 1 and not compact:
+            draft.field(*on_chip, 65535, bits=64, unit="blocks")
     else:
         src_gap = draft.field("src_stride", src_gap, bits=bits, unit=src_unit, fix=fix)
         dst_gap = draft.field("dst_stride", dst_gap, bits=bits, unit=dst_unit, fix=fix)

@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from npusim.chip.hardware import Buffer
-from npusim.errors import InputError
+from npusim.errors import InputError, Unsupported
 from npusim.isa.copies.atomics import ATOMIC, Atomic, under_atomic_mode
 from npusim.isa.copies.draft import CopyDraft
 from npusim.isa.copies.paths import Form
@@ -26,7 +26,7 @@ from npusim.isa.issuer import Issuer
 from npusim.program.findings import Location, rule
 from npusim.program.footprint import Footprint
 from npusim.program.operands import Operand
-from npusim.program.plan import Plan, Port, Target
+from npusim.program.plan import Cause, Plan, Port, Target
 from npusim.tensors.dtypes import DataType
 
 FIXPIPE_OPTIONS = rule(
@@ -39,7 +39,13 @@ QUANT_PARAMETER = rule(
     "A quantisation parameter has a scale of zero, or a sign bit that contradicts the destination's type.",
 )
 
-PRE_QUANT = "fixpipe_pre_quant"  # the register that gives `data_copy` from L0C its deq_scalar
+ABNORMAL_SCALE = rule("quant-scale", "range", "error", "A quantisation scale is infinite, NaN or subnormal.")
+
+# The registers of `data_copy` from L0C.
+PRE_QUANT = "fixpipe_pre_quant"  # its deq_scalar
+SCALES = "fixpipe_scales"  # the operand in the Fixpipe buffer that has a parameter for each column
+MATRICES = "fixpipe_matrices"  # its nd_num, src_nd_stride and dst_nd_stride
+_EXPONENT = 0x7F80_0000
 
 
 class FixpipeConfig(Struct, frozen=True):
@@ -93,6 +99,10 @@ class DataCopyCO12DstParams(Struct):
     relu_pre: int = 0
     channel_split: bool = False
     nz2nd_en: bool = False
+    unit_flag: int = 0
+    clip_relu_pre: int = 0
+    elt_wise_op: int = 0
+    sid: int = 0
 
 
 def fixpipe(
@@ -115,23 +125,28 @@ def fixpipe(
 def copy_from_l0c(
     core: Issuer, where: Location, dst: Operand, src: Operand, params: DataCopyCO12DstParams
 ) -> None:
-    """The scale comes from the pre-quant register, or per column from the start of the Fixpipe buffer."""
-    scalar = core.registers.get(PRE_QUANT, 0)
+    """What `fixpipe` takes as parameters beyond these comes from registers."""
+    if params.clip_relu_pre or params.elt_wise_op:
+        raise Unsupported("npusim does not simulate clip_relu_pre and elt_wise_op of DataCopyCO12DstParams")
+    get = core.registers.get
     full = FixpipeParamsV220(
-        *(params.n_size, params.m_size, params.src_stride, params.dst_stride, params.quant_pre, scalar),
+        *(params.n_size, params.m_size, params.src_stride, params.dst_stride, params.quant_pre),
+        get(PRE_QUANT, 0),
+        *get(MATRICES, (1, 0, 0)) if params.nz2nd_en else (1, 0, 0),
         relu_en=bool(params.relu_pre),
+        unit_flag=params.unit_flag,
         is_channel_split=params.channel_split,
     )
     operands = [dst, src]
     if params.quant_pre in CONVERSIONS and CONVERSIONS[params.quant_pre].per_column:
-        operands.append(start_of(Buffer.FB, DataType.UINT64, where))
-    core.issue(
-        where, _plan, ("data_copy", astuple(full), params.nz2nd_en, core.registers.get(ATOMIC)), *operands
-    )
+        operands.append(get(SCALES) or start_of(Buffer.FB, DataType.UINT64, where))
+    core.issue(where, _plan, ("data_copy", astuple(full), params.nz2nd_en, get(ATOMIC)), *operands)
 
 
-def set_pre_quant(core: Issuer, config: int) -> None:
-    core.registers[PRE_QUANT] = config
+def is_abnormal(parameters: Any) -> Any:
+    """For one 64-bit parameter or an array of them: whether the chip cannot multiply by its scale."""
+    exponent = parameters & _EXPONENT
+    return (exponent == _EXPONENT) | ((exponent == 0) & (parameters & SCALE_MASK & 0x7F_FFFF != 0))
 
 
 def _plan(
@@ -154,10 +169,21 @@ def _plan(
         draft.bounds_hints[0] = "for NZ, dst_stride counts 32 B blocks"
     elif matrices != 1:
         drain.matrices = matrices
-        drain.src_matrix_stride = LINE * draft.field(
-            "src_nd_stride", p.src_nd_stride, 512, low=1, unit="fractals"
+        # The 950's register counts rows, like that of its own parameter struct.
+        in_rows = name == "data_copy" and target.features.extended_fixpipe
+        most, low, unit, bits = (None, 0, "rows", 32) if in_rows else (512, 1, "fractals", 16)
+        stride = draft.field("src_nd_stride", p.src_nd_stride, most, low=low, unit=unit)
+        drain.src_matrix_stride = stride if in_rows else LINE * stride
+        drain.dst_matrix_stride = draft.field(
+            "dst_nd_stride", p.dst_nd_stride, low=1, bits=bits, unit="elements"
         )
-        drain.dst_matrix_stride = draft.field("dst_nd_stride", p.dst_nd_stride, low=1, unit="elements")
+    if name == "data_copy":
+        draft.causes.append(
+            Cause(PRE_QUANT, (QUANT_PARAMETER.name, ABNORMAL_SCALE.name), "correct it on {line}")
+        )
+    if name == "data_copy" and matrices > 1:
+        advice = f"set_fixpipe_nz2nd_flag ({{line}}) makes it move {matrices:,} matrices; correct that call"
+        draft.causes.append(Cause(MATRICES, ("bounds",), advice))
     return plan_drains(draft, [drain], atomic, "the 32 B blocks")
 
 
@@ -269,7 +295,12 @@ def _check_conversion(draft: CopyDraft, p: Drain) -> bool:
         draft.report(UNSUPPORTED_DTYPE, f"{message}; convert on the vector unit instead")
     if conversion.per_column:
         return _check_workspace(draft, p)
-    if conversion.scaled and not p.deq_scalar & SCALE_MASK:
+    if conversion.scaled and is_abnormal(p.deq_scalar):
+        message = (
+            f"the scale of {p.quant_pre.name}, {p.deq_scalar & 0xFFFF_FFFF:#x}, is infinite, NaN or subnormal"
+        )
+        draft.report(ABNORMAL_SCALE, f"{message}; give the bits of a normal float32, not a whole number")
+    elif conversion.scaled and not p.deq_scalar & SCALE_MASK:
         message = (
             f"{p.quant_pre.name} has a scale of 0; put a float32's bits into bits 0 to 31 of its parameter"
         )

@@ -26,7 +26,7 @@ from npusim.isa.issuer import Issuer
 from npusim.program.findings import Location, rule
 from npusim.program.footprint import Array, Footprint
 from npusim.program.operands import Operand
-from npusim.program.plan import Plan, Port, Target
+from npusim.program.plan import Matrix, Plan, Port, Target
 from npusim.program.steps import Compute, Fill, Step
 from npusim.program.work import CubeWork
 from npusim.tensors.dtypes import DataType
@@ -39,7 +39,7 @@ BIAS_IGNORED = rule(
 )
 IGNORED_OPTION = rule("mmad-option-ignored", "range", "warning", "An Mmad option has no effect on this chip.")
 
-HF32 = "hf32"  # the register: (on, rounds towards zero)
+HF32 = "hf32"  # the register: (on, ties go towards zero)
 HF32_OFF = (False, False)
 _MAX_SIZE = 4095
 SELF_ORDERED_FRACTALS = 10
@@ -95,10 +95,14 @@ def mmad_operands(
     return astuple(params), (dst, fm, weights) if bias is None else (dst, fm, weights, bias)
 
 
-def set_hf32(core: Issuer, *, on: bool | None = None, truncates: bool | None = None) -> None:
+def set_hf32(
+    core: Issuer, where: Location, *, on: bool | None = None, ties_to_zero: bool | None = None
+) -> None:
     """Set whether float32 inputs are cut to HF32, or how they are rounded to it."""
-    was_on, truncated = core.registers.get(HF32, HF32_OFF)
-    core.registers[HF32] = (was_on if on is None else on, truncated if truncates is None else truncates)
+    was_on, tied = core.registers.get(HF32, HF32_OFF)
+    line = where if on is not None else core.registers.line_of(HF32) or where
+    value = (was_on if on is None else on, tied if ties_to_zero is None else ties_to_zero)
+    core.registers.set(HF32, value, line)
 
 
 def plan_mmad(
@@ -179,12 +183,13 @@ def _steps(draft: Draft, cube: Architecture, p: MmadParams, hf32: tuple[bool, bo
 
 
 def add_initial(product: Array, init: Array) -> Array:
-    """Add the old C, in fractals, or a bias row that stops at column n."""
-    if init.ndim == 2:
-        product[:, : init.shape[1]] += init
+    """Add the old C, in fractals, or a bias row that stops at column n. Integers saturate."""
+    product = product if init.ndim == 2 else product.reshape(init.shape)
+    part = product[:, : init.shape[1]] if init.ndim == 2 else product
+    if init.dtype == np.int32:
+        part[...] = np.add(part, init, dtype=np.int64).clip(-(1 << 31), (1 << 31) - 1)
     else:
-        product = product.reshape(init.shape)
-        np.add(product, init, out=product, casting="unsafe")
+        np.add(part, init, out=part, casting="unsafe")
     return product
 
 
@@ -195,6 +200,7 @@ def _inputs(draft: Draft, cube: Architecture, p: MmadParams) -> tuple[Footprint,
     m1, n1, k1 = ceil_div(p.m, LINE), ceil_div(p.n, LINE), ceil_div(p.k, per_line)
     cells = BLOCK // size
     b = Footprint(_B, 0, (n1, LINE, k1, cells), (FRACTAL, BLOCK, n1 * FRACTAL, size), cell)
+    draft.matrices.append(Matrix(_B, n1, k1, FRACTAL, n1 * FRACTAL))
     depth = k1 * per_line
     draft.bounds_hints[_B] = f"k x n, {p.k:,} x {p.n:,}, takes {depth:,} x {n1 * LINE:,} in whole fractals"
     if p.m == 1 and not (p.disable_gemv and cube.can_disable_gemv):
@@ -205,6 +211,7 @@ def _inputs(draft: Draft, cube: Architecture, p: MmadParams) -> tuple[Footprint,
         aligns = p.k_direction_align and cube.can_align_k and bits == 32
         down, across = (2 * ceil_div(p.k, LINE) if aligns else k1) * FRACTAL, FRACTAL
     draft.bounds_hints[_A] = f"m x k, {p.m:,} x {p.k:,}, takes {m1 * LINE:,} x {depth:,} in whole fractals"
+    draft.matrices.append(Matrix(_A, m1, k1, down, across))
     return Footprint(_A, 0, (m1, LINE, k1, cells), (down, BLOCK, across, size), cell), b
 
 
@@ -259,8 +266,6 @@ def _check_types(draft: Draft, p: MmadParams) -> bool:
         )
     if a is DataType.INT4 and p.k % 2:
         draft.report(FIELD_RANGE, f"k is {p.k:,}, but must be even for int4; pad it with a zero")
-    if a is DataType.INT4 and has_bias:
-        draft.report(UNSUPPORTED_DTYPE, "an int4 product takes no bias; add it on the vector unit afterwards")
     if has_bias and draft.ports[_BIAS].dtype is not c:
         draft.report(DTYPE_MISMATCH, f"bias is {draft.ports[_BIAS].dtype} but dst is {c}; make the bias {c}")
     return (a, b, c) in PRODUCTS

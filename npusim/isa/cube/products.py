@@ -42,12 +42,12 @@ def cell_type(dtype: DataType) -> str:
     return f"u{max(dtype.bits // 8, 1)}"
 
 
-def decoder(dtype: DataType, k: int, hf32: bool, truncates: bool) -> Decoder:
+def decoder(dtype: DataType, k: int, hf32: bool, ties_to_zero: bool) -> Decoder:
     """Turns cells into floats wide enough that an integer product over `k` is exact."""
     if dtype is _T.FP32:
         if not hf32:
             return lambda cells: cells.view(np.float32)
-        return lambda cells: _to_hf32(cells, truncates)
+        return lambda cells: _to_hf32(cells, ties_to_zero)
     if dtype is _T.BF16:
         return lambda cells: np.left_shift(cells, 16, dtype=np.uint32, order="C").view(np.float32)
     if dtype in (_T.INT8, _T.UINT8):
@@ -67,7 +67,7 @@ def _values(dtype: DataType) -> Array:
     return elements.astype(np.float32)
 
 
-def _to_hf32(bits: Array, truncates: bool) -> Array:
-    rounded = bits if truncates else bits + ((1 << _HF32_DROPS - 1) - 1) + (bits >> _HF32_DROPS & 1)
+def _to_hf32(bits: Array, ties_to_zero: bool) -> Array:
+    rounded = bits + ((1 << _HF32_DROPS - 1) - 1) + (0 if ties_to_zero else bits >> _HF32_DROPS & 1)
     values = bits.view(np.float32)
     return np.where(np.isnan(values), values, (rounded >> _HF32_DROPS << _HF32_DROPS).view(np.float32))

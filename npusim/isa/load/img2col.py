@@ -13,6 +13,7 @@ from npusim.isa.load import vendor
 from npusim.isa.load.elements import as_key, element_bytes, number_of
 from npusim.isa.load.fractals import LINES
 from npusim.isa.load.geometry import (
+    EMPTY_WINDOW,
     ROLES,
     check_channels,
     check_start,
@@ -36,7 +37,7 @@ from npusim.isa.load.support import IGNORED_FIELD, L0B, LOADS, PYASC_DIFFERS, UN
 from npusim.isa.load.window import FeatureMap, Layout, Span, fractal_padding, load_window, undefined
 from npusim.program.findings import Location
 from npusim.program.operands import Operand
-from npusim.program.plan import Plan, Port, Target
+from npusim.program.plan import Cause, Matrix, Plan, Port, Target
 
 _SMALLEST_BOUNDARY = 1024
 
@@ -257,6 +258,11 @@ def _plan_window(
 def _repeated(draft: Draft, rows: Span, columns: Span, repeat: Repeat) -> tuple[Span, Span]:
     chip = LOADS[draft.target.arch]
     times, stride, along_columns = repeat
+    if times != 1:
+        advice = (
+            f"set_load_data_repeat ({{line}}) still asks for {times} repeats; set it back to 1 after its use"
+        )
+        draft.causes.append(Cause("load_repeat", ("bounds",) if times else (NO_OP.name,), advice))
     if along_columns:
         hop = stride * chip.repeat_column_blocks * BLOCK * 8 // draft.ports[0].bits
         return rows, Span(columns.start, columns.length, times, hop)
@@ -265,6 +271,9 @@ def _repeated(draft: Draft, rows: Span, columns: Span, repeat: Repeat) -> tuple[
 
 def _check_registers(draft: Draft, shape: MapShape | None, pad: bytes | None) -> bool:
     """Whether the map is known."""
+    draft.causes.append(
+        Cause("load_map", (EMPTY_WINDOW.name,), "check the map that set_fmatrix sets on {line}")
+    )
     if shape is None:
         draft.report(
             UNSET_REGISTER,
@@ -325,6 +334,9 @@ def _layout(
         beside = stride
     elif dst.buffer is not L0B:
         below, beside = ceil_div(across, lanes), 1
+    fractals = ceil_div(lines, LINES), ceil_div(across, lanes)
+    if min(fractals) > 1 and rows.repeats * columns.repeats == 1 and below != beside:
+        draft.matrices.append(Matrix(0, *fractals, below * FRACTAL, beside * FRACTAL))
     draft.bounds_hints[0] = ", and ".join(causes) or f"the window is {m:,} x {k:,} elements"
     return Layout.of(
         ceil_div(dst.bits, 8), below * FRACTAL, beside * FRACTAL, transposed=transposed

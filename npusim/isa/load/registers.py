@@ -1,8 +1,10 @@
 """The registers that the 3D loads read. Every 3Dv1 and 3Dv2 call overwrites the map and the padding value."""
 
 from collections.abc import Hashable, Sequence
+from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from npusim.chip.hardware import Pipe
 from npusim.errors import InputError
@@ -12,7 +14,7 @@ from npusim.isa.load.elements import as_key, number_of
 from npusim.isa.load.support import LOADS, PYASC_DIFFERS
 from npusim.program.findings import Location, rule
 from npusim.program.operands import Operand, Region
-from npusim.program.plan import Plan, Port, Target
+from npusim.program.plan import Cause, Plan, Port, Target
 from npusim.program.work import ScalarWork
 
 BAD_BOUNDARY = rule(
@@ -52,6 +54,29 @@ class LoadDataRepeatParamWithStride(Struct):
     dst_stride: int = 0
 
 
+class IsResetLoad3dConfig(Struct, frozen=True):
+    """Whether a 3D load sets the map and the padding value from its parameters, or reads their registers."""
+
+    is_set_fmatrix: bool = True
+    is_set_padding: bool = True
+
+
+def with_registers(core: Issuer, where: Location, params: Any, config: IsResetLoad3dConfig) -> Any:
+    """A 3Dv1 or 3Dv2 load's parameters, with the registers' values for those that it does not set."""
+    shape, pad, unset = core.registers.get("load_map"), core.registers.get("load_pad"), None
+    if not config.is_set_fmatrix and shape is not None:
+        params = replace(params, l1_h=shape[0], l1_w=shape[1], pad_list=shape[2])
+    elif not config.is_set_fmatrix:
+        unset = "set_fmatrix"
+    if not config.is_set_padding and pad is not None:
+        params = replace(params, pad_value=number_of(pad))
+    elif not config.is_set_padding and any(params.pad_list):
+        unset = "set_load_data_padding_value"
+    if unset:
+        core.report(UNSET_REGISTER, where, f"load_data reads a register that is not set; call {unset} first")
+    return params
+
+
 def set_fmatrix(
     core: Issuer, where: Location, l1_h: int, l1_w: int, pad_list: Sequence[int], mode: int
 ) -> None:
@@ -59,7 +84,7 @@ def set_fmatrix(
     shape = (l1_h, l1_w, tuple(pad_list))
     core.issue(where, _plan_fmatrix, (shape, mode))
     if not mode:
-        core.registers["load_map"] = shape
+        core.registers.set("load_map", shape, where)
 
 
 def set_load_data_padding_value(core: Issuer, where: Location, pad_value: float) -> None:
@@ -70,13 +95,13 @@ def set_load_data_padding_value(core: Issuer, where: Location, pad_value: float)
 def set_load_data_repeat(core: Issuer, where: Location, param: LoadDataRepeatParam) -> None:
     time, stride, mode = values = param.repeat_time, param.repeat_stride, param.repeat_mode
     core.issue(where, _plan_repeat, values)
-    core.registers["load_repeat"] = (int(time) & 0xFF, int(stride) & 0xFFFF, int(mode) & 1)
+    core.registers.set("load_repeat", (int(time) & 0xFF, int(stride) & 0xFFFF, int(mode) & 1), where)
 
 
 def set_repeat_with_stride(core: Issuer, where: Location, param: LoadDataRepeatParamWithStride) -> None:
     time, stride, mode = param.repeat_time, param.repeat_stride, param.repeat_mode
     core.issue(where, _plan_repeat, (time, stride, mode, param.dst_stride))
-    core.registers["load_repeat"] = (int(time) & 0xFF, int(stride) & 0xFFFF, int(mode) & 1)
+    core.registers.set("load_repeat", (int(time) & 0xFF, int(stride) & 0xFFFF, int(mode) & 1), where)
     core.registers["load_extents"] = int(param.dst_stride) & 0xFFFF
 
 
@@ -95,7 +120,7 @@ def default_repeat(core: Issuer, where: Location) -> Repeat:
 def set_load_data_boundary(core: Issuer, where: Location, boundary: int) -> None:
     """Make 3D loads wrap to L1 address 0 at `boundary`: bytes for 3Dv2, 32 B blocks for 3Dv1; 0 is off."""
     core.issue(where, _plan_boundary, (boundary,))
-    core.registers["load_boundary"] = int(boundary) & 0xFFFF_FFFF
+    core.registers.set("load_boundary", int(boundary) & 0xFFFF_FFFF, where)
 
 
 def issue_3d(
@@ -129,6 +154,8 @@ def checked_ring(draft: Draft, ring: Ring | None, smallest: int = 1) -> Ring | N
     else:
         return ring
     draft.report(BAD_BOUNDARY, message)
+    advice = f"set the boundary of {{line}} above src and to at least {smallest:,} B, or back to 0 after its last use"
+    draft.causes.append(Cause("load_boundary", (BAD_BOUNDARY.name,), advice))
     return None
 
 

@@ -1,6 +1,7 @@
 """Elementwise instructions: any row of `operations`, in the count, mask and counter forms."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -13,12 +14,12 @@ from npusim.isa.vector.masks import Choice, restore
 from npusim.isa.vector.operations import CAST_MODES, Function, Operation
 from npusim.isa.vector.overlap import Clash, Gap
 from npusim.isa.vector.params import RoundMode
-from npusim.isa.vector.rounding import TO_WHOLE, Scalar, convert, element
+from npusim.isa.vector.rounding import TO_WHOLE, Scalar, convert, convert_or_overflow, element
 from npusim.isa.vector.types_3510 import MORE_CASTS
 from npusim.program.findings import Location
 from npusim.program.footprint import Array, Footprint
 from npusim.program.operands import Operand
-from npusim.program.plan import Plan, Port, Target
+from npusim.program.plan import Plan, Port, Saturation, Target
 from npusim.program.steps import Compute
 from npusim.tensors import DataType
 from npusim.tensors.dtypes import pack_nibbles, unpack_nibbles
@@ -27,6 +28,8 @@ Strides = tuple[int, ...]  # every operand's block stride, then every operand's 
 
 _ROLES = {1: ("dst",), 2: ("dst", "src"), 3: ("dst", "src0", "src1")}
 _FOLDING_TYPES = (DataType.FP16, DataType.FP32, DataType.INT32)
+
+_SATURATING_INTEGERS = (DataType.INT16, DataType.INT32)
 
 
 def counted(
@@ -40,7 +43,7 @@ def counted(
 ) -> None:
     """The count form: the first `count` elements of each operand."""
     registers = core.registers
-    if "mask" in registers or "mask_mode" in registers:
+    if "mask" in registers or "mask_mode" in registers or registers.inherited:
         restore(core)
     start, bits = dst.address, dst.port.bits
     for source in sources:
@@ -112,7 +115,9 @@ def _plan(
     else:
         groups = [[row(operand, dtype, int(extent)) for operand, dtype in enumerate(dtypes)]]
     constants = () if scalar is None else (element(scalar, operation.scalar_dtype or dtypes[-1]),)
-    steps = [compute_step(operation, dtypes, constants, *footprints) for footprints in groups]
+    steps = [
+        compute_step(operation, target.saturation, dtypes, constants, *footprints) for footprints in groups
+    ]
     streams = [walk.stream(track, writes=track.operand == 0) for track in tracks]
     return draft.one_pass(steps, operation.unit, walk.repeats, streams)
 
@@ -208,6 +213,7 @@ def _carries(
 
 def compute_step(
     operation: Operation,
+    saturation: Saturation,
     dtypes: Sequence[DataType],
     constants: tuple[Array, ...],
     dst: Footprint,
@@ -216,6 +222,12 @@ def compute_step(
     result, function, rounding = dtypes[0], operation.function, operation.rounding
     if rounding is not None and result is dtypes[-1] and result.is_float:
         function = TO_WHOLE[rounding]
+    if (
+        saturation.integers
+        and function in (np.add, np.subtract, np.multiply)
+        and result in _SATURATING_INTEGERS
+    ):
+        function = partial(_clipped, function, result)
 
     def compute(*values: Array) -> Array:
         with np.errstate(all="ignore"):
@@ -223,7 +235,7 @@ def compute_step(
             return (
                 exact.astype(result.numpy, copy=False)
                 if rounding is None
-                else convert(exact, result, rounding)
+                else convert_or_overflow(exact, result, rounding, wraps=not saturation.casts)
             )
 
     if operation.reads_dst:
@@ -231,6 +243,10 @@ def compute_step(
     if 4 in (result.bits, dtypes[-1].bits):
         return _on_nibbles(compute, dst, sources[0], result, dtypes[-1])
     return Compute(dst, sources, compute)
+
+
+def _clipped(function: Function, result: DataType, first: Array, second: Array) -> Array:
+    return convert(function(first.astype(np.int64), second), result)
 
 
 def _on_nibbles(

@@ -10,6 +10,7 @@ from npusim.isa.vector.checks import REPEAT, VectorDraft
 from npusim.isa.vector.masks import WORD, Choice
 from npusim.program.findings import rule
 from npusim.program.footprint import Array, Footprint
+from npusim.program.plan import Cause
 from npusim.program.work import VectorStream
 from npusim.tensors import DataType
 
@@ -95,11 +96,28 @@ def lanes_of(*dtypes: DataType) -> int:
     return 8 * REPEAT // max(dtype.bits for dtype in dtypes)
 
 
+_ABSURD_COUNT = 1 << 20  # more than any UB holds, so it was meant as bits
+_COUNTER_CAUSES = (
+    Cause(
+        "mask",
+        ("bounds",),
+        "in counter mode the number of elements comes from set_vector_mask ({line}); correct it there",
+    ),
+    Cause(
+        "mask_mode",
+        ("bounds", "no-op"),
+        "set_mask_count ({line}) is still in force, so the mask is taken for a number of elements; "
+        "call set_mask_norm after the calls that need counter mode",
+    ),
+)
+
+
 def plan_walk(draft: VectorDraft, lanes: int, choice: Choice, repeats_name: str = "repeat_times") -> Walk:
     """Check a count, or a mask and a number of repeats."""
     mask, repeats = choice
     if repeats is None:
         assert not isinstance(mask, tuple)
+        draft.causes += _COUNTER_CAUSES if mask < _ABSURD_COUNT else reversed(_COUNTER_CAUSES)
         return Walk.counted(lanes, checked_count(draft, mask))
     repeats = draft.repeats(repeats_name, repeats)
     if isinstance(mask, tuple):
@@ -112,6 +130,10 @@ def plan_walk(draft: VectorDraft, lanes: int, choice: Choice, repeats_name: str 
             message = f"mask is {mask:,}, but a repeat has {lanes} lanes; use more repeats, or the count form"
             draft.report(MASK_CLIPPED if mask > 0 else FIELD_RANGE, message)
         bits = (1 << min(max(mask, 0), lanes)) - 1
+    if not bits:
+        draft.causes.append(
+            Cause("mask", ("range",), "the mask comes from set_vector_mask ({line}); correct it there")
+        )
     if not bits and draft.target.features.rejects_empty_mask:
         draft.report(FIELD_RANGE, "the mask selects no lane, which this architecture rejects; skip the call")
     elif draft.has_work(mask=bits, **{repeats_name: repeats}):

@@ -24,7 +24,7 @@ class Operation:
     """`dst = function([dst,] *sources[, scalar])`, lane by lane.
 
     `dtypes` are the source types of 2201; `certain` is false where that list is not documented. `into` gives
-    the dst types of a source type, if it may differ. With `rounding`, the result is rounded so and saturates.
+    the dst types of a source type, if it may differ. With `rounding`, the result is rounded so.
     """
 
     name: str

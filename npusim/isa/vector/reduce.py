@@ -14,7 +14,6 @@ from npusim.isa.vector.lanes import Span, Track, Walk, by_lane, cells, lanes_of,
 from npusim.isa.vector.masks import Choice
 from npusim.isa.vector.overlap import Gap, gap
 from npusim.isa.vector.params import ReduceOrder
-from npusim.isa.vector.rounding import convert
 from npusim.isa.vector.scratch import spoil
 from npusim.program.findings import Location
 from npusim.program.footprint import Array, Footprint
@@ -22,8 +21,8 @@ from npusim.program.operands import Operand
 from npusim.program.plan import Plan, Port, Target
 from npusim.program.steps import Compute
 from npusim.program.work import VectorPass, VectorUnit, VectorWork
-from npusim.tensors import DataType
 
+Add = Callable[[Array, Array], Array]
 Kind = Literal["sum", "max", "min"]
 Scope = Literal["pair", "block", "whole", "repeat"]
 
@@ -98,13 +97,16 @@ def _plan_groups(
         return draft.nothing()
     if order == ReduceOrder.ORDER_ONLY_VALUE:
         every_group = target.features.reduce_writes_masked_groups
-        steps = [_values(kind, span, track, lanes if every_group else 0, group, pitch) for span in walk.spans]
+        steps = [
+            _values(kind, _adder(target), span, track, lanes if every_group else 0, group, pitch)
+            for span in walk.spans
+        ]
     else:
         steps = [_indexed(kind, span, track, order, pitch) for span in walk.spans]
     return draft.one_pass(steps, _UNITS[scope], walk.repeats, [walk.stream(track)], sized_by=1)
 
 
-def _values(kind: Kind, span: Span, track: Track, always: int, group: int, pitch: int) -> Compute:
+def _values(kind: Kind, add: Add, span: Span, track: Track, always: int, group: int, pitch: int) -> Compute:
     """A result for each group that has a selected lane, and for each group of the first `always` lanes."""
     lanes = max(round_up(span.reach, group), always)
     selected = span.selected(lanes).reshape(-1, group)
@@ -114,7 +116,9 @@ def _values(kind: Kind, span: Span, track: Track, always: int, group: int, pitch
 
     def function(values: Array) -> Array:
         groups = by_lane(values, lanes).reshape(*shape, group)
-        return _fold(kind, groups if selected.all() else np.where(selected, groups, _identity(kind, dtype)))
+        return _fold(
+            kind, add, groups if selected.all() else np.where(selected, groups, _identity(kind, dtype))
+        )
 
     def spread(tags: Array) -> Array:
         worst: Array = by_lane(tags, lanes).reshape(*shape, group).max(axis=-1)
@@ -172,7 +176,11 @@ def _plan_all(
         return draft.nothing()
     sources = tuple(cells(span, [track])[0] for span in walk.spans)
     dst = Footprint(0, 0, (2 if with_index else 1,), (size,), f"u{size}")
-    function = _total(walk, in_order) if kind == "sum" else _overall_extreme(kind, walk, sources, dst.cells)
+    function = (
+        _total(walk, _adder(target), in_order)
+        if kind == "sum"
+        else _overall_extreme(kind, walk, sources, dst.cells)
+    )
     draft.bounds_hints[2] = f"each of the {walk.repeats:,} repeats leaves {per_repeat} B there"
     in_registers = target.features.more_vector_types
     scratch = (
@@ -185,21 +193,22 @@ def _plan_all(
     return draft.finish(Pipe.V, [Compute(dst, sources, function), *scratch], work)
 
 
-def _total(walk: Walk, in_order: bool) -> Callable[..., Array]:
+def _total(walk: Walk, add: Add, in_order: bool) -> Callable[..., Array]:
     def function(*pieces: Array) -> Array:
         sums = np.concatenate(
             [
                 _fold(
                     "sum",
+                    add,
                     np.where(span.selected(walk.lanes), by_lane(piece, walk.lanes), piece.dtype.type(0)),
                 )
                 for span, piece in zip(walk.spans, pieces, strict=True)
             ]
         )
         if in_order:
-            total = reduce(_add, sums[:, None])
+            total = reduce(add, sums[:, None])
         else:
-            total = _fold("sum", by_lane(sums[None], 1 << (len(sums) - 1).bit_length()))
+            total = _fold("sum", add, by_lane(sums[None], 1 << (len(sums) - 1).bit_length()))
         return np.asarray(total).view(f"u{sums.itemsize}")
 
     return function
@@ -236,17 +245,22 @@ def _identity(kind: Kind, dtype: np.dtype[Any]) -> Array:
     return np.array({"sum": 0, "max": low, "min": high}[kind], dtype)
 
 
-def _fold(kind: Kind, values: Array) -> Array:
+def _fold(kind: Kind, add: Add, values: Array) -> Array:
     """Reduce the last axis, whose length is a power of two. A sum adds neighbours in a binary tree."""
     if kind != "sum":
         extreme: Array = values.max(axis=-1) if kind == "max" else values.min(axis=-1)
         return extreme
     while values.shape[-1] > 1:
-        values = _add(values[..., ::2], values[..., 1::2])
+        values = add(values[..., ::2], values[..., 1::2])
     return values[..., 0]
 
 
-def _add(a: Array, b: Array) -> Array:
-    """Each partial sum is rounded, and a float16 one saturates."""
-    with np.errstate(all="ignore"):
-        return convert(a.astype(np.float32) + b, DataType.FP16) if a.dtype == np.float16 else a + b
+def _adder(target: Target) -> Add:
+    """Each partial sum is rounded, and in saturation mode a float16 one saturates."""
+
+    def add(a: Array, b: Array) -> Array:
+        with np.errstate(all="ignore"):
+            total: Array = a + b
+        return np.nan_to_num(total) if target.saturation.floats and a.dtype == np.float16 else total
+
+    return add

@@ -14,6 +14,8 @@ from npusim.tensors import DataType
 Scalar = int | float | str  # a str only as `scalar_key` gives it
 
 _DOUBLE_BITS = 53
+# The largest finite value, and the point halfway from there to the next power of two.
+_LIMITS = {DataType.FP16: (65504.0, 65520.0), DataType.BF16: (255 * 2.0**120, 511 * 2.0**119)}
 _NARROW = (
     DataType.HF8,
     DataType.FP8,
@@ -69,6 +71,25 @@ def convert(values: Array, dtype: DataType, mode: int = RoundMode.CAST_RINT) -> 
         result = np.clip(whole, low, high).astype(np.int8 if dtype is DataType.INT4 else dtype.numpy)
         result[whole >= high] = high  # a double cannot hold the largest 64-bit integers
     return result.astype(dtype.numpy, copy=False)
+
+
+def convert_or_overflow(values: Array, dtype: DataType, mode: int, wraps: bool = False) -> Array:
+    """Like `convert`, but 16-bit floats overflow as in IEEE 754. With `wraps`, integers keep their low bits."""
+    if wraps and not dtype.is_float:
+        whole = values if values.dtype.kind in "iu" else convert(values, DataType.INT64, mode)
+        return (((whole + 8 & 15) - 8).astype(np.int8) if dtype.bits == 4 else whole).astype(dtype.numpy)
+    result = convert(values, dtype, mode)
+    if dtype not in _LIMITS or mode in (RoundMode.CAST_TRUNC, RoundMode.CAST_ODD):
+        return result
+    largest, halfway = _LIMITS[dtype]
+    if not (np.abs(result) == largest).any():
+        return result
+    exact = values.astype(np.float64)
+    if mode in (RoundMode.CAST_CEIL, RoundMode.CAST_FLOOR):
+        overflows = (exact if mode == RoundMode.CAST_CEIL else -exact) > largest
+    else:
+        overflows = np.abs(exact) >= halfway
+    return np.where(overflows, np.copysign(np.inf, exact).astype(dtype.numpy), result)
 
 
 def _to_float(values: Array, dtype: DataType, mode: int) -> Array:

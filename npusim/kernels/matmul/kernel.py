@@ -199,7 +199,9 @@ def _completed(shape: Shape, group_rows: Optional, factors: Factors) -> Shape:
     """The shape with what the optional tensors add. Routing decides the groups on the device, so they are read."""
     groups: tuple[int, ...] = ()
     if (counts := _given(group_rows)) is not None:
-        groups = tuple(int(counts.get_value(group)) for group in range(counts.get_size()))
+        groups = tuple(
+            int(counts.get_value(group)) for group in range(counts.nbytes // counts.dtype.sizeof())
+        )
         if min(groups) < 0 or sum(groups) != shape.m:
             raise InputError(f"group_rows must share out the {shape.m:,} rows, and none may be negative")
     scaled_by: Scaler = None

@@ -98,8 +98,7 @@ class PipeArena(Arena):
 
     def open(self, where: Location) -> None:
         core = self.core
-        for register in ("mask", "mask_mode", "atomic"):
-            core.registers.pop(register, None)
+        core.initialise()
         if self.opened is not None:
             self.close(where)
         self.opened = where

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from npusim.chip import Buffer, CoreKind, Pipe
-from npusim.errors import InputError
+from npusim.errors import InputError, Unsupported
 from npusim.isa.draft import NO_PATH, Draft
 from npusim.program.findings import Location
 from npusim.program.footprint import Array, Footprint
@@ -22,6 +22,7 @@ from npusim.runtime.sync.auto_sync import Dependencies, order_pipes
 from npusim.tensors import DataType
 from npusim.tensors.dtypes import pack_nibbles, unpack_nibbles
 
+STORE_ATOMIC = "store_atomic"  # the register: a type, which is 0 for off, and an operation
 _REACHABLE = (Buffer.GM, Buffer.UB)
 _NAMES = {  # by whether it writes, and whether it goes through the cache
     (False, True): "get_value",
@@ -55,6 +56,8 @@ def set_value(
 ) -> None:
     """Store `value`, converted as C would, in element `index` of a tensor."""
     element = _element(operand, index)
+    if element.port.buffer is Buffer.GM and core.registers.get(STORE_ATOMIC, (0,))[0]:
+        raise Unsupported("npusim does not simulate a scalar write to GM under set_store_atomic_config")
     converted = _convert(value, element.port.dtype)
     if not _access(core, where, element, writes=True, cached=cached):
         return

@@ -205,8 +205,24 @@ def _is_for_the_other_kind(core: Core, pipe: Pipe | None) -> bool:
     return core.target.features.cross_core_wait_per_pipe and pipe is not None and pipe not in core.flags.pipes
 
 
-def sync_all(core: Core, where: Location, one_kind: bool) -> None:
-    """The hardware barrier over all cores of this core's kind, or over both kinds."""
+def sync_all(
+    core: Core, where: Location, one_kind: bool, trigger: Pipe | None = None, blocked: Pipe | None = None
+) -> None:
+    """The hardware barrier over all cores of this core's kind, or over both kinds. None is every pipe."""
+    if one_kind and (trigger, blocked) != (None, None):
+        if core.target.features.cross_core_wait_per_pipe and {trigger, blocked} <= {
+            None,
+            Pipe.MTE2,
+            Pipe.MTE3,
+        }:
+            if core.kind is CoreKind.VECTOR:
+                if trigger is None:
+                    core.barrier(where, None)
+                _send(core, where, 0, Pipe.MTE3 if trigger is None else trigger, _ALL_VECTORS, "sync_all")
+                _receive(core, where, 0, Pipe.S if blocked is None else blocked, _ALL_VECTORS, "sync_all")
+            return
+        message = "only the 950's sync_all names pipes, and only PIPE_MTE2 and PIPE_MTE3; use PIPE_ALL"
+        core.report(BAD_ARGUMENT, where, message)
     if core.target.features.software_barrier_only:
         message = (
             f"{core.machine.chip.name} has no hardware barrier over its cores; give sync_all two workspaces"

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from npusim.chip import Buffer, Pipe
+from npusim.program.findings import Location
 from npusim.program.plan import Plan
 from npusim.program.records import Link, Op
 from npusim.runtime.recorder import Recorder
@@ -41,7 +42,15 @@ class UnitFlags:
         self._core.record_work(op, addresses)
         if plan.unit_flag == _FLIP:
             mine.held &= ~units
-            self._give(op, mine, other, units)
+            self._give(op.location, mine, other, units)
+
+    def clear(self, where: Location) -> None:
+        """Hand the units that Fixpipe has not drained back to Mmad."""
+        fixpipe, units = self._fixpipe, self._fixpipe.held
+        for offered, _ in fixpipe.offers:
+            units |= offered
+        fixpipe.held, fixpipe.offers = 0, []
+        self._give(where, fixpipe, self._cube, units)
 
     def _take(self, op: Op, mine: _Side, other: _Side, units: int) -> None:
         mine.held |= units
@@ -59,7 +68,7 @@ class UnitFlags:
         for event in events:
             self._core.wait(op.location, mine.pipe, event, f"unit flag from {giver}", Link.UNIT, implied=True)
 
-    def _give(self, op: Op, mine: _Side, other: _Side, units: int) -> None:
+    def _give(self, where: Location, mine: _Side, other: _Side, units: int) -> None:
         events = []
         for want in other.wants:
             common = want[0] & units
@@ -71,7 +80,7 @@ class UnitFlags:
             events.append(self._core.machine.new_event(self._core, mine.pipe))
             other.offers.append([units, events[-1]])
         for event in events:
-            self._core.signal(op.location, mine.pipe, event, "unit flag", Link.UNIT, implied=True)
+            self._core.signal(where, mine.pipe, event, "unit flag", Link.UNIT, implied=True)
 
     def _touched(self, plan: Plan, operand: int, address: int) -> int:
         capacity = self._core.machine.program.capacities[Buffer.L0C]

@@ -276,6 +276,7 @@ def test_the_atomic_type_decides_how_bits_combine():
         asc.set_atomic_add(asc.float32)
         asc.set_atomic_type(asc.int32)
         asc.data_copy(dst, src, 8)
+        asc.set_atomic_none()
 
     src = ramp("VECOUT", 8, "float32")
     outcome = execute(instruction, ramp("GM", 8, "float32"), src)

@@ -186,6 +186,7 @@ def test_atomics_by_architecture(arch, operation, dtype, rules):
     def instruction(dst, src):
         getattr(asc, f"set_atomic_{operation}")(dst.dtype)
         asc.data_copy(dst, src, 16)
+        asc.set_atomic_none()
 
     assert execute(instruction, zeros("GM", 16, dtype), ramp("VECOUT", 16, dtype), arch=arch).rules == rules
 

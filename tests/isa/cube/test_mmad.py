@@ -139,10 +139,10 @@ def test_the_cpp_options():
     assert multiply(a, b, "float32", 2201, disable_gemv=True)[0].rules == {"mmad-option-ignored"}
 
 
-@pytest.mark.parametrize(("truncates", "steps"), [(False, [0, 2, 1]), (True, [0, 1, 0])])
-def test_hf32_rounds_the_inputs(truncates, steps):
+@pytest.mark.parametrize(("ties_to_zero", "steps"), [(False, [0, 2, 1]), (True, [0, 1, 1])])
+def test_hf32_rounds_the_inputs(ties_to_zero, steps):
     def switch_on():
-        asc.set_hf32_trans_mode(truncates)
+        asc.set_hf32_trans_mode(ties_to_zero)
         asc.set_hf32_mode(True)
 
     a, one = (1 + np.array([[0.5], [1.5], [0.75]]) / 1024).astype("f4"), np.ones((1, 1), "f4")

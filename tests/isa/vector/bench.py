@@ -13,6 +13,7 @@ def run(body, *arrays, chip="910B1"):
 
     @asc.jit
     def kernel():
+        asc.init_soc_state()
         tensors, address = [], 0
         for array in arrays:
             dtype = asc.DataType(DataType.of(array.dtype).label)

@@ -25,10 +25,14 @@ def test_a_repeat_is_summed_in_a_tree(dtype):
         np.testing.assert_array_equal(output(call, zeros((3, 2), dtype), x), np.stack([expected, [0] * 3], 1))
 
 
-def test_float16_partial_sums_saturate():
+def test_float16_partial_sums_overflow_or_saturate():
+    def total(dst, src, saturates):
+        asc.set_saturation_flag(saturates)
+        asc.whole_reduce_sum(dst, src, 4, 1, 1, 1, 8)
+
     x = np.array([60000, 60000, -30000, 100], "f2")
-    result = output(lambda d, s: asc.whole_reduce_sum(d, s, 4, 1, 1, 1, 8), zeros(1, "f2"), x)
-    assert result == np.float16(65504) + (x[2] + x[3])
+    assert output(lambda d, s: total(d, s, False), zeros(1, "f2"), x) == np.inf
+    assert output(lambda d, s: total(d, s, True), zeros(1, "f2"), x) == np.float16(65504) + (x[2] + x[3])
 
 
 @pytest.mark.parametrize(

@@ -57,12 +57,21 @@ def test_float32_narrows_to_the_right_neighbour(dtype, mode):
         [ladder[steps] + share * np.diff(ladder)[steps] for share in (0, 0.25, 0.5, 0.75)]
     )
     values = np.append(values, [1e-7, -2e-8, 3e-8, 65519, 65520, -1e6, 3.4e38]).astype("f4")
+    beyond = (
+        2 * ladder[-1] - ladder[-2]
+    )  # IEEE 754 rounds as if the ladder went on, and this rung is infinity
     expected = []
-    for x in values.astype("f8").clip(ladder[0], ladder[-1]):
+    for x in values.astype("f8"):
         low = np.searchsorted(ladder, x, "right") - 1
-        expected.append(
-            x if ladder[low] == x else pick(mode, x, ladder[low], ladder[low + 1], order[low] % 2 == 0)
-        )
+        if abs(x) <= ladder[-1]:
+            chosen = (
+                x if ladder[low] == x else pick(mode, x, ladder[low], ladder[low + 1], order[low] % 2 == 0)
+            )
+        elif x > 0:
+            chosen = pick(mode, min(x, beyond - 1e-9 * beyond), ladder[-1], beyond, False)
+        else:
+            chosen = pick(mode, max(x, 1e-9 * beyond - beyond), -beyond, ladder[0], True)
+        expected.append(chosen * np.inf if abs(chosen) == beyond else chosen)
     np.testing.assert_array_equal(cast(values, dtype, mode).astype("f8"), expected)
 
 
