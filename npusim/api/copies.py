@@ -174,8 +174,6 @@ def data_copy_l1_to_ub(
 @cpp("""
     template <typename T> void DataCopyPad(Local<T> dst, Global<T> src, const DataCopyParams& how, const
         DataCopyPadParams& pad);
-    template <typename T, typename U> void DataCopyPad(Local<T> dst, Global<T> src, const DataCopyExtParams& how,
-        const DataCopyPadExtParams<U>& pad);
     template <typename T> void DataCopyPad(Local<T> dst, Global<T> src, const DataCopyExtParams& how, const
         DataCopyPadExtParams<Prim<T>>& pad);
     template <typename T> void DataCopyPad(Global<T> dst, Local<T> src, const {DataCopyParams|DataCopyExtParams}&

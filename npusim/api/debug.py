@@ -15,7 +15,14 @@ from npusim.runtime.machine import current_core
 from npusim.runtime.memory import peek_poke
 from npusim.runtime.memory.contents import NotComputed
 
-__all__ = ["dump_acc_chk_point", "dump_tensor", "metrics_prof_start", "metrics_prof_stop", "printf"]
+__all__ = [
+    "dump_acc_chk_point",
+    "dump_tensor",
+    "metrics_prof_start",
+    "metrics_prof_stop",
+    "print_time_stamp",
+    "printf",
+]
 
 _CONVERSION = re.compile(r"%%|%([-+ #0]*\d*(?:\.\d*)?)(hh|h|ll|l|z)?([diuxXoeEfFgGcsp])")
 
@@ -55,6 +62,12 @@ def dump_tensor(tensor: Operand, desc: int, dump_size: int, shape_info: ShapeInf
 def dump_acc_chk_point(tensor: Any, index: int, count_off: int, dump_size: int) -> None:
     """`dump_tensor` from element `count_off` on."""
     dump_tensor(tensor[count_off], index, dump_size)
+
+
+@cpp("void PrintTimeStamp(uint32_t desc_id)")
+def print_time_stamp(desc_id: int) -> None:
+    """Print the mark alone, since the kernel runs before it is timed. Not in pyasc."""
+    printf("descId is %u; for its time, see this run's trace\n", desc_id)
 
 
 @cpp("void MetricsProfStart()")

@@ -30,7 +30,7 @@ _ONE_FOR_THE_BLOCK = 4  # in the mask of a TSCM queue: both vector cores get the
 class TQueBind:
     """A queue that carries buffers from one position to another. Depth 0 fixes each buffer's event ids."""
 
-    __slots__ = ("_position", "_queue")
+    __slots__ = ("_announced", "_position", "_queue")
 
     def __init__(
         self,
@@ -118,6 +118,22 @@ class TQueBind:
     @cpp("bool VacantInQue()")
     def vacant_in_que(self) -> bool:
         return len(self._queue.queued) < self._queue.depth
+
+    @cpp("void InitStartBufHandle(AscendC::TBufHandle, uint8_t num, uint32_t)")
+    def init_start_buf_handle(self, num: int) -> None:
+        """For a pool of the user's own: announce `num` calls of `init_buf_handle`. Not in pyasc."""
+        self._announced: list[tuple[int, int] | None] = [None] * integer(num)
+
+    def init_buf_handle(self, buf_pool: "TBufPool", index: int, address: int, nbytes: int) -> None:
+        """Give buffer `index` its bytes. Not in pyasc."""
+        places = getattr(self, "_announced", [])
+        if index not in range(len(places)):
+            raise InputError(
+                f"init_buf_handle is given buffer {index}, which init_start_buf_handle did not announce"
+            )
+        places[index] = integer(address), integer(nbytes)
+        if all(places):
+            self._queue.place_at(here()[1], buf_pool._arena, places)
 
     def _deliver(self, region: Region, given: Any) -> LocalTensor:
         if not isinstance(given, LocalTensor):
@@ -209,6 +225,10 @@ class TBufPool(_Allocator):
     def __init__(self, pos: TPosition = TPosition.VECCALC, buf_id_size: int = 4) -> None:
         core, _ = here()
         self._arena = Pool(core, buffer_at(core, pos), integer(buf_id_size))
+
+    def get_start_addr(self) -> int:
+        """Where the pool's space begins. Not in pyasc."""
+        return self._arena.space_at(here()[1]).start
 
 
 class TPipe(_Allocator):

@@ -14,7 +14,8 @@ from npusim.runtime.machine import current_core
 __all__ = [
     "DEFAULT_C0_SIZE", "ONE_BLK_SIZE", "TOTAL_L0C_SIZE", "TOTAL_L1_SIZE", "ascend_is_aic", "ascend_is_aiv",
     "get_arch_version", "get_block_idx", "get_block_num", "get_data_block_size_in_bytes", "get_sub_block_idx",
-    "get_sub_block_num", "get_sys_workspace", "get_task_ratio", "property", "set_sys_workspace", "trap",
+    "get_sub_block_num", "get_sys_workspace", "get_system_cycle", "get_task_ratio", "property", "set_sys_workspace",
+    "trap",
 ]  # fmt: skip
 
 TRAPPED = rule("trap", "range", "error", "The kernel called `trap()`.")
@@ -70,6 +71,16 @@ def get_data_block_size_in_bytes() -> int:
 def get_arch_version(core_version: int = 0) -> int:
     """The architecture's number, such as 2201. It is returned, since Python cannot write to an argument."""
     return current_core().target.arch
+
+
+@cpp("int64_t GetSystemCycle()")
+def get_system_cycle() -> int:
+    """How often this core has asked: a kernel has run before its time is estimated. Not in pyasc."""
+    core = current_core()
+    core.machine.notes.add("The kernel reads the cycle counter, which here counts those reads and not time.")
+    reads: int = core.registers.get("cycle_reads", 0) + 1
+    core.registers["cycle_reads"] = reads
+    return reads
 
 
 def property(prop: Property) -> int:

@@ -65,6 +65,7 @@ from npusim.api.debug import dump_acc_chk_point as dump_acc_chk_point
 from npusim.api.debug import dump_tensor as dump_tensor
 from npusim.api.debug import metrics_prof_start as metrics_prof_start
 from npusim.api.debug import metrics_prof_stop as metrics_prof_stop
+from npusim.api.debug import print_time_stamp as print_time_stamp
 from npusim.api.debug import printf as printf
 from npusim.api.dtypes import DataType as DataType
 from npusim.api.dtypes import KnownTypes as KnownTypes
@@ -195,6 +196,7 @@ from npusim.api.system import get_data_block_size_in_bytes as get_data_block_siz
 from npusim.api.system import get_sub_block_idx as get_sub_block_idx
 from npusim.api.system import get_sub_block_num as get_sub_block_num
 from npusim.api.system import get_sys_workspace as get_sys_workspace
+from npusim.api.system import get_system_cycle as get_system_cycle
 from npusim.api.system import get_task_ratio as get_task_ratio
 from npusim.api.system import property as property
 from npusim.api.system import set_sys_workspace as set_sys_workspace
@@ -213,6 +215,8 @@ from npusim.api.tiles import alloc_tile as alloc_tile
 from npusim.api.tiles import load_tile as load_tile
 from npusim.api.tiles import store_tile as store_tile
 from npusim.api.tiles import tile_bytes as tile_bytes
+from npusim.api.vector.accumulators import get_reduce_repeat_max_min_spr as get_reduce_repeat_max_min_spr
+from npusim.api.vector.accumulators import get_reduce_repeat_sum_spr as get_reduce_repeat_sum_spr
 from npusim.api.vector.arithmetic import abs as abs
 from npusim.api.vector.arithmetic import abs_sub as abs_sub
 from npusim.api.vector.arithmetic import add as add
@@ -263,6 +267,7 @@ from npusim.api.vector.dequantisation import cast_deq as cast_deq
 from npusim.api.vector.dequantisation import set_deq_scale as set_deq_scale
 from npusim.api.vector.movement import bilinear_interpolation as bilinear_interpolation
 from npusim.api.vector.movement import brcb as brcb
+from npusim.api.vector.movement import create_vec_index as create_vec_index
 from npusim.api.vector.movement import gather as gather
 from npusim.api.vector.movement import gather_mask as gather_mask
 from npusim.api.vector.movement import gatherb as gatherb
@@ -290,12 +295,16 @@ from npusim.api.vector.params import TransposeParamsExt as TransposeParamsExt
 from npusim.api.vector.params import TransposeType as TransposeType
 from npusim.api.vector.params import UnaryRepeatParams as UnaryRepeatParams
 from npusim.api.vector.params import VdeqInfo as VdeqInfo
+from npusim.api.vector.reductions import ReduceType as ReduceType
 from npusim.api.vector.reductions import block_reduce_max as block_reduce_max
 from npusim.api.vector.reductions import block_reduce_min as block_reduce_min
 from npusim.api.vector.reductions import block_reduce_sum as block_reduce_sum
 from npusim.api.vector.reductions import pair_reduce_sum as pair_reduce_sum
+from npusim.api.vector.reductions import reduce_data_block as reduce_data_block
 from npusim.api.vector.reductions import reduce_max as reduce_max
 from npusim.api.vector.reductions import reduce_min as reduce_min
+from npusim.api.vector.reductions import reduce_pair_elem as reduce_pair_elem
+from npusim.api.vector.reductions import reduce_repeat as reduce_repeat
 from npusim.api.vector.reductions import reduce_sum as reduce_sum
 from npusim.api.vector.reductions import repeat_reduce_sum as repeat_reduce_sum
 from npusim.api.vector.reductions import whole_reduce_max as whole_reduce_max

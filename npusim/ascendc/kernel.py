@@ -14,7 +14,7 @@ from npusim.ascendc.toolchain.cache import digest
 from npusim.ascendc.toolchain.compiler import find_compiler
 from npusim.ascendc.toolchain.includes import included_files
 from npusim.ascendc.toolchain.linking import link_image
-from npusim.ascendc.toolchain.rewrite import KernelText, split_arguments
+from npusim.ascendc.toolchain.rewrite import IDENTITY, KernelText, split_arguments
 from npusim.ascendc.toolchain.targets import DEFAULT_ARCH, TARGETS, target_of
 from npusim.ascendc.toolchain.units import Settings, Source, Unit
 from npusim.errors import InputError, did_you_mean
@@ -59,7 +59,10 @@ class CppKernel:
         found = None if name is None else _NAME.fullmatch(name)
         if name is not None and found is None:
             raise InputError(f"{name!r} is not a kernel's name, such as add or add<half, 128>")
-        self._text = self._find(found and found[2])
+        self._files = included_files(self.path, includes) if self.path.is_file() else []
+        namesakes = self._find(found and found[2])
+        self._text = namesakes[-1]
+        self._is_plain = len(namesakes) == 1 and not self._text.template
         self.name = self._text.name
         self._qualified = found[1] if found else self.name
         self._template = dict(
@@ -69,7 +72,6 @@ class CppKernel:
             raise InputError(
                 f"{self.name} has {len(self._template)} template parameters, but {name!r} gives more"
             )
-        self._files = included_files(self.path, includes)
 
     def __repr__(self) -> str:
         return f"<C++ kernel {self.name}({', '.join(self._text.parameters)}) of {self.path.name}>"
@@ -97,7 +99,9 @@ class CppKernel:
         )
         unit, host = _unit(source), server()
         text = next((it for it in unit.kernels if it.name == self.name), self._text)
-        images, identity = host.images.of(unit), f"{len(_WANTED)}{_WANTED}"
+        images = host.images.of(unit)
+        ending = IDENTITY + self.name if self._is_plain else _WANTED
+        identity = next(it for it in next(iter(images.values())).identities if it.endswith(ending))
         pointers = Pointers(Window(host.child.window), gm)
         packed = pack_arguments(text, host.images.parameters(images, identity), args, named, pointers)
         kernel_type = host.images.kernel_type(images, identity, self.stated_type(text, kwargs))
@@ -120,17 +124,20 @@ class CppKernel:
                 )
             (template if name in self._template_names() else defines)[name] = cpp_value(value)
         function = self._qualified + self._template_arguments(template)
-        after = (
+        wanted = (
             f"struct {_WANTED} {{}}; void {_WANTED}() {{ auto kernel = &{function}; "
             f"auto listed = &npusim::Listed<struct {_WANTED}, &{function}>::entry; }}\n"
         )
+        # One compilation serves all the plain kernels of a file.
+        return self._variant(arch, defines, "" if self._is_plain else wanted)
+
+    def _variant(self, arch: int, defines: Mapping[str, str], after: str = "") -> Source:
         after += "".join(
             f"NPUSIM_KEPT_MACRO({macro}, {value})\n" for macro, value in defines.items() if value
         )
         stamps = tuple(path.stat().st_mtime_ns for path in self._files if path.exists())
-        return _source(
-            self.path, self._settings(arch, defines), f'#line 1 "the launch of {self.name}"\n{after}', stamps
-        )
+        after = after and f'#line 1 "the launch of {self.path.name}"\n{after}'
+        return _source(self.path, self._settings(arch, defines), after, stamps)
 
     def _settings(self, arch: int, defines: Mapping[str, str]) -> Settings:
         options = [
@@ -157,14 +164,13 @@ class CppKernel:
         word = re.compile(rb"\b%b\b" % re.escape(macro.encode()))
         return macro.isidentifier() and any(word.search(path.read_bytes()) for path in self._files)
 
-    def _find(self, name: str | None) -> KernelText:
-        """A kernel may be there for only one architecture."""
-        seen: dict[str, KernelText] = {}
+    def _find(self, name: str | None) -> list[KernelText]:
+        """The kernels of that name. One may be there for only one architecture."""
+        seen: dict[str, list[KernelText]] = {}
         likely = current_host().chip.arch
         for arch in dict.fromkeys([likely if likely in TARGETS else DEFAULT_ARCH, DEFAULT_ARCH, 3510]):
-            first_pass = next(iter(target_of(arch).passes))
-            source = Source(self.path, self._settings(arch, self.defines))
-            seen |= {kernel.name: kernel for kernel in source.text(first_pass).kernels}
+            kernels = self._variant(arch, self.defines).text(next(iter(target_of(arch).passes))).kernels
+            seen |= {kernel.name: [it for it in kernels if it.name == kernel.name] for kernel in kernels}
             if name in seen or (name is None and len(seen) == 1):
                 return seen[name or next(iter(seen))]
         has = f"its kernels are {', '.join(seen)}" if seen else "it has no __global__ function"

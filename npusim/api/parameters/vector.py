@@ -1,6 +1,6 @@
 """The parameters of the vector unit's calls."""
 
-from npusim.api.declarations import cpp_enum, cpp_struct
+from npusim.api.declarations import cpp_enum, cpp_struct, cpp_text
 from npusim.api.vector.sorting import MrgSortSrcList
 from npusim.isa.vector import params
 from npusim.program.operands import Operand
@@ -8,6 +8,7 @@ from npusim.program.operands import Operand
 cpp_enum(params.CMPMODE, params.MaskMode, params.ReduceOrder, params.RoundMode, params.TransposeType)
 cpp_enum(params.SelMode, name="SELMODE")
 cpp_enum(params.GatherMaskMode, aliases={"VERSION_V2": "DEFAULT"}, lacking=["VERSION_V1"])
+cpp_text("constexpr GatherMaskMode defaultGatherMaskMode = GatherMaskMode::VERSION_V2;")
 
 _RESERVED = "blockNumber, repeatStrideMode, strideSizeMode"
 _UNUSED = "src0BlkStride, src1BlkStride, src0RepStride, src1RepStride"

@@ -14,7 +14,7 @@ from npusim.api.declarations import cpp
 from npusim.api.site import here
 from npusim.api.vector.forms import DEFAULT_CONFIG, FLEXIBLE_SOURCES, named, no_form, vector_and_scalar
 from npusim.api.vector.precisions import PRECISIONS
-from npusim.errors import InputError, Unsupported
+from npusim.errors import InputError
 from npusim.isa.vector import copy as copying
 from npusim.isa.vector.dequantise import deq_scale
 from npusim.isa.vector.elementwise import counted, masked
@@ -25,6 +25,7 @@ from npusim.isa.vector.operations import (
     CASTS,
     DEQUANTISE,
     DUPLICATE,
+    ROUNDING_SHIFT,
     SCALAR_FIRST,
     SHIFTS,
     TRUNCATES,
@@ -90,6 +91,9 @@ def _declared(call: Call, operation: Operation, sources: str, strides: str) -> C
     rounds = ", bool round_en = false" * (operation.name == "shift_right")
     for signature in _forms_of_3510(operation, name, sources, strides):
         cpp(signature, archs=(3510,))(call)
+    if operation is ADD_DEQ_RELU:
+        cpp(f"""template <bool isSetMask> void {name}(Local<half> dst, Local<int32_t> src0, Local<int32_t> src1,
+            Mask mask, uint8_t repeat_times, const BinaryRepeatParams& repeat_params)""")(call)
     return cpp(
         f"""
         template <{count_head}> void {name}(Local<T> dst, {sources}, int32_t count);
@@ -178,9 +182,7 @@ def _with_scalar(plain: Operation) -> Call:
         round_en: bool = False,
     ) -> None:
         core, where = here()
-        if round_en:
-            raise Unsupported(f"{plain.name} with round_en")
-        operation = plain
+        operation = ROUNDING_SHIFT if round_en and plain.name == "shift_right" else plain
         if not isinstance(scalar, Operand):
             key = scalar or scalar_key(scalar)
         elif plain.name in SHIFTS and isinstance(src, Operand) and count is not None and repeat_times is None:

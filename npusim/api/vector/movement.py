@@ -13,6 +13,7 @@ from npusim.chip import Pipe
 from npusim.errors import InputError
 from npusim.isa.vector import compress, rearrange
 from npusim.isa.vector.gather import by_block, by_element, interpolate
+from npusim.isa.vector.indices import count_from
 from npusim.isa.vector.masks import Choice, MaskArgument, choose, restore
 from npusim.isa.vector.params import (
     BrcbRepeatParams,
@@ -21,6 +22,7 @@ from npusim.isa.vector.params import (
     GatherRepeatParams,
     TransposeParamsExt,
 )
+from npusim.isa.vector.rounding import scalar_key
 from npusim.program.operands import Operand
 from npusim.program.plan import port
 from npusim.runtime.core import Core
@@ -30,6 +32,7 @@ from npusim.runtime.memory.scalar import await_result
 __all__ = [
     "bilinear_interpolation",
     "brcb",
+    "create_vec_index",
     "gather",
     "gather_mask",
     "gatherb",
@@ -38,6 +41,25 @@ __all__ = [
     "trans_data_to_5hd",
     "transpose",
 ]
+
+
+@cpp("""
+    template <typename T> void CreateVecIndex(Local<T> dst, Prim<T> first_value, {uint32_t count|Mask mask, uint8_t
+        repeat_time, uint16_t dst_blk_stride, uint8_t dst_rep_stride});
+""")
+def create_vec_index(dst: Operand, first_value: float, *args: Any, **keywords: Any) -> None:
+    """Count upward. Then come (count) or (mask, repeat_time, dst_blk_stride, dst_rep_stride). Not in pyasc."""
+    core, where = here()
+    given = bind(
+        "create_vec_index", args, keywords, "count", "mask, repeat_time, dst_blk_stride, dst_rep_stride"
+    )
+    if "count" in given:
+        restore(core)
+        count_from(core, where, dst, scalar_key(first_value), (given["count"], None), ())
+    else:
+        choice = choose(core, given["mask"], given["repeat_time"])
+        strides = (given["dst_blk_stride"], given["dst_rep_stride"])
+        count_from(core, where, dst, scalar_key(first_value), choice, strides)
 
 
 @cpp("""

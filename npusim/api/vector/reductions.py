@@ -1,12 +1,15 @@
 """Reductions. The order of their arguments differs from one family to the next, as in pyasc."""
 
 from collections.abc import Callable
+from enum import IntEnum
 from typing import Any
 
-from npusim.api.declarations import cpp
+from npusim.api.declarations import cpp, cpp_enum
 from npusim.api.site import here
+from npusim.api.vector.accumulators import note_reduction
 from npusim.api.vector.forms import bind, named
 from npusim.chip import Pipe
+from npusim.errors import InputError
 from npusim.isa.vector.masks import MaskArgument, choose, restore
 from npusim.isa.vector.params import ReduceOrder
 from npusim.isa.vector.reduce import Kind, reduce_all, reduce_groups
@@ -14,12 +17,16 @@ from npusim.program.operands import Operand
 from npusim.runtime.memory.scalar import await_result
 
 __all__ = [
+    "ReduceType",
     "block_reduce_max",
     "block_reduce_min",
     "block_reduce_sum",
     "pair_reduce_sum",
+    "reduce_data_block",
     "reduce_max",
     "reduce_min",
+    "reduce_pair_elem",
+    "reduce_repeat",
     "reduce_sum",
     "repeat_reduce_sum",
     "whole_reduce_max",
@@ -71,6 +78,7 @@ def _whole_extreme(kind: Kind) -> Callable[..., None]:
         reduce_groups(
             core, where, "whole", kind, dst, src, choice, strides, order or ReduceOrder.ORDER_VALUE_INDEX
         )
+        note_reduction(core, kind, dst, repeat_time, dst_rep_stride, order or ReduceOrder.ORDER_VALUE_INDEX)
 
     named(call, f"whole_reduce_{kind}", f"The {kind} of each repeat and its lane, laid out as `order` says.")
     return cpp(f"""
@@ -97,6 +105,7 @@ def _reduce(kind: Kind) -> Callable[..., None]:
             reduce_all(
                 core, where, kind, dst, src, shared_tmp_buffer, choice, given["src_rep_stride"], with_index
             )
+        note_reduction(core, kind, dst)
 
     named(call, f"reduce_{kind}", f"The {kind} of a tensor. Then come ({forms[0]}) or ({forms[1]}).")
     indexes = option and ", bool cal_index = false"
@@ -180,3 +189,63 @@ def pair_reduce_sum(
     core, where = here()
     strides = (dst_rep_stride, src_blk_stride, src_rep_stride)
     reduce_groups(core, where, "pair", "sum", dst, src, choose(core, mask, repeat_time, is_set_mask), strides)
+
+
+class ReduceType(IntEnum):
+    SUM = 0
+    MAX = 1
+    MIN = 2
+
+
+cpp_enum(ReduceType)
+_BY_TYPE = f"""template <ReduceType reduceType, typename T, typename U, bool isSetMask = true> void %s(Local<T> dst,
+    Local<U> src, Mask mask, int32_t repeat_time, {_STRIDES}%s)"""
+
+
+@cpp(_BY_TYPE % ("ReduceRepeat", ", ReduceOrder order = ReduceOrder::ORDER_VALUE_INDEX"))
+def reduce_repeat(
+    dst: Operand,
+    src: Operand,
+    mask: MaskArgument,
+    repeat_time: int,
+    *strides_and_order: int,
+    reduce_type: ReduceType,
+    is_set_mask: bool = True,
+) -> None:
+    """`whole_reduce_sum`, `whole_reduce_max` or `whole_reduce_min`. Not in pyasc."""
+    calls: tuple[Callable[..., None], ...] = (whole_reduce_sum, whole_reduce_max, whole_reduce_min)
+    more = strides_and_order[:3] if reduce_type == ReduceType.SUM else strides_and_order
+    calls[reduce_type](dst, src, mask, repeat_time, *more, is_set_mask=is_set_mask)
+
+
+@cpp(_BY_TYPE % ("ReduceDataBlock", ""))
+def reduce_data_block(
+    dst: Operand,
+    src: Operand,
+    mask: MaskArgument,
+    repeat_time: int,
+    *strides: int,
+    reduce_type: ReduceType,
+    is_set_mask: bool = True,
+) -> None:
+    """`block_reduce_sum`, `block_reduce_max` or `block_reduce_min`, with the mask first. Not in pyasc."""
+    call = (block_reduce_sum, block_reduce_max, block_reduce_min)[reduce_type]
+    call(dst, src, repeat_time, mask, *strides, is_set_mask=is_set_mask)
+
+
+@cpp(_BY_TYPE % ("ReducePairElem", ""))
+def reduce_pair_elem(
+    dst: Operand,
+    src: Operand,
+    mask: MaskArgument,
+    repeat_time: int,
+    dst_rep_stride: int,
+    src_blk_stride: int,
+    src_rep_stride: int,
+    reduce_type: ReduceType = ReduceType.SUM,
+    is_set_mask: bool = True,
+) -> None:
+    """`pair_reduce_sum`, with the mask first. Not in pyasc."""
+    if reduce_type != ReduceType.SUM:
+        raise InputError("reduce_pair_elem can only add; pass ReduceType.SUM")
+    pair_reduce_sum(dst, src, repeat_time, mask, dst_rep_stride, src_blk_stride, src_rep_stride, is_set_mask)

@@ -69,6 +69,9 @@ def sort(
 @cpp("""
     template <typename T> void MrgSort(Local<T> dst, const MrgSortSrcList<T>& sort_list, const MrgSort4Info&
         params);
+    template <typename T, bool isExhaustedSuspension = false> void MrgSort(Local<T> dst, const MrgSortSrcList<T>&
+        sort_list, const uint16_t element_count_list[4], uint32_t sorted_num[4], uint16_t valid_bit, int32_t
+        repeat_time);
 """)
 def mrg_sort(dst: Operand, sort_list: MrgSortSrcList, *args: Any, **keywords: Any) -> None:
     """Merge sorted queues of pairs.

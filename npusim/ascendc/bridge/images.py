@@ -1,6 +1,7 @@
 """Device code in the child: loading it, finding a kernel in it, and running that on each core."""
 
 import os
+import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -91,7 +92,7 @@ class Images:
         key = identity, images[CUBE].path
         if key not in self._types:
             # The symbol of a kernel's body starts as the name of its identity does.
-            start = identity.removesuffix(f"{len(IDENTITY)}{IDENTITY}")
+            start = re.sub(rf"\d+{IDENTITY}\w+$", "", identity)
             if not reaches(images[CUBE].path, start, "uses_cube"):
                 self._types[key] = KernelType.AIV_ONLY
             else:

@@ -11,17 +11,8 @@ from typing import Any
 
 from npusim.api.declarations import DECLARED, Call, Enumeration, Place, Record, Text
 from npusim.ascendc.bridge.values import FIRST_LACKING, key_of, parameter_names
-from npusim.ascendc.signatures import (
-    Signature,
-    Variable,
-    choices,
-    expanded,
-    fields,
-    folded,
-    overloads,
-    snake,
-    split,
-)
+from npusim.ascendc.signatures import Signature, Variable, expanded, fields, folded, overloads, snake, split
+from npusim.ascendc.toolchain.aliases import alias_files
 from npusim.ascendc.toolchain.targets import TARGETS
 from npusim.chip import Buffer, load_chip
 
@@ -40,22 +31,9 @@ _SIGNS = {
     "npusim.api.copies:data_copy_pad": "npusim::uses_vector(); ",
 }
 
-# The other names by which programs include a header.
-_OTHER_NAMES = {
-    "lib/matmul_intf.h": "{lib/|adv_api/|}matmul/matmul_intf.h; adv_api/matmul_intf.h",
-    "lib/matmul/matmul.h": "{lib/matrix/|adv_api/|}matmul/matmul.h; {lib|lib/matrix|adv_api}/matmul/matmul_client.h",
-    "lib/matmul/tiling.h": """
-        {lib/matrix|adv_api}/matmul/tiling.h; {lib|adv_api}/matmul/{matmul_config|constant_tiling}.h
-    """,
-    "lib/matmul/matmul_tiling.h": """
-        {tiling|adv_api}/matmul/matmul_tiling.h;
-        {lib|tiling|adv_api}/matmul/{bmm_tiling|matmul_tiling_base|matmul_tilingdata}.h
-    """,
-}
-
 
 def generated_files() -> dict[str, str]:
-    """The text of each, by its name. One with no folder belongs in npusim/generated."""
+    """The text of each, by its path."""
     for package in _DECLARING_PACKAGES:
         for module in walk_packages(import_module(package).__path__, f"{package}."):
             import_module(module.name)
@@ -81,9 +59,8 @@ def generated_files() -> dict[str, str]:
         parts[f"{place.header}.types.h"].append(" \\\n".join([f"#define NPUSIM_METHODS_{owner}", *texts]))
     parts["sizes.h"] = list(_sizes())
     files = {name: _guarded(name, texts) for name, texts in parts.items()}
-    for header, names in _OTHER_NAMES.items():
-        files |= {name: f'#include "{header}"\n' for each in split(names, ";") for name in choices(each)}
-    return files | {"names.json": json.dumps(_names())}
+    files["names.json"] = json.dumps(_names())
+    return {f"npusim/generated/{name}": text for name, text in files.items()} | alias_files()
 
 
 def _in_order() -> list[Call | Record | Enumeration | Text]:
@@ -239,7 +216,7 @@ def _arguments(function: Callable[..., Any], one: Signature) -> Iterator[tuple[s
         name, value = snake(parameter.name.rstrip(".")), parameter.name
         if parameter.extent is not None:
             value = f"npusim::span({value}, {parameter.extent})"
-        if parameter.is_output and name not in names:
+        if parameter.is_output and name not in names and not open_ended:
             yield None, f"npusim::out({value})"
             continue
         in_place = not any(sent) and (name not in names or names.index(name) == len(sent))

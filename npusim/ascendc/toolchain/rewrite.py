@@ -37,7 +37,7 @@ _TYPE_WORDS = {
 }
 _TASK_TYPE = re.compile(r"\bnpusim_task_type\s*\(\s*([^(),]+?)\s*,\s*(?:\w*::)*KERNEL_TYPE_(\w+)\s*\)")
 _MIXES = {(1, 0): "MIX_AIC_1_0", (0, 1): "MIX_AIV_1_0", (1, 1): "MIX_AIC_1_1", (1, 2): "MIX_AIC_1_2"}
-IDENTITY = "NpusimKernel"
+IDENTITY = "NpusimKernel_"  # with a kernel's name: the struct in its body, whose typeid tells it from others
 
 
 class KernelText(NamedTuple):
@@ -127,19 +127,21 @@ class _Rewriter:
             name[1], [it.rstrip(".") for it in names], _template(head), self._types(head, body, end)
         )
         self.kernels.append(kernel)
+        identity = IDENTITY + kernel.name
         lines = lines_only(text[opening:closing])
         signature = f"{self.part(after, opening)}({declared}{lines}){self.part(closing + 1, body)}"
         if not self._on_host:
             plain = ", ".join(split_arguments(declared, without_defaults=True))
-            prologue = "".join(f"AscendC::SetSysWorkspace((uint8_t*){it}); " for it in kept)
+            prologue = "npusim::enter_kernel(); "
+            prologue += "".join(f"AscendC::SetSysWorkspace((uint8_t*){it}); " for it in kept)
             inner = (
-                f"struct {IDENTITY} {{ static void run({plain}) {{ {prologue}{self.part(body + 1, end)} }};"
+                f"struct {identity} {{ static void run({plain}) {{ {prologue}{self.part(body + 1, end)} }};"
             )
-            listing = f"(void)&npusim::Listed<{IDENTITY}>::entry; {IDENTITY}::run({', '.join(names)});"
+            listing = f"(void)&npusim::Listed<{identity}>::entry; {identity}::run({', '.join(names)});"
             file, line = place_of(text, end).rsplit(":", 1)  # the call that forwards is no line of the user's
             return f'{signature}{{ {inner}\n# 1 "<npusim>"\n{listing}\n# {line} "{file}"\n}}', end
         staged = ", ".join(["&npusim_unit", str(len(self.kernels) - 1), *names])
-        stub = f"{{ struct {IDENTITY} {{}}; npusim::stage<{IDENTITY}>({staged}); }}"
+        stub = f"{{ struct {identity} {{}}; npusim::stage<{identity}>({staged}); }}"
         if re.search(r'extern\s*"C"', head):
             stub += f" NPUSIM_LAUNCHER({kernel.name})"
         return signature + stub + lines_only(text[body:end]), end

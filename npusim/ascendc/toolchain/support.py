@@ -56,9 +56,8 @@ def _generate() -> Path:
 
 def _write(draft: Path, files: dict[str, str]) -> None:
     for name, text in files.items():
-        path = draft / name if "/" in name else draft / "npusim" / "generated" / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8")
+        (draft / name).parent.mkdir(parents=True, exist_ok=True)
+        (draft / name).write_text(text, encoding="utf-8")
 
 
 @cache

@@ -54,6 +54,12 @@ def scalar_first(operation: Operation) -> Operation:
     return replace(operation, function=lambda x, scalar: operation.function(scalar, x))
 
 
+def _shift_and_round(x: Array, distance: Array) -> Array:
+    """A signed integer gains the last bit that was shifted out."""
+    shifted: Array = x >> distance
+    return shifted + ((x >> distance - 1) & 1) if x.dtype.kind == "i" and distance > 0 else shifted
+
+
 def _divide(a: Array, b: Array) -> Array:
     """Integers round towards zero, as in C."""
     quotient: Array = (a - np.fmod(a, b)) // b if a.dtype.kind in "iu" else a / b
@@ -169,6 +175,7 @@ SCALAR_FIRST = {
     for name in ("adds", "subs", "muls", "divs", "maxs", "mins", "ands", "ors", "muls_cast")
 }
 SHIFTS = {name: replace(WITH_SCALAR[name], only_950=True) for name in ("shift_left", "shift_right")}
+ROUNDING_SHIFT = replace(WITH_SCALAR["shift_right"], function=_shift_and_round)
 TRUNCATES = {
     mode: _of_950("truncate", np.rint, (*FLOATS, _BF16), rounding=mode) for mode in tuple(RoundMode)[1:6]
 }

@@ -163,7 +163,7 @@ class Pool(Arena):
         if shared is None:
             start = parent.reserve(where, self.buffer, nbytes)
         else:
-            space = shared._space(where)
+            space = shared.space_at(where)
             start = space.start
             if nbytes > space.end - start:
                 message = (
@@ -176,7 +176,7 @@ class Pool(Arena):
         parent.admit(where, self)
 
     def reserve(self, where: Location, buffer: Buffer, nbytes: int) -> int:
-        space, offset = self._space(where), super().reserve(where, buffer, nbytes)
+        space, offset = self.space_at(where), super().reserve(where, buffer, nbytes)
         if buffer is not self.buffer:
             message = f"this pool lies in {self.buffer.name}, so it has no {buffer.name}; use another pool"
             self.core.report(POOL_OVERFLOW, where, message, space.where)
@@ -191,7 +191,7 @@ class Pool(Arena):
     def retire(self, where: Location) -> None:
         self.reset(where)
 
-    def _space(self, where: Location) -> Region:
+    def space_at(self, where: Location) -> Region:
         if self.space is None:
             self.core.report(NOT_INITIALISED, where, "this pool has no space; call init_buf_pool on it first")
             self.space = free_space(self.core, where, self.buffer)

@@ -1,6 +1,7 @@
 """A queue's buffers: each goes free, allocated, queued, dequeued, free, with a flag forward and one back."""
 
 from collections import deque
+from collections.abc import Sequence
 
 from npusim.chip import Buffer, CoreKind, Pipe
 from npusim.errors import InputError
@@ -161,6 +162,12 @@ class Queue:
             self._adopt(where, pipe_of(self.core).allocate_from_end(where, count, nbytes, self.sharers))
         else:
             self._adopt(where, [arena.allocate(where, self.buffer, nbytes) for _ in range(count)])
+
+    def place_at(self, where: Location, arena: Arena, places: Sequence[tuple[int, int]]) -> None:
+        """Take buffers whose addresses and lengths the kernel has chosen."""
+        self.retire(where)
+        self._move_to(where, arena)
+        self._adopt(where, [self.core.declare(where, self.buffer, *place) for place in places])
 
     def first_region(self, where: Location) -> Region:
         """TBuf.Get: the buffer, whatever its state."""

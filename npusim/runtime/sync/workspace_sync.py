@@ -33,6 +33,7 @@ class Workspaces:
         self.turns: Counter[Hashable] = Counter()
         self.raised: defaultdict[int, deque[int]] = defaultdict(deque)  # by slot: the event of its ib_set
         self.lowered: dict[int, int] = {}  # by slot: the event of its last ib_wait
+        self.meetings: dict[tuple[int, int], int] = {}  # by a GroupBarrier's address and round: its event
         self._rounds: dict[Hashable, Rounds] = {}
 
     def rounds(self, key: Hashable, senders: Sequence[int], receivers: Sequence[int]) -> Rounds:
@@ -107,6 +108,21 @@ def notify_next_block(core: Core, where: Location, gm: Operand, ub: Operand) -> 
         return
     spaces, me = _ring(core, where, "notify_next_block", gm, ub)
     _link(spaces, gm, (me + 1) % len(spaces.vector_cores)).send(core, where, Pipe.MTE3, "notify_next_block")
+
+
+def meet_group(core: Core, where: Location, gm: Operand, arrivers: int, arrives: bool) -> None:
+    """A GroupBarrier: each core that waits does so for the stores of all that arrive."""
+    if core.kind is CoreKind.CUBE:
+        return
+    spaces, turn = core.machine.part(Workspaces), (gm.address, arrives, core.trace.index)
+    spaces.turns[turn] += 1
+    meeting = gm.address, spaces.turns[turn]
+    if meeting not in spaces.meetings:
+        spaces.meetings[meeting] = core.machine.expect(arrivers, ((it, Pipe.S) for it in spaces.vector_cores))
+    if arrives:
+        core.signal(where, Pipe.MTE3, spaces.meetings[meeting], "GroupBarrier::Arrive", Link.MEMORY)
+    else:
+        core.wait(where, Pipe.S, spaces.meetings[meeting], "GroupBarrier::Wait", Link.MEMORY)
 
 
 def _ring(core: Core, where: Location, call: str, gm: Operand, ub: Operand) -> tuple[Workspaces, int]:

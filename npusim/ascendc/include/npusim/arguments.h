@@ -27,6 +27,7 @@ template <class T>
 using PrimT = typename ElementOf<T>::type;
 
 using TEventID = int8_t;
+using TBufHandle = uint8_t*;
 
 }  // namespace AscendC
 

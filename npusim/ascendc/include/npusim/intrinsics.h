@@ -21,6 +21,7 @@ inline int64_t get_block_idx() { return AscendC::GetBlockIdx() / AscendC::GetSub
 inline int64_t get_block_num() { return AscendC::GetBlockNum(); }
 inline int64_t get_subblockid() { return AscendC::GetSubBlockIdx(); }
 inline int64_t get_subblockdim() { return AscendC::GetSubBlockNum(); }
+inline __BLOCK_LOCAL__ int64_t block_idx = 0, block_num = 0;
 inline void set_ffts_base_addr(uint64_t) {}
 inline void set_mask_norm() { AscendC::SetMaskNorm(); }
 inline void set_mask_count() { AscendC::SetMaskCount(); }
@@ -28,12 +29,84 @@ inline void set_vector_mask(uint64_t high, uint64_t low) { AscendC::SetVectorMas
 inline void set_atomic_none() { AscendC::SetAtomicNone(); }
 inline void trap() { AscendC::Trap(); }
 
+namespace npusim {
+
+inline void enter_kernel() { block_idx = get_block_idx(), block_num = get_block_num(); }
+
+template <class T>
+void dump_at(AscendC::TPosition position, T* address, uint32_t label, uint32_t count)
+{
+    using Element = std::remove_cv_t<T>;
+    AscendC::DumpTensor(call<AscendC::LocalTensor<Element>>("npusim.ascendc.bridge.intrinsics:tensor_at",
+                                                            Dtype<Element>(), position, uint32_t(uint64_t(address))),
+                        label, count);
+}
+
+}  // namespace npusim
+
+// A pointer tells GM from UB, but not L1 from L0C.
+template <class T>
+void asc_dump(T* address, uint32_t label, uint32_t count)
+{
+    npusim::call("npusim.ascendc.bridge.intrinsics:dump", uint64_t(address), npusim::Dtype<T>(), label, count);
+}
+template <class T>
+void asc_dump_gm(T* address, uint32_t label, uint32_t count)
+{
+    asc_dump(address, label, count);
+}
+template <class T>
+void asc_dump_ubuf(T* address, uint32_t label, uint32_t count)
+{
+    npusim::dump_at(AscendC::TPosition::VECCALC, address, label, count);
+}
+template <class T>
+void asc_dump_l1buf(T* address, uint32_t label, uint32_t count)
+{
+    npusim::dump_at(AscendC::TPosition::A1, address, label, count);
+}
+template <class T>
+void asc_dump_cbuf(T* address, uint32_t label, uint32_t count)
+{
+    npusim::dump_at(AscendC::TPosition::CO1, address, label, count);
+}
+inline void asc_prof_start() { AscendC::MetricsProfStart(); }
+inline void asc_prof_stop() { AscendC::MetricsProfStop(); }
+inline void asc_time_stamp(uint32_t label) { AscendC::PrintTimeStamp(label); }
+
+// These mark a stretch of code for the vendor's simulator.
+#define TRACE_START(...)
+#define TRACE_STOP(...)
+
 namespace AscendC {
 
 template <pipe_t source, pipe_t destination>
 struct TQueSync {
     void SetFlag(TEventID id) { ::set_flag(source, destination, id); }
     void WaitFlag(TEventID id) { ::wait_flag(source, destination, id); }
+};
+
+enum class PipeMode : uint8_t { SCALAR_MODE, MTE3_MODE, MAX };
+
+template <PipeMode mode>
+class GroupBarrier {
+public:
+    GroupBarrier(uint8_t* workspace, uint32_t arrivers, uint32_t waiters)
+        : workspace_(workspace), arrivers_(arrivers), waiters_(waiters)
+    {
+        static_assert(mode == PipeMode::MTE3_MODE, "a GroupBarrier works only in MTE3_MODE");
+    }
+    void Arrive(uint32_t index) { meet(index, true); }
+    void Wait(uint32_t index) { meet(index, false); }
+    uint64_t GetWorkspaceLen() const { return 512 * std::max(arrivers_, waiters_); }
+
+private:
+    void meet(uint32_t index, bool arrives)
+    {
+        npusim::call("npusim.ascendc.bridge.intrinsics:meet_group", workspace_, arrivers_, waiters_, index, arrives);
+    }
+    uint8_t* workspace_;
+    uint32_t arrivers_, waiters_;
 };
 
 }  // namespace AscendC

@@ -29,10 +29,15 @@ public:
     using Lazy<Queue>::npusim_self;
     NPUSIM_METHODS_TQueBind
 
-        template <class T>
-        void AllocTensor(AscendC::LocalTensor<T>& tensor)
+    template <class T>
+    void AllocTensor(AscendC::LocalTensor<T>& tensor)
     {
         tensor = AllocTensor<T>();
+    }
+    template <class Pool>
+    void InitBufHandle(Pool* pool, uint32_t index, AscendC::TBufHandle, uint32_t address, uint32_t bytes)
+    {
+        call("npusim.api.queues:TQueBind.init_buf_handle", *this, *pool, index, address, bytes);
     }
     template <class T>
     void DeQue(AscendC::LocalTensor<T>& tensor)
@@ -98,11 +103,7 @@ public:
     using npusim::Lazy<TBuf>::npusim_self;
     NPUSIM_METHODS_TBuf
 
-        npusim::Object
-        npusim_make() const
-    {
-        return npusim::call<npusim::Object>("npusim.api.queues:TBuf", position);
-    }
+    npusim::Object npusim_make() const { return npusim::call<npusim::Object>("npusim.api.queues:TBuf", position); }
 };
 
 template <TPosition position, uint32_t bufferIds = 4>
@@ -112,12 +113,30 @@ public:
     using npusim::Lazy<TBufPool>::npusim_self;
     NPUSIM_METHODS__Allocator
 
-        npusim::Object
-        npusim_make() const
+    npusim::Object npusim_make() const
     {
         return npusim::call<npusim::Object>("npusim.api.queues:TBufPool", position, bufferIds);
     }
 };
+
+// The members of a pool whose class the user writes. Its addresses count from the start of its space.
+#define EXTERN_IMPL_BUFPOOL(Pool, position, bufferIds)                                                            \
+public:                                                                                                           \
+    static constexpr AscendC::TPosition poolPos = position;                                                       \
+    void Init() { npusimUsed_ = npusimBuffers_ = 0; }                                                             \
+    void Reset() { npusimPool_.Reset(), Init(); }                                                                 \
+    AscendC::TBufHandle GetBufHandle(uint8_t index) { return npusimHandles_ + index; }                            \
+    uint32_t GetCurAddr() { return npusimStart() + npusimUsed_; }                                                 \
+    void SetCurAddr(uint32_t address) { npusimUsed_ = address - npusimStart(); }                                  \
+    uint8_t GetCurBufSize() { return npusimBuffers_; }                                                            \
+    void SetCurBufSize(uint8_t count) { npusimBuffers_ = count; }                                                 \
+    void npusim_put() const { npusimPool_.npusim_put(); }                                                         \
+                                                                                                                  \
+private:                                                                                                          \
+    uint32_t npusimStart() { return npusim::call<uint32_t>("npusim.api.queues:TBufPool.get_start_addr", *this); } \
+    AscendC::TBufPool<position, bufferIds> npusimPool_;                                                           \
+    uint32_t npusimUsed_ = 0;                                                                                     \
+    uint8_t npusimBuffers_ = 0, npusimHandles_[bufferIds];
 
 class TPipe {
 public:
@@ -126,10 +145,10 @@ public:
     npusim::Object npusim_self() const { return self_; }
     void npusim_put() const { npusim::put(self_); }
 
-    NPUSIM_METHODS__Allocator NPUSIM_METHODS_TPipe
+    NPUSIM_METHODS__Allocator
+    NPUSIM_METHODS_TPipe
 
-        void
-        Init()
+    void Init()
     {
         npusim::call("npusim.api.queues:TPipe.init", self_);
         npusim::the_pipe = this, open_ = true;
@@ -146,7 +165,24 @@ public:
         npusim::call("npusim.api.queues:TPipe.destroy|,drains", self_, false);
     }
 
+    template <class T>
+    void InitSpmBuffer(const GlobalTensor<T>& workspace, int32_t)
+    {
+        spill_ = workspace.template ReinterpretCast<uint8_t>();
+    }
+    template <class T, class Extent>
+    void WriteSpmBuffer(const LocalTensor<T>& tensor, const Extent& extent, int32_t offset = 0)
+    {
+        npusim::call("npusim.api.spills:spill", spill_[offset].template ReinterpretCast<T>(), tensor, extent);
+    }
+    template <class T, class Extent>
+    void ReadSpmBuffer(const LocalTensor<T>& tensor, const Extent& extent, int32_t offset = 0)
+    {
+        npusim::call("npusim.api.spills:restore", tensor, spill_[offset].template ReinterpretCast<T>(), extent);
+    }
+
 private:
+    GlobalTensor<uint8_t> spill_;
     npusim::Object self_;
     bool open_ = true;
 };

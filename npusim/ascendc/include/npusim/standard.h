@@ -128,7 +128,11 @@ constexpr float ToFloat(const T& value)
 }
 constexpr bfloat16_t ToBfloat16(const float& value) { return value; }
 constexpr bfloat16_t Cast(const float& value) { return value; }
-constexpr float Cast(const bfloat16_t& value) { return value; }
+template <class T, class U = float, std::enable_if_t<npusim::Dtype<T>::is_real, int> = 0>
+constexpr U Cast(const T& value)
+{
+    return static_cast<float>(value);
+}
 
 }  // namespace AscendC
 

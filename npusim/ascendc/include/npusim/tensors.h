@@ -86,7 +86,6 @@ protected:
 namespace AscendC {
 
 using TTagType = int32_t;
-using TBufHandle = uint8_t*;
 
 struct TBuffAddr {
     uint32_t dataLen = 0;
