@@ -187,7 +187,7 @@ def _analyse(name: str, machine: Machine, depth: Depth, carried: CarriedL2 | Non
         hazards.analyse(program, log)
     timed = timing.schedule(program, machine.chip, l2=l2, log=log) if machine.completed else None
     if timed is not None:
-        timed.notes += sorted(machine.notes)
+        timed.notes.extend(sorted(machine.notes))
         if carried is not None and timed.l2_end is not None:
             carried.contents[machine.chip] = timed.l2_end
         if machine.options.warm_l2 and not l2.warm:

@@ -20,8 +20,12 @@ from npusim.errors import InputError
 
 _MARKED_FILE = re.compile(r'^# 1 "(/(?:[^"\\\n]|\\.)*)"', re.MULTILINE)
 _CUBE_NAMES = re.compile(r"\b(?:Mmad|LoadData|Fixpipe|Matmul|mad\b|load_cbuf_to|copy_matrix_cc)")
-# Clang takes a section that it knows only from a precompiled header to be read-only.
-_WRITABLE_LOCALS = "static __BLOCK_LOCAL__ char npusim_writable;\n"
+# Clang takes a section that it knows only from a precompiled header to be read-only. Until it has looked them up
+# there, it also takes for keywords some names that libstdc++ uses for its own ends.
+_OPENING = "static __BLOCK_LOCAL__ char npusim_writable;\n" + "".join(
+    f"#ifdef __is_{trait}\n#endif\n"
+    for trait in ("arithmetic", "empty", "pod", "pointer", "scalar", "signed", "void")
+)
 _LAUNCHER = re.compile(r"'(aclrtlaunch_(\w+)\.h)' file not found")
 _VECTOR_TYPES, _CUBE_TYPES = {"AIV_ONLY", "MIX_AIV_1_0"}, {"AIC_ONLY", "MIX_AIC_1_0"}
 
@@ -129,9 +133,9 @@ class Source:
         options += ["-Xclang", "-fno-validate-pch", "-fdebug-compilation-dir=/"]
 
         def make(draft: Path) -> None:
-            self._to_object(draft, [*options, "-I", str(draft)], _WRITABLE_LOCALS + text(draft))
+            self._to_object(draft, [*options, "-I", str(draft)], _OPENING + text(draft))
 
-        return kept("objects", digest(options, key, _WRITABLE_LOCALS), make) / "object.o"
+        return kept("objects", digest(options, key, _OPENING), make) / "object.o"
 
     def _plain_object(self) -> Path | None:
         """A file with nothing of Ascend C in it must not see the prelude's names."""
