@@ -17,8 +17,8 @@ from npusim.errors import InputError
 # The runtime stands for all of CANN's libraries.
 CANN_LIBRARIES = (
     "acl_rt", "ascend_dump", "ascend_hal", "ascendalog", "ascendc_runtime", "ascendcl", "c_sec", "error_manager",
-    "exe_graph", "graph", "graph_base", "mmpa", "msprofiler", "nnopbase", "platform", "profapi", "register", "rt2_registry",
-    "runtime", "tiling_api", "unified_dlog",
+    "exe_graph", "graph", "graph_base", "mmpa", "msprofiler", "nnopbase", "platform", "profapi", "register",
+    "rt2_registry", "runtime", "tiling_api", "unified_dlog",
 )  # fmt: skip
 _PREPROCESSOR = ("-I", "-D", "-U", "-isystem", "-iquote", "-include")
 _WITH_VALUE = (*_PREPROCESSOR, "-o", "-x", "-MF", "-MT", "-L", "-l", "-mllvm", "-Xaicore-start", "-Xlinker")
