@@ -18,6 +18,7 @@ class Architecture(NamedTuple):
     vector_pipe_orders_itself: bool = False
     unit_flags: bool = False
     mutexes: bool = False
+    scalar_atomics: bool = False
     software_barrier_only: bool = False
     cross_core_wait_per_pipe: bool = False  # it then has mode 4 too
 
@@ -155,6 +156,7 @@ ARCHITECTURES = {
         reference_part="950PR_9589",
         pipes={CoreKind.CUBE: _all_but(Pipe.V, Pipe.MTE3), CoreKind.VECTOR: _VECTOR},
         mutexes=True,
+        scalar_atomics=True,
         cross_core_wait_per_pipe=True,
         fixpipe_chooses_ub=True,
         matmul_library=True,

@@ -75,6 +75,10 @@ class Poller:
             self._stand_by(where, state(), attempts, origins)
         return True
 
+    def follow_writers(self, where: Location, cell: Placed) -> None:
+        """The last record, which is no poll, comes after the writes that it saw in GM, as in taking a lock."""
+        self._await_writers(where, _Origin(len(self._core.trace.ops) - 1, cell), _certainly)
+
     def _await_writers(self, where: Location, origin: _Origin, verdict: Callable[[], bool]) -> None:
         core, polls = self._core, self._polls
         watch = polls.watch(core.trace.index, origin.placed)

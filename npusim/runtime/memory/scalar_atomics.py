@@ -1,0 +1,78 @@
+"""The 950's atomic updates of one element of GM. They go past the scalar cache, and give the old value."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from npusim.chip import Buffer, Pipe
+from npusim.errors import InputError
+from npusim.isa.draft import NO_PATH, UNSUPPORTED_DTYPE, Draft
+from npusim.isa.vector.rounding import element as as_element
+from npusim.program.findings import Location
+from npusim.program.footprint import Array, Footprint
+from npusim.program.operands import Operand
+from npusim.program.plan import Plan, Port, Target
+from npusim.program.steps import Read, Write
+from npusim.program.work import ScalarWork
+from npusim.runtime.core import Core
+from npusim.runtime.memory.peek_poke import read_bytes, write_bytes
+from npusim.runtime.polling.poller import Poller
+from npusim.tensors import DataType
+
+_WORDS = (DataType.UINT32, DataType.UINT64)
+_NUMBERS = (DataType.INT32, DataType.INT64, *_WORDS, DataType.FP32)
+
+
+class Update(NamedTuple):
+    name: str
+    function: Callable[..., Array]  # of the old value and the arguments
+    dtypes: tuple[DataType, ...]
+    takes_locks: bool = False
+
+
+ADD = Update("atomic_add", np.add, _NUMBERS)
+MAX = Update("atomic_max", np.maximum, _NUMBERS)
+MIN = Update("atomic_min", np.minimum, _NUMBERS)
+EXCHANGE = Update("atomic_exch", lambda _, new: new, _WORDS, takes_locks=True)
+SWAP_IF = Update("atomic_cas", lambda old, was, new: np.where(old == was, new, old), _WORDS, takes_locks=True)
+
+
+def update(core: Core, where: Location, how: Update, element: Operand, *arguments: float) -> int | float:
+    if not isinstance(element, Operand) or element.port.buffer is not Buffer.GM or element.port.bits < 8:
+        raise InputError(f"{how.name} takes the address of a whole element in GM")
+    dtype, cell = element.port.dtype, _cell(element.port)
+    values = [as_element(argument, dtype)[None] for argument in arguments]
+
+    @np.errstate(all="ignore")
+    def old_and_new() -> tuple[Array, Array]:
+        old = read_bytes(core, element, cell.high).copy()
+        return old, how.function(old.view(dtype.numpy), *values).view(np.uint8)
+
+    # A failed attempt on a lock must not count as a write, or two waiting cores would wake each other for ever.
+    writes = not np.array_equal(*old_and_new())
+    core.issue(where, _plan, (how.name, how.dtypes, writes), element)
+    old, new = old_and_new()  # other cores may have run meanwhile
+    if writes:
+        write_bytes(core, element, new)
+    poller = core.part(Poller)
+    is_poll = poller.after_read(where, Buffer.GM, (cell, element.address), old.tobytes())
+    if how.takes_locks and not is_poll:
+        poller.follow_writers(where, (cell, element.address))
+    value: int | float = old.view(dtype.numpy).item()
+    return value
+
+
+def _cell(port: Port) -> Footprint:
+    return Footprint.bursts(0, 0, port.bits >> 3)
+
+
+def _plan(target: Target, ports: tuple[Port, ...], name: str, dtypes: tuple[DataType, ...], writes: bool) -> Plan:
+    draft, cell = Draft(name, target, ports, ("address",)), _cell(ports[0])
+    draft.alignments[0] = cell.high
+    if not target.features.scalar_atomics:
+        draft.report(NO_PATH, f"architecture {target.arch} has no scalar atomics; use set_atomic_add and a copy")
+    elif ports[0].dtype not in dtypes:
+        draft.report(UNSUPPORTED_DTYPE, f"it takes {', '.join(map(str, dtypes))}, not {ports[0].dtype}")
+    steps = (Read(cell), Write(cell)) if writes else (Read(cell),)
+    return draft.finish(Pipe.S, steps, ScalarWork("read", Buffer.GM), atomic=True, bypasses_cache=True)
