@@ -3,6 +3,9 @@
 from npusim.api.allocators import Hardware as Hardware
 from npusim.api.allocators import LocalMemAllocator as LocalMemAllocator
 from npusim.api.allocators import pop_stack_buffer as pop_stack_buffer
+from npusim.api.control import get_ctrl_spr as get_ctrl_spr
+from npusim.api.control import reset_ctrl_spr as reset_ctrl_spr
+from npusim.api.control import set_ctrl_spr as set_ctrl_spr
 from npusim.api.copies import BlockMode as BlockMode
 from npusim.api.copies import DataCopyCO12DstParams as DataCopyCO12DstParams
 from npusim.api.copies import DataCopyEnhancedParams as DataCopyEnhancedParams
@@ -164,6 +167,11 @@ from npusim.api.scalar import icache_preload as icache_preload
 from npusim.api.scalar import read_gm_by_pass_dcache as read_gm_by_pass_dcache
 from npusim.api.scalar import set_store_atomic_config as set_store_atomic_config
 from npusim.api.scalar import write_gm_by_pass_dcache as write_gm_by_pass_dcache
+from npusim.api.scalar_atomics import atomic_add as atomic_add
+from npusim.api.scalar_atomics import atomic_cas as atomic_cas
+from npusim.api.scalar_atomics import atomic_exch as atomic_exch
+from npusim.api.scalar_atomics import atomic_max as atomic_max
+from npusim.api.scalar_atomics import atomic_min as atomic_min
 from npusim.api.scalar_unit import count_bits_cnt_same_as_sign_bit as count_bits_cnt_same_as_sign_bit
 from npusim.api.scalar_unit import scalar_cast as scalar_cast
 from npusim.api.scalar_unit import scalar_count_leading_zero as scalar_count_leading_zero

@@ -47,6 +47,8 @@ class Saturation(Struct, frozen=True):
     floats: bool = False  # float16 and bfloat16 results and the cube's sums; NaN then becomes 0
     integers: bool = False  # integer sums, differences and products
     casts: bool = True  # conversions to an integer
+    keeps_nan: bool = False  # a saturating conversion to float8 leaves NaN as it is
+    per_call: bool = False  # `floats` and `casts` are set aside, and each conversion chooses for itself
 
 
 class Target(Struct, frozen=True):

@@ -215,7 +215,7 @@ def _delay_of_flag(plan: Plan, operand: int) -> int:
 @lru_cache(maxsize=2048)
 def _plan(planner: Planner, target: Target, ports: tuple[Port, ...], values: tuple[Any, ...]) -> Plan:
     plan = planner(target, ports, *values)
-    return saturated(plan) if target.saturation.floats else plan
+    return saturated(plan) if target.saturation.floats and not target.saturation.per_call else plan
 
 
 def _builtin_numbers(value: Any) -> Any:

@@ -235,7 +235,7 @@ def compute_step(
             return (
                 exact.astype(result.numpy, copy=False)
                 if rounding is None
-                else convert_or_overflow(exact, result, rounding, wraps=not saturation.casts)
+                else convert_or_overflow(exact, result, rounding, saturation)
             )
 
     if operation.reads_dst:

@@ -9,6 +9,7 @@ import numpy as np
 from npusim.isa.narrow_floats import Rounding, to_narrow
 from npusim.isa.vector.params import RoundMode
 from npusim.program.footprint import Array
+from npusim.program.plan import Saturation
 from npusim.tensors import DataType
 
 Scalar = int | float | str  # a str only as `scalar_key` gives it
@@ -73,9 +74,15 @@ def convert(values: Array, dtype: DataType, mode: int = RoundMode.CAST_RINT) -> 
     return result.astype(dtype.numpy, copy=False)
 
 
-def convert_or_overflow(values: Array, dtype: DataType, mode: int, wraps: bool = False) -> Array:
-    """Like `convert`, but 16-bit floats overflow as in IEEE 754. With `wraps`, integers keep their low bits."""
-    if wraps and not dtype.is_float:
+def convert_or_overflow(values: Array, dtype: DataType, mode: int, saturation: Saturation) -> Array:
+    """Like `convert`, but as the core's switches say: floats may overflow, and integers may keep their low bits."""
+    if dtype in _NARROW:
+        keeps_nan = saturation.keeps_nan and dtype is not DataType.HF8
+        saturates = saturation.floats or saturation.per_call
+        return to_narrow(values, dtype, _NARROW_ROUNDINGS[mode], saturates, keeps_nan)
+    if saturation.per_call:  # the vendor's Cast then asks for saturation
+        return convert(values, dtype, mode)
+    if not (saturation.casts or dtype.is_float):
         whole = values if values.dtype.kind in "iu" else convert(values, DataType.INT64, mode)
         return (((whole + 8 & 15) - 8).astype(np.int8) if dtype.bits == 4 else whole).astype(dtype.numpy)
     result = convert(values, dtype, mode)

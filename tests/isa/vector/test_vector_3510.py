@@ -162,7 +162,12 @@ def test_mull_in_place(dtype):
 def test_casts(source, result, mode, values, expected):
     x = np.array(values, "f4").astype(DataType.of(source).numpy)
     z = np.zeros(len(x), DataType.of(result).numpy)
-    assert output(lambda to, origin: asc.cast(to, origin, mode, len(x)), z, x) == expected
+
+    def saturating_cast(to, origin):
+        asc.set_ctrl_spr(0, 60, 60)
+        asc.cast(to, origin, mode, len(x))
+
+    assert output(saturating_cast, z, x) == expected
 
 
 @pytest.mark.parametrize(

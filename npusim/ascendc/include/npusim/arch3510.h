@@ -184,6 +184,22 @@ void LoadData(const LocalTensor<T>& dst, const LocalTensor<T>& src, const Load3D
                                    p.GetFMatrixCtrl(), p.GetConfig0(), filters));
 }
 
+// These only label the profiler's trace.
+template <pipe_t, uint16_t>
+void MarkStamp()
+{
+}
+template <pipe_t>
+void MarkStamp(uint16_t)
+{
+}
+
+template <class T, class U = float, class Format = typename T::Format>
+constexpr U Cast(T narrow)
+{
+    return static_cast<U>(static_cast<float>(narrow));
+}
+
 inline void SetFmatrix(const SetFMatrixBitModeParams& p, FmatrixMode mode)
 {
     const auto pads = __builtin_bit_cast(std::array<uint8_t, 4>, uint32_t(p.GetConfig0() >> 32));

@@ -37,8 +37,9 @@ private:
 namespace npusim {
 
 // An element of a byte or less. The scalar unit only moves these; Python converts them.
-template <class Format>
+template <class Layout>
 struct Narrow {
+    using Format = Layout;
     Narrow() = default;
     template <class T, class = std::enable_if_t<std::is_arithmetic_v<T> || std::is_same_v<T, half>>>
     constexpr Narrow(T value)
