@@ -14,11 +14,25 @@ from npusim.tensors import DataType
 __all__ = ["get_ctrl_spr", "reset_ctrl_spr", "set_ctrl_spr"]
 
 _DEFAULT = 1 << 60
-_ATOMIC_TYPES = (None, DataType.FP32, DataType.FP16, DataType.INT16, DataType.INT32, DataType.INT8, DataType.BF16)
+_ATOMIC_TYPES = (
+    None,
+    DataType.FP32,
+    DataType.FP16,
+    DataType.INT16,
+    DataType.INT32,
+    DataType.INT8,
+    DataType.BF16,
+)
 _ATOMIC_OPERATIONS: tuple[atomics.Operation, ...] = ("add", "max", "min")
 _IDLE_OPERATION = "idle_atomic_operation"  # the register: bits 9 and 10 while atomic mode is off
 # The field of Saturation that each bit stands for, and the bit's value when that field is true.
-_SWITCHES = {48: ("floats", 0), 50: ("keeps_nan", 1), 53: ("integers", 1), 59: ("casts", 0), 60: ("per_call", 0)}
+_SWITCHES = {
+    48: ("floats", 0),
+    50: ("keeps_nan", 1),
+    53: ("integers", 1),
+    59: ("casts", 0),
+    60: ("per_call", 0),
+}
 _HIFLOAT8_BIT = 45
 _BITS_OF_3510 = (*range(6, 11), _HIFLOAT8_BIT, *_SWITCHES)
 

@@ -72,7 +72,9 @@ def test_loop_mode_and_vector_calls():
 
 
 @asc.jit
-def scaled_product(a: asc.GlobalAddress, b: asc.GlobalAddress, scales: asc.GlobalAddress, c: asc.GlobalAddress, _: int):
+def scaled_product(
+    a: asc.GlobalAddress, b: asc.GlobalAddress, scales: asc.GlobalAddress, c: asc.GlobalAddress, _: int
+):
     half_of_c = asc.LocalTensor(asc.float32, At.VECCALC, 0, 512)
     if asc.ascend_is_aic():
         a1, b1 = asc.LocalTensor(a.dtype, At.A1, 0, 2048), asc.LocalTensor(a.dtype, At.B1, 2048, 2048)
@@ -111,7 +113,7 @@ def test_mx_product_into_both_ubs(built_in):
 def test_ub_to_l1_and_transposed_output():
     x, y = np.random.default_rng(0).integers(-4, 5, (16, 16)).astype("f2"), np.zeros((16, 16), "f4")
     assert not npusim.simulate(kernel("arch3510.asc", "product_from_ub"), x, y, chip=CHIP).findings
-    assert (y.T == x.astype("f4") @ x).all()
+    assert (x.astype("f4") @ x == y.T).all()
 
 
 @asc.jit

@@ -23,7 +23,8 @@ def test_what_is_only_mentioned_does_no_harm():
 
 
 @pytest.mark.parametrize(
-    ("way", "family", "mark"), [(1, "SIMT", "dim3"), (2, "SIMT", "VF_CALL"), (3, "C", "C"), (4, "tensor", "tensor")]
+    ("way", "family", "mark"),
+    [(1, "SIMT", "dim3"), (2, "SIMT", "VF_CALL"), (3, "C", "C"), (4, "tensor", "tensor")],
 )
 def test_a_use_is_refused_at_its_line(way, family, mark):
     with pytest.raises(Unsupported, match=f"uses the {family} API") as caught:
@@ -35,7 +36,10 @@ def test_a_use_is_refused_at_its_line(way, family, mark):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("__global__ void k(int* x) {\n x[threadIdx.x] = 1; }", r"k.asc:2: this program uses the SIMT API[^\n]*$"),
+        (
+            "__global__ void k(int* x) {\n x[threadIdx.x] = 1; }",
+            r"k.asc:2: this program uses the SIMT API[^\n]*$",
+        ),
         ("AscendC::Te::Shape<1> s; __global__ __vector__ void k(int* x) {}", r"uses the tensor API[^\n]*$"),
         ("__simt_vf__ void f() {}\n__global__ __vector__ void k(int* x) { typo = 1; }", r"k.asc:2:.*'typo'"),
     ],

@@ -91,6 +91,10 @@ def _declared(call: Call, operation: Operation, sources: str, strides: str) -> C
     rounds = ", bool round_en = false" * (operation.name == "shift_right")
     for signature in _forms_of_3510(operation, name, sources, strides):
         cpp(signature, archs=(3510,))(call)
+    if "scalar" in sources and not converts:  # a caller may name the scalar's type too
+        head = f"template <typename T, typename U, bool isSetMask = true> void {name}"
+        masked_end = f"Mask mask, uint8_t repeat_times, const UnaryRepeatParams& repeat_params{rounds}"
+        cpp(f"{head}(Local<T> dst, Local<T> src, Prim<U> scalar, {{int32_t count|{masked_end}}})")(call)
     if operation is ADD_DEQ_RELU:
         cpp(f"""template <bool isSetMask> void {name}(Local<half> dst, Local<int32_t> src0, Local<int32_t> src1,
             Mask mask, uint8_t repeat_times, const BinaryRepeatParams& repeat_params)""")(call)

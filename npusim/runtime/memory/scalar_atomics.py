@@ -67,11 +67,15 @@ def _cell(port: Port) -> Footprint:
     return Footprint.bursts(0, 0, port.bits >> 3)
 
 
-def _plan(target: Target, ports: tuple[Port, ...], name: str, dtypes: tuple[DataType, ...], writes: bool) -> Plan:
+def _plan(
+    target: Target, ports: tuple[Port, ...], name: str, dtypes: tuple[DataType, ...], writes: bool
+) -> Plan:
     draft, cell = Draft(name, target, ports, ("address",)), _cell(ports[0])
     draft.alignments[0] = cell.high
     if not target.features.scalar_atomics:
-        draft.report(NO_PATH, f"architecture {target.arch} has no scalar atomics; use set_atomic_add and a copy")
+        draft.report(
+            NO_PATH, f"architecture {target.arch} has no scalar atomics; use set_atomic_add and a copy"
+        )
     elif ports[0].dtype not in dtypes:
         draft.report(UNSUPPORTED_DTYPE, f"it takes {', '.join(map(str, dtypes))}, not {ports[0].dtype}")
     steps = (Read(cell), Write(cell)) if writes else (Read(cell),)
