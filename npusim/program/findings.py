@@ -100,6 +100,14 @@ class FindingLog:
     def __iter__(self) -> Iterator[Finding]:
         return iter(self._admitted)
 
+    def has(self, rule: Rule, location: Location) -> bool:
+        return (rule, location) in self._seen
+
+    def withdraw(self, rule: Rule, location: Location) -> None:
+        """Take back a finding that later events have shown to be wrong."""
+        if (finding := self._seen.pop((rule, location), None)) is not None:
+            self._admitted = [it for it in self._admitted if it is not finding]
+
     def add(
         self,
         rule: Rule,

@@ -9,7 +9,7 @@ from npusim.program.operands import ALWAYS_CHECK, GM_OFFSET_MASK, Operand
 from npusim.program.plan import Plan, VendorCheck
 from npusim.program.records import Program
 from npusim.runtime.memory.arguments import GlobalMemory
-from npusim.runtime.memory.regions import BUFFER_OVERFLOW
+from npusim.runtime.memory.regions import BUFFER_OVERFLOW, check_use
 
 OUT_OF_BOUNDS = rule("out-of-bounds", "bounds", "error", "An access leaves its on-chip tensor.")
 GM_OUT_OF_BOUNDS = rule(
@@ -72,17 +72,14 @@ def diagnose(
         if state:
             faults.append((state[0], f"{plan.name}: {plan.roles[index]} {state[1]}", state[2]))
         faults += _misalignments(plan, index, operand)
-        faults += _overruns(plan, index, operand, program, gm)
-    if rejection is not None and rejection.max_size is not None and rejection.operand is not None:
-        operand = operands[rejection.operand]
-        capacity = program.capacities[operand.port.buffer]
-        if operand.port.buffer is not Buffer.GM and operand.nbytes > capacity:
-            message = (
-                f"{plan.name}: {plan.roles[rejection.operand]} has {operand.nbytes:,} B, but "
-                f"{operand.port.buffer.name} has {capacity:,} B; declare a smaller tensor"
-            )
-            faults.append((BUFFER_OVERFLOW, message, operand.region.where))
-    if rejection is not None and all(broken.severity != "error" for broken, _, _ in faults):
+        if operand.port.buffer is not Buffer.GM:
+            check_use(program, gm.chip, log, operand.region, operand.address + plan.extents[index][1])
+        if not state or operand.port.buffer is not Buffer.GM:  # a bad pointer has no bounds to leave
+            faults += _overruns(plan, index, operand, program, gm)
+    overflows = [it.region.where for it in operands if log.has(BUFFER_OVERFLOW, it.region.where)]
+    if rejection is not None and rejection.max_size is not None and overflows:
+        log.add(BUFFER_OVERFLOW, overflows[0], "", vendor_rule=rejection.id)
+    elif rejection is not None and all(broken.severity != "error" for broken, _, _ in faults):
         message = f"{plan.name} is legal here, but the vendor's checker rejects this call: {rejection.reason}"
         faults.append((VENDOR_FALSE_ALARM, message, None))
     for broken, message, related in faults:

@@ -242,13 +242,19 @@ def test_a_misuse_gives_one_finding_and_the_run_goes_on(body, rule, related):
     assert run.time_us > 0
 
 
-def test_an_overflow_lists_what_fills_the_buffer():
+@pytest.mark.parametrize(
+    ("used", "rule", "severity"), [(True, "buffer-overflow", "error"), (False, "unused-overflow", "warning")]
+)
+def test_an_overflow_lists_what_fills_the_buffer(used, rule, severity):
     def body(_):
-        pipe = asc.TPipe()
+        pipe, scratch = asc.TPipe(), asc.TBuf(POS.VECCALC)
         pipe.init_buffer(asc.TQue(POS.VECIN, 1), 1, 131_072)  # @first
-        pipe.init_buffer(asc.TQue(POS.VECIN, 1), 1, 131_072)
+        pipe.init_buffer(scratch, 131_072)
+        if used:
+            asc.duplicate(scratch.get(asc.float32), 0.0, 8)
 
-    finding = only(run_body(body), "buffer-overflow")
+    finding = only(run_body(body), rule)
+    assert finding.severity == severity
     for part in ("262,144 B", "196,608 B", f"131,072 B at 0 (line {finding.location.line - 1})"):
         assert part in finding.message
 
@@ -392,3 +398,14 @@ def test_local_mem_allocator_rounds_nothing():
 def test_calls_that_would_not_compile_are_refused(body, message):
     with pytest.raises(InputError, match=message):
         run_body(body)
+
+
+@pytest.mark.parametrize(("offset", "expected"), [(188_416 - 32, []), (188_416, ["reserved-ub"])])
+def test_a_tensor_over_all_of_ub_is_judged_by_the_bytes_that_it_uses(offset, expected):
+    def body(_):
+        pipe, whole, scales = asc.TPipe(), asc.TBuf(POS.VECCALC), asc.TBuf(POS.C2PIPE2GM)
+        pipe.init_buffer(whole, 196_608)
+        pipe.init_buffer(scales, 7 * 1024)
+        asc.duplicate(whole.get(asc.float32)[offset // 4], 0.0, 8)
+
+    assert [finding.rule for finding in run_body(body).findings] == expected

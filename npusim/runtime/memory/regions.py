@@ -9,13 +9,19 @@ BUFFER_OVERFLOW = rule(
     "buffer-overflow",
     "capacity",
     "error",
-    "A tensor passes the end of its physical buffer, even if untouched.",
+    "A tensor that the kernel uses passes the end of its physical buffer.",
+)
+UNUSED_OVERFLOW = rule(
+    "unused-overflow",
+    "capacity",
+    "warning",
+    "A tensor passes the end of its physical buffer, but nothing uses it.",
 )
 RESERVED_UB = rule(
     "reserved-ub",
     "capacity",
     "warning",
-    "A tensor reaches into the part of UB kept for the library and stack.",
+    "An access reaches into the part of UB kept for the library and stack.",
 )
 WINDOW = rule("tbuf-window", "bounds", "error", "A tensor taken from a TBuf does not lie inside it.")
 _MOST_LISTED = 8
@@ -25,25 +31,33 @@ def declare(
     program: Program, chip: Chip, log: FindingLog, where: Location, buffer: Buffer, start: int, nbytes: int
 ) -> Region:
     """A new region of `nbytes` at `start`. It reserves nothing."""
-    declaration = Declaration(buffer, start, nbytes, where)
-    program.declarations[declaration] = None
-    end, capacity, usable = start + nbytes, chip.capacity(buffer), chip.usable(buffer)
-    if start < 0 or end > capacity:
-        log.add(BUFFER_OVERFLOW, where, lambda: _overflow_message(program, chip, declaration))
-    elif end > usable:
-        log.add(
-            RESERVED_UB,
-            where,
-            f"this tensor ends at {end:,} B, but a kernel gets {usable:,} B of {buffer.name}'s {capacity:,} B; "
-            "shrink the tiles, or release the reserve with the compiler's flags",
+    capacity = chip.capacity(buffer)
+    if buffer is Buffer.FB and 0 <= start < capacity:
+        # It has further parts, and libraries declare them all as one tensor. Only an access can overflow.
+        nbytes = min(nbytes, capacity - start)
+    program.declarations[Declaration(buffer, start, nbytes, where)] = None
+    end = start + nbytes
+    if start >= 0 and end <= capacity:
+        return Region(buffer, start, end, min(end, chip.usable(buffer)), where)
+    region = Region(buffer, start, end, ALWAYS_CHECK, where)
+    if not log.has(BUFFER_OVERFLOW, where):
+        log.add(UNUSED_OVERFLOW, where, lambda: _overflow_message(program, chip, region))
+    return region
+
+
+def check_use(program: Program, chip: Chip, log: FindingLog, region: Region, reach: int) -> None:
+    """An instruction touches an on-chip region up to byte `reach`. What is wrong lies at the declaration."""
+    buffer, where = region.buffer, region.where
+    capacity, usable = chip.capacity(buffer), chip.usable(buffer)
+    if region.start < 0 or region.end > capacity:
+        log.withdraw(UNUSED_OVERFLOW, where)
+        log.add(BUFFER_OVERFLOW, where, lambda: _overflow_message(program, chip, region))
+    elif usable < reach <= region.end:
+        message = (
+            f"this tensor is used up to {reach:,} B, but a kernel gets {usable:,} B of {buffer.name}'s {capacity:,} B; "
+            "shrink the tiles, or release the reserve with the compiler's flags"
         )
-    return Region(
-        buffer,
-        start,
-        end,
-        end if start >= 0 and nbytes <= usable and end <= capacity else ALWAYS_CHECK,
-        where,
-    )
+        log.add(RESERVED_UB, where, message)
 
 
 def window(log: FindingLog, where: Location, whole: Region, offset: int, nbytes: int) -> Region:
@@ -58,8 +72,8 @@ def window(log: FindingLog, where: Location, whole: Region, offset: int, nbytes:
     return Region(whole.buffer, start, end, min(end, whole.limit) if offset >= 0 else ALWAYS_CHECK, where)
 
 
-def _overflow_message(program: Program, chip: Chip, culprit: Declaration) -> str:
-    buffer, start, nbytes, _ = culprit
+def _overflow_message(program: Program, chip: Chip, culprit: Region) -> str:
+    buffer, start, nbytes = culprit.buffer, culprit.start, culprit.end - culprit.start
     capacity = chip.capacity(buffer)
     if not capacity:
         return f"{chip.name} has no {buffer.name}, where this tensor of {nbytes:,} B would lie"
