@@ -25,7 +25,7 @@ from npusim.isa.draft import NO_PATH
 from npusim.program.findings import Location, rule
 from npusim.program.operands import Operand
 from npusim.runtime.core import Core
-from npusim.runtime.memory.contents import NotComputed
+from npusim.program.unknown import NotComputed
 
 __all__ = [
     "CO2Layout",

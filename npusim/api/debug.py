@@ -11,9 +11,9 @@ from npusim.api.dtypes import dtype_of
 from npusim.api.shapes import ShapeInfo
 from npusim.errors import InputError
 from npusim.program.operands import GM_OFFSET_MASK, Operand, Region
+from npusim.program.unknown import NotComputed
 from npusim.runtime.machine import current_core
 from npusim.runtime.memory import peek_poke
-from npusim.runtime.memory.contents import NotComputed
 
 __all__ = [
     "dump_acc_chk_point",

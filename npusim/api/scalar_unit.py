@@ -8,6 +8,7 @@ from npusim.api.numeric import number
 from npusim.errors import InputError
 from npusim.isa.vector.params import RoundMode
 from npusim.isa.vector.rounding import convert
+from npusim.program.unknown import Unknown
 
 __all__ = [
     "count_bits_cnt_same_as_sign_bit", "scalar_cast", "scalar_count_leading_zero", "scalar_get_count_of_value",
@@ -22,6 +23,8 @@ def scalar_cast(value_in: float, dtype: DataType, round_mode: RoundMode) -> int 
     """A float32 as an int32 or a float16, rounded as asked and saturated."""
     if dtype not in (int32, float16):
         raise InputError(f"scalar_cast converts to int32 or float16, not to {dtype}")
+    if isinstance(value_in, Unknown):
+        return value_in
     result: int | float = convert(np.array([value_in], np.float32), dtype.element, round_mode).item()
     return result
 

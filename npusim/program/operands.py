@@ -9,7 +9,8 @@ from npusim.program.plan import Port
 # GM allocation k starts at k << GM_SHIFT, so a stray access never reaches a neighbour.
 GM_SHIFT = 40
 GM_OFFSET_MASK = (1 << GM_SHIFT) - 1
-ALWAYS_CHECK = -(1 << 62)
+_FAR = 1 << GM_SHIFT - 1
+ALWAYS_CHECK = -(1 << 1024)  # below any address that a kernel can work out
 
 
 class Region:
@@ -44,3 +45,9 @@ class Operand:
     @property
     def nbytes(self) -> int:
         return max(self.region.end - self.address, 0)
+
+    @property
+    def confined(self) -> int:
+        """Its address, unless that strays so far as to reach another allocation or to pass 64 bits."""
+        base = self.region.start & ~GM_OFFSET_MASK if self.port.buffer is Buffer.GM else 0
+        return self.address if abs(self.address - base) < _FAR else base + _FAR + self.address % (_FAR >> 1)

@@ -122,6 +122,7 @@ class Plan:
     bypasses_cache: bool = False  # a scalar access to GM that goes past the data cache
     polls: bool = False  # its reads of GM are meant to meet the writes of other cores
     matrices: tuple[Matrix, ...] = ()  # the one that it stores, or those that it multiplies
+    uses_unknown: bool = False  # a scalar operand was not computed, so neither are its results
     causes: tuple[Cause, ...] = ()  # the likeliest first
     advised_alignments: tuple[tuple[int, int], ...] = ()  # (operand, bytes): documented, but not enforced
 

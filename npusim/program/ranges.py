@@ -33,6 +33,19 @@ class Ranges(NamedTuple):
         breaks = np.flatnonzero(np.diff(members) > 1)
         return cls(members[np.append(0, breaks + 1)], members[np.append(breaks, -1)] + 1)
 
+    @classmethod
+    def union(cls, pieces: Sequence["Ranges"]) -> "Ranges":
+        """Each piece's ranges may overlap, and come in any order."""
+        starts, ends = (np.sort(np.concatenate(edges)) for edges in zip(*pieces, strict=True))
+        if not starts.size:
+            return cls(starts, ends)
+        breaks = np.flatnonzero(starts[1:] > ends[:-1])
+        return cls(starts[np.append(0, breaks + 1)], ends[np.append(breaks, -1)])
+
+    @property
+    def size(self) -> int:
+        return int((self.ends - self.starts).sum())
+
     def __bool__(self) -> bool:
         return len(self.starts) > 0
 

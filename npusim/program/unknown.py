@@ -11,6 +11,11 @@ class NotComputed(InputError):
     """The kernel needs a value that depends on a tensor with no data."""
 
 
+def holds_unknown(value: object) -> bool:
+    """Whether UNKNOWN_OPERAND is among a plan's values."""
+    return any(map(holds_unknown, value)) if isinstance(value, tuple) else value is UNKNOWN_OPERAND
+
+
 class Unknown:
     def __init__(self, origin: str) -> None:
         self._origin = origin

@@ -30,6 +30,7 @@ _FIELDS = (
     "peak_bytes",
     "findings",
     "errors",
+    "ignored",
 )
 
 

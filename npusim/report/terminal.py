@@ -41,23 +41,33 @@ def finding_text(finding: Finding, base: str | None = None) -> str:
     return "\n".join(lines)
 
 
+def ignored_text(ignored: list[Finding]) -> str:
+    """Such as "2 ignored (race: read-write-race)"."""
+    rules = dict.fromkeys(f"{finding.kind}: {finding.rule}" for finding in ignored)
+    return f"{len(ignored):,} ignored ({', '.join(rules)})"
+
+
 @dataclass
 class Tally:
     """The sum of a script's launches."""
 
     launches: int = 0
     faulty: int = 0
+    ignored: int = 0
     untimed: int = 0
     time_us: float = 0.0
 
     def add(self, run: Run) -> None:
         self.launches += 1
         self.faulty += not run.ok
+        self.ignored += len(run.ignored)
         self.untimed += run.time_us is None
         self.time_us += run.time_us or 0
 
     def text(self) -> str:
         verdict = style(f"{self.faulty:,} with errors", fg="red") if self.faulty else "no errors"
+        if self.ignored:
+            verdict += f", {counted(self.ignored, 'finding')} ignored"
         total = "" if self.untimed else f"; {microseconds(self.time_us)} in all"
         return f"{style(f'{self.launches:,} launches', bold=True)}: {verdict}{total}"
 
@@ -72,9 +82,11 @@ def _top_advice(run: Run, base: str | None) -> Iterator[str]:
 def _summary(run: Run) -> Iterator[str]:
     errors = len(run.errors)
     verdict = f"{counted(errors, 'error')}, {counted(len(run.findings) - errors, 'warning')}"
-    if not run.findings:
+    if run.ignored:
+        verdict += f", {ignored_text(run.ignored)}"
+    elif not run.findings:
         verdict = "no findings"
-    colour = "red" if errors else "yellow" if run.findings else "green"
+    colour = "red" if errors else "yellow" if run.findings or run.ignored else "green"
     unchecked = "" if run.checked_hazards else " (races and undefined data were not checked)"
     title = f"{printable(run.kernel)} on {printable(run.chip.name)}, {counted(run.blocks, 'block')}"
     yield f"{style(title, bold=True)}: {style(verdict, fg=colour)}{unchecked}"

@@ -16,6 +16,7 @@ from npusim.program.operands import ALWAYS_CHECK, GM_SHIFT, Operand, Region
 from npusim.program.plan import Plan, Port, Saturation, Target
 from npusim.program.records import Op, OpKind, Trace
 from npusim.program.saturation import saturated
+from npusim.program.unknown import holds_unknown
 from npusim.runtime import checks
 from npusim.runtime.memory import regions
 from npusim.runtime.recorder import Blame as Blame
@@ -131,6 +132,7 @@ class Core(Recorder):
         machine = self.machine
         if faulty:
             checks.diagnose(plan, operands, where, machine.program, machine.gm, machine.log, self.registers)
+            addresses = [operand.confined for operand in operands]
         if not runs_here:
             if self.forward is None or not self.forward(where, planner, values, operands):
                 self._misrouted(plan, where)
@@ -167,6 +169,8 @@ class Core(Recorder):
     def _new_site(self, key: tuple[Any, ...]) -> Site:
         where, planner, values, *ports = key
         plan = _plan(planner, self.target, tuple(ports), _builtin_numbers(values))
+        if holds_unknown(values):
+            plan = replace(plan, uses_unknown=True)
         if plan.problems and not self.machine.options.portability:
             # A finding that would be dropped must not cost the call its fast path.
             shown = tuple(problem for problem in plan.problems if problem.rule.kind != "portability")

@@ -27,12 +27,8 @@ class Frontend:
     knows_polls = False
     may_poll = True  # a core then lets the others run before it writes what may be their flag
     is_pyasc = False  # only then are the differences from the real pyasc reported
-    carries_unknowns = (
-        False  # a scalar read of a value that was not computed gives an Unknown, and does not raise
-    )
-    scalar_types: Mapping[
-        str, Callable[[Any], Any]
-    ] = {}  # by dtype name: what marks a scalar as of that type
+    carries_unknowns = False  # a scalar read of what was not computed gives an Unknown, and does not raise
+    scalar_types: Mapping[str, Callable[[Any], Any]] = {}  # by dtype name: what marks a scalar as of it
 
     def __init__(self, names: Mapping[str, str] | None = None) -> None:
         self.names = names or {}

@@ -17,6 +17,7 @@ from npusim.runtime.kernel_type import KernelType
 from npusim.runtime.l2 import CarriedL2, l2_start, require_warm_names
 from npusim.runtime.machine import Machine
 from npusim.runtime.memory.arguments import GlobalMemory
+from npusim.runtime.memory.write_back import write_back
 from npusim.runtime.options import Options
 from npusim.runtime.process_settings import one_blas_thread, quiet_collector
 from npusim.runtime.run import Run
@@ -158,6 +159,7 @@ def launch(
         protect_arguments=depth is not Depth.SIMULATE,
         stop_at_first_error=depth is Depth.SCREEN,
     )
+    machine.checks_hazards = depth in (Depth.SIMULATE, Depth.VERIFY)
     multiplies = machine.contents.current and set(machine.block_cores) != {CoreKind.VECTOR}
     with (
         hosting(forced_chip=chip),
@@ -168,7 +170,7 @@ def launch(
     if depth is Depth.SIMULATE:
         if machine.contents.owes_results():
             machine.catch_up()
-        gm.copy_back()
+        write_back(gm, machine.program, machine.contents.stored, machine.log)
     run = _analyse(prepared.name, machine, depth, host.l2)
     if host.observer is not None:
         with _observing:
@@ -182,7 +184,7 @@ def _analyse(name: str, machine: Machine, depth: Depth, carried: CarriedL2 | Non
         machine.log,
         l2_start(machine.gm, machine.chip, machine.options, carried),
     )
-    check_hazards = depth in (Depth.SIMULATE, Depth.VERIFY) and (machine.completed or machine.deadlocked)
+    check_hazards = machine.checks_hazards and (machine.completed or machine.deadlocked)
     if check_hazards:
         hazards.analyse(program, log)
     timed = timing.schedule(program, machine.chip, l2=l2, log=log) if machine.completed else None
@@ -197,7 +199,16 @@ def _analyse(name: str, machine: Machine, depth: Depth, carried: CarriedL2 | Non
     findings = [*log, machine.first_error] if machine.first_error else list(log)
     has_results = depth is Depth.SIMULATE and machine.contents.has_results()
     return Run(
-        name, machine.chip, machine.kernel_type, program, findings, timed, l2, has_results, check_hazards
+        name,
+        machine.chip,
+        machine.kernel_type,
+        program,
+        findings,
+        timed,
+        l2,
+        has_results,
+        check_hazards,
+        machine.ignored,
     )
 
 

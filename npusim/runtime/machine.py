@@ -56,6 +56,7 @@ class Machine(RunState):
         self.completed = self.deadlocked = self._over = False
         self.first_error: Finding | None = None
         self.notes: set[str] = set()  # for `Run.notes`
+        self.ignored: list[Finding] = []
         self._stop_at_first_error = stop_at_first_error
         self._finished_cores = 0
 
@@ -184,7 +185,7 @@ class Machine(RunState):
         if finding.kind == "portability" and not self.frontend.is_pyasc:
             return False
         finding.message = self.frontend.spell(finding.message)
-        admitted = self.options.admits(finding)
+        admitted = self.options.admits(finding, self.ignored)
         if (
             admitted
             and self._stop_at_first_error

@@ -46,10 +46,14 @@ class Options:
         if self.instruction_limit < 1:
             raise InputError(f"instruction_limit must be at least 1, not {self.instruction_limit}")
 
-    def admits(self, finding: Finding) -> bool:
-        """Whether the finding is reported; promotes it to an error if so asked."""
+    def admits(self, finding: Finding, ignored: list[Finding] | None = None) -> bool:
+        """Whether the finding is reported; promotes it to an error if so asked. `ignored` gains what `ignore` drops."""
         if self.warnings_as_errors:
             finding.severity = "error"
         if finding.kind == "portability" and not (self.portability or RULES[finding.rule].by_default):
             return False
-        return finding.kind == "deadlock" or not (finding.rule in self.ignore or finding.kind in self.ignore)
+        if finding.kind == "deadlock" or not (finding.rule in self.ignore or finding.kind in self.ignore):
+            return True
+        if ignored is not None:
+            ignored.append(finding)
+        return False

@@ -202,6 +202,7 @@ class RunState(ABC):
     """All that the cores of one run share. `Machine` adds the scheduler."""
 
     insert_sync = matmul_cube_only = False
+    checks_hazards = True
     room: int  # how many blocks run at once
 
     def __init__(

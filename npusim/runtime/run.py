@@ -51,6 +51,7 @@ class Run:
     _l2: L2Start
     _has_results: bool
     checked_hazards: bool
+    ignored: list[Finding]
 
     @property
     def blocks(self) -> int:

@@ -30,7 +30,7 @@ def test_values_convert_as_in_c_and_come_back_plain(dtype, value, stored):
     seen = []
     assert rules(npusim.simulate(kernel)) == []
     assert seen == [1, stored]
-    assert type(seen[1]) is type(stored)
+    assert isinstance(seen[1], type(stored)) and not isinstance(seen[1], np.generic)
 
 
 @asc.jit

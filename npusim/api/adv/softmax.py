@@ -10,12 +10,13 @@ from npusim.api.adv.params import SoftmaxConfig, SoftmaxMode, SoftmaxParams, Sof
 from npusim.api.declarations import cpp
 from npusim.api.site import here
 from npusim.api.tensor import LocalTensor
-from npusim.api.vector.results import UnknownCount, peeker
+from npusim.api.vector.results import peeker
 from npusim.chip import Pipe
 from npusim.isa.draft import BLOCK, round_up
 from npusim.isa.library import softmax as recipes
 from npusim.isa.library.softmax import Tile
 from npusim.isa.vector.rounding import scalar_key
+from npusim.program.unknown import Unknown
 from npusim.runtime.memory.scalar import await_result
 
 __all__ = [
@@ -261,5 +262,5 @@ def adjust_softmax_res(
     step = 1 if tile.packed else BLOCK // dtype.itemsize
     maxima = peeker(core)(max, tile.rows * step * dtype.itemsize)
     if maxima is None:
-        return UnknownCount("adjust_softmax_res")
+        return Unknown("a result of adjust_softmax_res")
     return bool(recipes.has_bits(np.frombuffer(maxima, dtype)[::step], bits).any())

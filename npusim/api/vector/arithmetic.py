@@ -188,7 +188,7 @@ def _with_scalar(plain: Operation) -> Call:
         core, where = here()
         operation = ROUNDING_SHIFT if round_en and plain.name == "shift_right" else plain
         if not isinstance(scalar, Operand):
-            key = scalar or scalar_key(scalar)
+            key = scalar_key(scalar)
         elif plain.name in SHIFTS and isinstance(src, Operand) and count is not None and repeat_times is None:
             return counted(core, where, SHIFTS[plain.name], count, None, dst, src, _retyped(scalar, src))
         elif plain.name in SCALAR_FIRST:

@@ -8,7 +8,7 @@ from npusim.api.dtypes import DataType
 from npusim.api.site import here
 from npusim.api.vector.addresses import as_one, tensor_at
 from npusim.api.vector.forms import bind, no_form
-from npusim.api.vector.results import UnknownCount, peeker, unblock
+from npusim.api.vector.results import peeker, unblock
 from npusim.chip import Pipe
 from npusim.errors import InputError
 from npusim.isa.vector import compress, rearrange
@@ -25,6 +25,7 @@ from npusim.isa.vector.params import (
 from npusim.isa.vector.rounding import scalar_key
 from npusim.program.operands import Operand
 from npusim.program.plan import port
+from npusim.program.unknown import Unknown
 from npusim.runtime.core import Core
 from npusim.runtime.memory.peek_poke import read_bytes
 from npusim.runtime.memory.scalar import await_result
@@ -208,7 +209,7 @@ def gather_mask(
     kept = compress.gather_mask(core, where, peeker(core), dst, src0, src1_pattern, lanes, params)
     if from_data:
         await_result(core, where, Pipe.V)
-    count = core.registers["gathered"] = UnknownCount("gather_mask") if kept is None else kept
+    count = core.registers["gathered"] = Unknown("a result of gather_mask") if kept is None else kept
     return count
 
 

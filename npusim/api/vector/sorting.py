@@ -5,13 +5,14 @@ from typing import Any
 from npusim.api.declarations import cpp
 from npusim.api.site import here
 from npusim.api.vector.forms import bind
-from npusim.api.vector.results import UnknownCount, peeker, unblock
+from npusim.api.vector.results import peeker, unblock
 from npusim.chip import Pipe
 from npusim.errors import Unsupported
 from npusim.isa.vector import sort as sorting
 from npusim.isa.vector.params import MrgSort4Info
 from npusim.program.findings import Location
 from npusim.program.operands import Operand
+from npusim.program.unknown import Unknown
 from npusim.runtime.core import Core
 from npusim.runtime.memory.scalar import await_result
 
@@ -108,7 +109,7 @@ def _merge(
         unblock(core, where)
     queues = [queue for queue in (src.src1, src.src2, src.src3, src.src4) if queue is not None]
     taken = sorting.merge(core, where, peeker(core), proposals, dst, queues, info)
-    core.registers["merged"] = (UnknownCount("mrg_sort"),) * 4 if taken is None else tuple(taken)
+    core.registers["merged"] = (Unknown("a result of mrg_sort"),) * 4 if taken is None else tuple(taken)
 
 
 @cpp("void GetMrgSortResult(uint16_t& first, uint16_t& second, uint16_t& third, uint16_t& fourth)")

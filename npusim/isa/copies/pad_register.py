@@ -9,6 +9,7 @@ from npusim.isa.draft import NO_PATH
 from npusim.isa.issuer import Issuer
 from npusim.program.findings import Location
 from npusim.program.footprint import Array
+from npusim.program.unknown import UNKNOWN_OPERAND, Unknown
 from npusim.tensors.dtypes import DataType
 
 PAD = "copy_pad"  # the register: a PadValue, or absent until something sets it
@@ -17,6 +18,8 @@ PadValue = tuple[object, Number]  # (what names its dtype, or None for that of t
 
 
 def number_key(value: float) -> Number:
+    if isinstance(value, Unknown):
+        return UNKNOWN_OPERAND
     try:
         return int(value) if type(value) is int or isinstance(value, Integral) else float(value).hex()
     except (TypeError, ValueError):

@@ -10,6 +10,7 @@ from npusim.isa.narrow_floats import Rounding, to_narrow
 from npusim.isa.vector.params import RoundMode
 from npusim.program.footprint import Array
 from npusim.program.plan import Saturation
+from npusim.program.unknown import UNKNOWN_OPERAND, Unknown
 from npusim.tensors import DataType
 
 Scalar = int | float | str  # a str only as `scalar_key` gives it
@@ -142,6 +143,8 @@ def _as_double(values: Array) -> Array:
 
 def scalar_key(scalar: Any) -> Scalar:
     """A scalar operand as part of a plan's key, in which -0.0 must not equal 0.0."""
+    if isinstance(scalar, Unknown):
+        return UNKNOWN_OPERAND
     key: Scalar = scalar or ("-0.0" if copysign(1, scalar) < 0 else 0)
     return key
 

@@ -1,10 +1,10 @@
 """GM: each tensor argument becomes an allocation of its own, 512 B-aligned and far from the others."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from math import prod
 from operator import index
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from npusim.program.footprint import Array
 from npusim.program.operands import ALWAYS_CHECK, GM_SHIFT, Operand, Region
 from npusim.program.plan import port
 from npusim.program.records import Argument
+from npusim.runtime.memory.host_arrays import address_of, host_array, sharing_groups
 from npusim.tensors import DataType, LogicalTensorData, RawTensorData
 from npusim.tensors.raw import is_torch_tensor
 
@@ -76,16 +77,24 @@ def is_tensor(value: object) -> bool:
     return isinstance(value, kinds) or is_torch_tensor(value)
 
 
+class Staged(NamedTuple):
+    """An argument that is not dense, and the copy that stands for it in GM."""
+
+    host: Array
+    raw: RawTensorData
+
+
 class GlobalMemory:
     """The allocations of one run. Number k has the addresses from (k + 1) << GM_SHIFT."""
 
     def __init__(self, chip: Chip) -> None:
         self.chip = chip
         self._placed: dict[int, tuple[object, Operand]] = {}
-        self._copy_backs: list[Callable[[], None]] = []
+        self._sharing: dict[int, list[int]] | None = None
         self.arguments: list[Argument] = []
         self.contents: list[Array | None] = []  # uint8; None where there is no data
         self.tensors: list[Any] = []  # as they were given
+        self.staged: dict[int, Staged] = {}
         self.indexes: dict[str, int] = {}  # into those lists, by every name that a tensor was given under
 
     def add(self, name: str, tensor: Any) -> Operand:
@@ -99,9 +108,10 @@ class GlobalMemory:
         raw = tensor if isinstance(tensor, EmptyTensor | RawTensorData) else self._wrap(name, tensor)
         self.require_room(name, raw.nbytes)
         data = None if isinstance(raw, EmptyTensor) else raw.data[: raw.nbytes]
-        host_address = None if data is None else data.__array_interface__["data"][0]
+        host_address = None if data is None else address_of(data)
         self.arguments.append(Argument(name, raw.nbytes, raw.dtype, tuple(raw.shape), host_address))
         self.contents.append(data)
+        self._sharing = None
         self.indexes.setdefault(name, len(self.tensors))
         self.tensors.append(tensor)
         operand = self.operand_at(len(self.arguments) << GM_SHIFT, raw.dtype)
@@ -130,45 +140,55 @@ class GlobalMemory:
             region = Region(Buffer.GM, start, end, end, Location(f"<argument {argument.name}>", 0))
         return Operand(port(Buffer.GM, dtype), address, region)
 
-    def copy_back(self) -> None:
-        """Bring the results to the arguments that had to be copied."""
-        for copy_back in self._copy_backs:
-            copy_back()
+    def is_read_only(self, number: int) -> bool:
+        data = self.staged[number].host if number in self.staged else self.contents[number]
+        return data is not None and not data.flags.writeable
+
+    def sharing(self, allocation: int) -> list[int]:
+        """The other allocations whose contents are, in part, the same bytes."""
+        if self._sharing is None:
+            self._sharing = {
+                one + 1: [other + 1 for other in group if other != one]
+                for group in sharing_groups(self.contents)
+                for one in group
+            }
+        return self._sharing.get(allocation, [])
 
     def _add_unwritten(self, name: str, blank: Unwritten) -> Operand:
         operand = self.add(name, blank.tensor)
         number = (operand.address >> GM_SHIFT) - 1
         argument = self.arguments[number]
-        written = np.zeros(argument.nbytes, np.bool_) if blank.written is None else blank.written
+        try:
+            written = np.zeros(argument.nbytes, np.bool_) if blank.written is None else blank.written
+        except MemoryError:
+            raise InputError(
+                f"{name} is too large to be passed as unwritten: a mark for each of its {argument.nbytes:,} B "
+                "does not fit in this computer's memory"
+            ) from None
         self.arguments[number] = argument._replace(written=written)
         return operand
 
     def _wrap(self, name: str, tensor: Any) -> RawTensorData:
-        if isinstance(tensor, LogicalTensorData):
-            raw = RawTensorData.from_numpy(np.array(tensor.to_numpy(), order="C"))
-            self._copy_backs.append(lambda: _fill_window(tensor, raw))
-        elif isinstance(tensor, np.ndarray):
-            usable = tensor.flags.c_contiguous and tensor.flags.writeable
-            raw = RawTensorData.from_numpy(tensor if usable else np.array(tensor, order="C"))
-            if tensor.flags.writeable and not np.may_share_memory(raw.data, tensor):
-                self._copy_backs.append(lambda: np.copyto(tensor, raw.to_numpy().reshape(tensor.shape)))
-        elif is_tensor(tensor):
-            host = tensor.detach()
-            dense = host.contiguous()
-            raw = RawTensorData.from_torch(dense)
-            if dense is not host and 0 not in host.stride():
-                self._copy_backs.append(lambda: host.copy_(dense))
-        else:
+        elements = tensor.to_numpy() if isinstance(tensor, LogicalTensorData) else host_array(tensor)
+        if elements is None:
             raise InputError(
                 f"{name} is a {type(tensor).__name__}, not a numpy array, torch tensor or RawTensorData"
             )
-        return raw
-
-
-def _fill_window(view: LogicalTensorData, values: RawTensorData) -> None:
-    whole = view.raw.to_numpy()
-    window = tuple(slice(at, at + dim) for at, dim in zip(view.offset, view.shape, strict=True))
-    if whole.flags.writeable:
-        whole[window] = values.to_numpy()
-        if view.dtype.bits < 8:  # unpacking made a copy
-            view.raw.data[: view.raw.nbytes] = RawTensorData.from_numpy(whole).data
+        host = np.atleast_1d(elements)
+        bits = DataType.of(host.dtype.newbyteorder("=") if not host.dtype.isnative else host.dtype).bits
+        self.require_room(name, host.size * bits // 8)
+        if host.flags.c_contiguous and host.dtype.isnative and bits >= 8:
+            return RawTensorData.from_numpy(host)
+        if isinstance(tensor, LogicalTensorData) and bits < 8:
+            host.flags.writeable = tensor.raw.data.flags.writeable
+        # Views with one layout are one tensor, so they share the copy.
+        twins = (it for it in self.staged.values() if it.host.__array_interface__ == host.__array_interface__)
+        try:
+            staged = next(twins, None) or Staged(host, RawTensorData.from_numpy(host))
+        except MemoryError:
+            raise InputError(
+                f"{name} is not contiguous, and a dense copy of its {host.nbytes:,} B does not fit in this "
+                "computer's memory; for findings and time alone, pass npusim.empty(shape, dtype)"
+            ) from None
+        self.staged[len(self.arguments)] = staged
+        return staged.raw

@@ -4,25 +4,36 @@ A run without data applies no effects until the kernel asks for a value that the
 then catches up from the Program, and from there on tracks which bytes it knows.
 """
 
+from collections import defaultdict, deque
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from npusim.chip import Buffer
-from npusim.errors import InputError
 from npusim.program.footprint import POISON, Array, Footprint
 from npusim.program.operands import GM_OFFSET_MASK, GM_SHIFT
 from npusim.program.plan import Plan
 from npusim.program.records import OpKind, Program, Trace
-from npusim.program.steps import Move, Step
+from npusim.program.steps import Move, Step, Write
+from npusim.program.unknown import NotComputed
 from npusim.runtime.memory.arguments import GlobalMemory
+from npusim.runtime.memory.host_arrays import copied_together
+from npusim.runtime.memory.sparse import SparseTensor
 
 _GM = Buffer.GM
 _MemoryKey = tuple[int, int]  # (owning trace, buffer), or (-1, GM allocation number)
+_Place = tuple[_MemoryKey, int]
+_NOTHING, _ALL = np.zeros((), np.uint8), np.ones((), np.uint8)
 
 
-class NotComputed(InputError):
-    """The kernel read a value that depends on a tensor with no data."""
+class _Deferred(NamedTuple):
+    """The value of a scalar write, which its record lacks."""
+
+    op: int
+    place: _Place
+    data: Array
+    is_known: bool
 
 
 class Contents:
@@ -31,7 +42,11 @@ class Contents:
         self._gm = gm
         self._protect_arguments = protect_arguments
         self._memories: dict[_MemoryKey, Array] = {}
-        self._known: dict[_MemoryKey, Array] = {}
+        self._known: dict[_MemoryKey, Array] = {}  # absent while all of a memory is
+        self._sparse: dict[_MemoryKey, SparseTensor] = {}
+        self._borrowed: set[_MemoryKey] = set()  # arguments that must be copied before they are written
+        self._deferred: defaultdict[int, deque[_Deferred]] = defaultdict(deque)  # by trace
+        self._released: set[int] = set()
         self._partial = any(contents is None for contents in gm.contents)
         self.current = not (protect_arguments or self._partial)
         self.stored: set[int] = set()  # GM allocation numbers that an instruction has written
@@ -45,28 +60,40 @@ class Contents:
             for port, address in zip(plan.ports, addresses, strict=True)
         ]
         memories = [self._memory(key) for key, _ in places]
+        if self._borrowed:
+            for written in plan.writes:
+                self._own(places[written.operand][0])
+            memories = [self._memory(key) for key, _ in places]
         offsets = [offset for _, offset in places]
-        known = [self._known_bytes(key) for key, _ in places] if self._partial else None
         for step in plan.steps:
-            if known is None or _track(step, known, offsets):
+            if not self._partial:
                 step.apply(memories, offsets)
+            elif step.dst is not None and not isinstance(step, Write):
+                self._apply_partly(step, step.dst, places, not plan.uses_unknown)
 
     def catch_up(self) -> None:
         """Apply every effect so far, and each later one as it comes. `Program.order` must be up to date."""
         if self.current:
             return
         self.current = True
-        if self._protect_arguments:
-            self._memories = {key: memory.copy() for key, memory in self._memories.items()}
-        for segment in self._program.order:
-            trace = self._program.traces[segment.trace]
+        traces, order = self._program.traces, self._program.order
+        last = {traces[segment.trace].block: segment for segment in order}
+        ended = defaultdict(list)
+        for index in self._released:
+            ended[traces[index].block].append(traces[index])
+        for segment in order:
+            trace, deferred = traces[segment.trace], self._deferred[segment.trace]
             for op, addresses in self._program.records(segment):
-                if op.kind is OpKind.WORK and op.plan is not None:
+                if deferred and deferred[0].op == op.index:
+                    self._store(*deferred.popleft()[1:])
+                elif op.kind is OpKind.WORK and op.plan is not None:
                     self.apply(trace, op.plan, addresses)
+            for finished in ended[trace.block] if last[trace.block] is segment else ():
+                self.release(finished)
 
     def is_stale(self, buffer: Buffer, address: int) -> bool:
         """Whether reading there needs `catch_up` first."""
-        return not self.current and (buffer is not _GM or address >> GM_SHIFT in self.stored)
+        return not self.current and (buffer is not _GM or self._is_stored(address >> GM_SHIFT))
 
     def owes_results(self) -> bool:
         """Whether a real argument was written by effects that have not been applied."""
@@ -75,36 +102,121 @@ class Contents:
 
     def has_results(self) -> bool:
         """Whether every byte of the real arguments is what the kernel would leave there."""
-        real = [(-1, number) for number, data in enumerate(self._gm.contents, 1) if data is not None]
-        return self.current and all(self._known[key].all() for key in real if key in self._known)
+        return self.current and all(known.all() for (owner, _), known in self._known.items() if owner < 0)
 
     def read(self, trace: Trace, buffer: Buffer, address: int, nbytes: int, memory: int = 0) -> Array:
         """A copy of some bytes; poison where they lie outside the memory."""
         key, offset = self._place(trace, buffer, address, memory)
         footprint = Footprint.bursts(0, 0, nbytes)
-        if self._partial and not footprint.load_bytes(self._known_bytes(key), offset, 1).all():
+        data, known = self._memory(key), self._known.get(key)
+        if key in self._sparse:
+            start, (data, known) = self._sparse[key].window([footprint], offset)
+            offset -= start
+        if known is not None and not footprint.load_bytes(known, offset, 1).all():
             raise NotComputed(
                 f"the kernel reads a value in {buffer.name} that was not computed, since it depends on a "
                 "tensor made by npusim.empty; pass a real array for the tensor that it comes from"
             )
-        return footprint.load(self._memory(key), offset).copy()
+        return footprint.load(data, offset).copy()
 
-    def write(self, trace: Trace, buffer: Buffer, address: int, data: Array) -> None:
-        """Store uint8 `data`. Call `catch_up` first."""
-        key, offset = self._place(trace, buffer, address)
-        footprint = Footprint.bursts(0, 0, len(data))
-        footprint.store(self._memory(key), offset, data)
-        if self._partial:
-            footprint.store_bytes(self._known_bytes(key), offset, 1)
+    def write(self, trace: Trace, buffer: Buffer, address: int, data: Array, is_known: bool = True) -> None:
+        """Store uint8 `data`. Until `catch_up`, it must be the value of the trace's latest record."""
+        place = self._place(trace, buffer, address)
+        if self.current:
+            self._store(place, data, is_known)
+        else:
+            self._deferred[trace.index].append(_Deferred(trace.ops[-1], place, data, is_known))
 
     def release(self, trace: Trace) -> None:
         """Drop the buffers of a core whose block has ended."""
+        self._released.add(trace.index)
         for buffer in Buffer:
             self._memories.pop((trace.index, buffer), None)
             self._known.pop((trace.index, buffer), None)
 
+    def _is_stored(self, number: int) -> bool:
+        """Also through another argument on the same memory."""
+        return number in self.stored or not self.stored.isdisjoint(self._gm.sharing(number))
+
+    def _store(self, place: _Place, data: Array, is_known: bool) -> None:
+        (key, offset), footprint = place, Footprint.bursts(0, 0, len(data))
+        self._memory(key)
+        self._own(key)
+        if key in self._sparse:
+            start, rows = self._sparse[key].window([footprint], offset)
+            footprint.store(rows[0], offset - start, data)
+            footprint.store_bytes(rows[1], offset - start, is_known)
+            self._sparse[key].update(footprint, offset, start, rows)
+        else:
+            footprint.store(self._memory(key), offset, data)
+            self._mark(key, footprint, offset, _ALL if is_known else _NOTHING)
+
+    def _apply_partly(self, step: Step, dst: Footprint, places: list[_Place], has_operands: bool) -> None:
+        """Pass on which bytes are known, and apply the step if it yields any."""
+        result = self._known_result(step, places) if has_operands else _NOTHING
+        key, offset = places[dst.operand]
+        sparse, yields = self._sparse.get(key), result.any()
+        if sparse is None:
+            self._mark(key, dst, offset, result)
+        if not yields and (sparse is None or sparse.is_blank(dst, offset)):
+            return
+        memories, offsets = [self._memory(key) for key, _ in places], [offset for _, offset in places]
+        windows, used = {}, [dst, *step.sources] if yields else [dst]
+        for operand in {footprint.operand for footprint in used}:
+            if (tensor := self._sparse.get(places[operand][0])) is not None:
+                footprints = [footprint for footprint in used if footprint.operand == operand]
+                start, rows = windows[operand] = tensor.window(footprints, offsets[operand])
+                memories[operand], offsets[operand] = rows[0], offsets[operand] - start
+        if yields:
+            step.apply(memories, offsets)
+        if sparse is not None:
+            start, rows = windows[dst.operand]
+            dst.store_bytes(rows[1], offset - start, result)
+            sparse.update(dst, offset, start, rows)
+
+    def _known_result(self, step: Step, places: list[_Place]) -> Array:
+        for source in step.sources:
+            key, offset = places[source.operand]
+            known = self._known.get(key)
+            if (sparse := self._sparse.get(key)) is not None:
+                if sparse.is_blank(source, offset):
+                    return _NOTHING
+                start, (_, known) = sparse.window([source], offset)
+                offset -= start
+            if known is not None:
+                cells = source.load_bytes(known, offset, 1)
+                if isinstance(step, Move):
+                    return cells.copy()
+                if not (cells if source.mask is None else cells[source.mask]).all():
+                    return _NOTHING
+        return _ALL
+
+    def _mark(self, key: _MemoryKey, footprint: Footprint, offset: int, known: Array) -> None:
+        if key not in self._known:
+            if known.all():
+                return
+            self._known[key] = np.ones(len(self._memory(key)), np.uint8)
+            if key[0] < 0 and (others := self._gm.sharing(key[1])):
+                self._replace(self._known, [key[1], *others], fill=1)
+        footprint.store_bytes(self._known[key], offset, known)
+
+    def _own(self, key: _MemoryKey) -> None:
+        """Copy an argument that must stay as it is. Protected ones that share its memory go on sharing."""
+        if key in self._borrowed:
+            numbers = [key[1], *(self._gm.sharing(key[1]) if self._protect_arguments else ())]
+            self._replace(self._memories, numbers)
+            self._borrowed -= {(-1, number) for number in numbers}
+
+    def _replace(self, table: dict[_MemoryKey, Array], numbers: list[int], fill: int | None = None) -> None:
+        arrays = [data for number in numbers if (data := self._gm.contents[number - 1]) is not None]
+        block, offsets = copied_together(arrays)
+        if fill is not None:
+            block[:] = fill
+        for number, data, offset in zip(numbers, arrays, offsets, strict=True):
+            table[-1, number] = block[offset : offset + len(data)]
+
     @staticmethod
-    def _place(trace: Trace, buffer: Buffer, address: int, memory: int = 0) -> tuple[_MemoryKey, int]:
+    def _place(trace: Trace, buffer: Buffer, address: int, memory: int = 0) -> _Place:
         if buffer is _GM:
             return (-1, address >> GM_SHIFT), address & GM_OFFSET_MASK
         return (trace.owners[memory or buffer], buffer), address
@@ -122,32 +234,9 @@ class Contents:
             return np.zeros(0, np.uint8)
         contents = self._gm.contents[number - 1]
         if contents is None:
-            return np.zeros(self._gm.arguments[number - 1].nbytes, np.uint8)
-        return contents.copy() if self._protect_arguments and self.current else contents
-
-    def _known_bytes(self, key: _MemoryKey) -> Array:
-        known = self._known.get(key)
-        if known is None:
-            owner, number = key
-            has_data = owner >= 0 or not 1 <= number <= len(self._gm.contents)
-            has_data = has_data or self._gm.contents[number - 1] is not None
-            known = self._known[key] = (np.ones if has_data else np.zeros)(len(self._memory(key)), np.uint8)
-        return known
-
-
-def _track(step: Step, known: Sequence[Array], offsets: Sequence[int]) -> bool:
-    """Pass on which bytes are known, and tell whether the step yields any."""
-    if step.dst is None:
-        return False
-    inputs = [source.load_bytes(known[source.operand], offsets[source.operand], 1) for source in step.sources]
-    live = [
-        cells if source.mask is None else cells[source.mask]
-        for source, cells in zip(step.sources, inputs, strict=True)
-    ]
-    if isinstance(step, Move):
-        result, worthwhile = inputs[0], bool(live[0].any())
-    else:
-        worthwhile = all(cells.all() for cells in live)
-        result = np.array(worthwhile, np.uint8)
-    step.dst.store_bytes(known[step.dst.operand], offsets[step.dst.operand], result)
-    return worthwhile
+            self._sparse[owner, number] = SparseTensor(self._gm.arguments[number - 1].nbytes)
+            self._partial = True
+            return np.zeros(0, np.uint8)
+        if self._protect_arguments or not contents.flags.writeable:
+            self._borrowed.add((owner, number))
+        return contents

@@ -19,15 +19,15 @@ from npusim.tensors import RawTensorData
 def read_bytes(core: Core, operand: Operand, nbytes: int) -> Array:
     """A uint8 copy of the bytes at an operand's address, as the effects so far left them."""
     machine, buffer = core.machine, operand.port.buffer
-    if machine.contents.is_stale(buffer, operand.address):
+    if machine.contents.is_stale(buffer, operand.confined):
         machine.catch_up()
-    return machine.contents.read(core.trace, buffer, operand.address, nbytes, operand.port.memory)
+    return machine.contents.read(core.trace, buffer, operand.confined, nbytes, operand.port.memory)
 
 
 def write_bytes(core: Core, operand: Operand, data: Array) -> None:
     """Store uint8 `data` and leave no record."""
     core.machine.catch_up()
-    core.machine.contents.write(core.trace, operand.port.buffer, operand.address, data)
+    core.machine.contents.write(core.trace, operand.port.buffer, operand.confined, data)
 
 
 def peek(core: Core, operand: Operand) -> Array:
@@ -49,4 +49,4 @@ def poke(core: Core, where: Location, operand: Operand, values: Any) -> None:
     )
     op = core.machine.new_op(OpKind.POKE, Pipe.S, where, "poke", 1, plan)
     op.implied = True
-    core.record(op, (operand.address,))
+    core.record(op, (operand.confined,))

@@ -13,9 +13,10 @@ from npusim.program.footprint import Array, Footprint
 from npusim.program.operands import ALWAYS_CHECK, GM_SHIFT, Operand, Region
 from npusim.program.plan import Plan, Port, Target
 from npusim.program.steps import Flush, Read, Write
+from npusim.program.unknown import NotComputed, Unknown
 from npusim.program.work import ScalarWork
 from npusim.runtime.core import Core
-from npusim.runtime.memory.peek_poke import read_bytes, write_bytes
+from npusim.runtime.memory.peek_poke import read_bytes
 from npusim.runtime.memory.scalar_cache import ScalarCache
 from npusim.runtime.polling.poller import Poller
 from npusim.runtime.sync.auto_sync import Dependencies, order_pipes
@@ -32,12 +33,20 @@ _NAMES = {  # by whether it writes, and whether it goes through the cache
 }
 
 
-def get_value(core: Core, where: Location, operand: Operand, index: int, cached: bool = True) -> int | float:
-    """Element `index` of a tensor, as a plain number. Unless `cached`, it comes straight from GM."""
+def get_value(core: Core, where: Location, operand: Operand, index: int, cached: bool = True) -> Any:
+    """Element `index` of a tensor, as a plain number or an Unknown. Unless `cached`, it comes straight from GM."""
     element = _element(operand, index)
     dtype, cell = element.port.dtype, _cell(element.port)
     issued = _access(core, where, element, writes=False, cached=cached)
-    data = read_bytes(core, element, cell.high)
+    element.address = element.confined
+    try:
+        data = read_bytes(core, element, cell.high)
+    except NotComputed:
+        if not core.machine.frontend.carries_unknowns:
+            raise
+        if cached and element.port.buffer is Buffer.GM:
+            core.part(ScalarCache).read(where, element.address, np.zeros(cell.high, np.uint8))
+        return Unknown(f"the value that it reads at {where}")
     if issued:
         buffer, poller = element.port.buffer, core.part(Poller)
         lines, met = core.part(ScalarCache) if cached and buffer is Buffer.GM else None, poller.writes_met
@@ -58,16 +67,23 @@ def set_value(
     element = _element(operand, index)
     if element.port.buffer is Buffer.GM and core.registers.get(STORE_ATOMIC, (0,))[0]:
         raise Unsupported("npusim does not simulate a scalar write to GM under set_store_atomic_config")
-    converted = _convert(value, element.port.dtype)
+    is_known = not isinstance(value, Unknown)
+    converted = _convert(value if is_known else 0, element.port.dtype)
     if not _access(core, where, element, writes=True, cached=cached):
         return
+    machine, buffer, address = core.machine, element.port.buffer, element.confined
     if element.port.bits < 8:
-        pair = unpack_nibbles(read_bytes(core, element, 1), element.port.dtype).copy()
+        try:
+            pair = unpack_nibbles(read_bytes(core, element, 1), element.port.dtype).copy()
+        except NotComputed:
+            pair, is_known = np.zeros(2, converted.dtype), False
         pair[int(index) % 2] = converted[0]
         converted = pack_nibbles(pair)
-    if cached and element.port.buffer is Buffer.GM:
-        core.part(ScalarCache).write(where, element.address, converted.view(np.uint8))
-    write_bytes(core, element, converted.view(np.uint8))
+    if cached and buffer is Buffer.GM:
+        if machine.checks_hazards:  # which judge the line by its bytes
+            machine.catch_up()
+        core.part(ScalarCache).write(where, address, converted.view(np.uint8) if is_known else None)
+    machine.contents.write(core.trace, buffer, address, converted.view(np.uint8), is_known)
 
 
 def await_result(core: Core, where: Location, pipe: Pipe) -> None:

@@ -15,8 +15,8 @@ from npusim.program.footprint import Array, Footprint
 from npusim.program.operands import GM_SHIFT
 from npusim.program.ranges import overlap
 from npusim.program.records import Link
+from npusim.program.unknown import NotComputed
 from npusim.runtime.core import Core
-from npusim.runtime.memory.contents import NotComputed
 from npusim.runtime.polling.spins import records_back
 from npusim.runtime.polling.watches import Polls
 
@@ -100,12 +100,14 @@ class ScalarCache:
             if self._is_outdated or (predates_loop and self._was_overwritten(start, line)):
                 self._outdated_attempts[address] = _Attempt(where, position, line, predates_loop)
 
-    def write(self, where: Location, address: int, data: Array) -> None:
-        """Call before the bytes reach GM."""
+    def write(self, where: Location, address: int, data: Array | None) -> None:
+        """Call before the bytes reach GM. None stands for a value that was not computed."""
         start, offset = address - address % SCALAR_CACHE_LINE, address % SCALAR_CACHE_LINE
         line = self._lines.get(start) or self._load(where, start)
         line.is_dirty = True
-        if line.data is not None:
+        if data is None:
+            line.data = None
+        elif line.data is not None:
             line.data[offset : offset + len(data)] = data[: SCALAR_CACHE_LINE - offset]
 
     def flush(self, address: int | None) -> None:

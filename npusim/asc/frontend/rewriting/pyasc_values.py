@@ -19,6 +19,7 @@ from npusim.api.tensor import GlobalAddress
 from npusim.asc.frontend import loops, scalars
 from npusim.asc.frontend.rewriting import operators
 from npusim.program.findings import Location, Rule, rule
+from npusim.program.unknown import Unknown
 
 REFUSED = rule(
     "pyasc-refuses",
@@ -150,7 +151,7 @@ def _on_integers(name: str, dtype: DataType, a: Any, b: Any, rounds_alike: bool)
 
 
 def ceildiv(value: Any, /, *args: Any, **kwargs: Any) -> Any:
-    if not isinstance(value, int):
+    if not isinstance(value, int) or any(isinstance(other, Unknown) for other in args):
         return operators.ceildiv(value, *args, **kwargs)
     (other,) = args or kwargs.values()
     other = operators.whole(other)
