@@ -24,8 +24,8 @@ from npusim.isa.cube.products import FP4
 from npusim.isa.draft import NO_PATH
 from npusim.program.findings import Location, rule
 from npusim.program.operands import Operand
-from npusim.runtime.core import Core
 from npusim.program.unknown import NotComputed
+from npusim.runtime.core import Core
 
 __all__ = [
     "CO2Layout",

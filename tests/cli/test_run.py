@@ -71,7 +71,11 @@ def test_a_faulty_launch_lets_the_script_go_on_and_gives_status_3(cli, script):
     status, out, _ = cli("run", path)
     assert status == 3 and "after" in out
     assert "error[read-after-write]" in out and "| asc.muls(ub, ub, 2.0, tile)" in out
-    assert cli("run", path, "--ignore", "race")[0] == 0
+    status, out, _ = cli("run", path, "--ignore", "race", "--json", "r.json", "--html", "r.html")
+    ignored = [it for run in json.loads(Path("r.json").read_text())["runs"] for it in run["ignored"]]
+    assert status == 0 and {it["kind"] for it in ignored} == {"race"}
+    assert f"ignored (race: {ignored[0]['rule']}" in out
+    assert f"ignored ({ignored[0]['rule']}" in Path("r.html").read_text()
 
 
 def test_warnings_fail_only_on_request(cli, script):
