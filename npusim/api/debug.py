@@ -64,6 +64,15 @@ def dump_acc_chk_point(tensor: Any, index: int, count_off: int, dump_size: int) 
     dump_tensor(tensor[count_off], index, dump_size)
 
 
+def dump_register(elements: Any, desc: int, dump_size: int) -> None:
+    """`asc_dump_reg`, of an array that holds a register's elements."""
+    if _enabled():
+        print(
+            f"DumpTensor: desc={desc}, data_type={elements.dtype}, position=REG, dump_size={dump_size}\n"
+            f"[{', '.join(map(str, elements[:dump_size]))}]"
+        )
+
+
 @cpp("void PrintTimeStamp(uint32_t desc_id)")
 def print_time_stamp(desc_id: int) -> None:
     """Print the mark alone, since the kernel runs before it is timed. Not in pyasc."""

@@ -49,7 +49,7 @@ class Recipe:
     def new_site(self, key: Hashable, addresses: Sequence[int]) -> AccessSite:
         spans = {
             footprint: self._tables[footprint.operand].span(footprint, addresses[footprint.operand])
-            for footprint in self.plan.reads + self.plan.writes
+            for footprint in (*self.plan.reads, *self.plan.writes, *(it.footprint for it in self.plan.parts))
             if footprint.operand in self._tables
         }
         steps = [step for step in self.plan.steps if step.dst or (step.dst is None and step.sources)]
@@ -65,13 +65,15 @@ class Recipe:
                 )
                 for step in steps
             ],
-            not any(map(leaves_undefined, steps)),
+            not any(map(leaves_undefined, steps)) and not self.plan.parts,
         )
         return site
 
 
 def _touches(plan: Plan) -> list[tuple[Footprint, Mode]]:
     """Its reads, then its writes. Reading back what its own earlier steps wrote depends on no one else."""
+    if plan.parts:
+        return [(part.footprint, Mode.WRITE if part.writes else Mode.READ) for part in plan.parts]
     reads: dict[Footprint, None] = {}
     written: list[Footprint] = []
     for step in plan.steps:

@@ -143,7 +143,8 @@ class _Replay:
             if span not in shadow.defined:
                 settled = False
             if op.kind is _WORK:
-                access = Access(trace, op, tick, span, mode, tick, clock.done)
+                named = op.part(span.footprint) if recipe.plan.parts else op
+                access = Access(trace, named, tick, span, mode, tick, clock.done)
                 if disputes.open:
                     self.judge.settle(disputes, access)
                 for earlier in history.visit(access, clock):

@@ -197,7 +197,7 @@ class Tracker:
         """The tags of what a step yields."""
         step = flow.step
         read = [
-            self._mark_read(op, span, tags.values) if span and tags else None
+            self._mark_read(op.part(span.footprint), span, tags.values) if span and tags else None
             for span, tags in zip(flow.sources, inputs, strict=True)
         ]
         if isinstance(step, Compute):

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from npusim.chip.architectures import ARCHITECTURES, Architecture
 from npusim.chip.hardware import Buffer, CoreKind, Pipe
-from npusim.program.findings import Rule
+from npusim.program.findings import Location, Rule
 from npusim.program.footprint import Footprint
 from npusim.program.steps import Step
 from npusim.program.work import Work
@@ -99,6 +99,15 @@ class VendorCheck(Struct, frozen=True):
     alignment: int = 1
 
 
+class Part(Struct, frozen=True):
+    """What one line inside an instruction touches, as a load or a store does inside a vector function."""
+
+    footprint: Footprint
+    writes: bool
+    label: str
+    where: Location
+
+
 @dataclass(frozen=True, eq=False)
 class Plan:
     """Plans are shared between cores and runs; never change one."""
@@ -125,6 +134,7 @@ class Plan:
     uses_unknown: bool = False  # a scalar operand was not computed, so neither are its results
     causes: tuple[Cause, ...] = ()  # the likeliest first
     advised_alignments: tuple[tuple[int, int], ...] = ()  # (operand, bytes): documented, but not enforced
+    parts: tuple[Part, ...] = ()  # reads first; findings name these, not the instruction
 
     @cached_property
     def reads(self) -> tuple[Footprint, ...]:

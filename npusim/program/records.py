@@ -2,7 +2,7 @@
 
 from array import array
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from npusim.chip.hardware import Buffer, CoreKind, Pipe
 from npusim.program.findings import Location
-from npusim.program.footprint import Array, Offsets
+from npusim.program.footprint import Array, Footprint, Offsets
 from npusim.program.plan import Plan
 from npusim.tensors.dtypes import DataType
 
@@ -47,6 +47,17 @@ class Op:
     implied: bool = False  # the hardware does it by itself: not counted, and takes no issue slot
     counter: int | None = None  # the cross-core counter that an await takes from
     cause: Location | None = None  # the line that set its atomic mode, or the old value that its poll took
+    parts: "dict[Footprint, Op] | None" = None  # stand-ins for those of its plan, made on first use
+
+    def part(self, footprint: Footprint) -> "Op":
+        """The op that findings name for one of this one's accesses."""
+        if self.plan is None or not self.plan.parts:
+            return self
+        if self.parts is None:
+            self.parts = {
+                it.footprint: replace(self, location=it.where, label=it.label) for it in self.plan.parts
+            }
+        return self.parts.get(footprint, self)
 
 
 @dataclass(eq=False)

@@ -1,6 +1,7 @@
 """How much an instruction does, in bytes, bursts and repeats. The timing model turns that into cycles."""
 
-from typing import Literal
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -77,6 +78,31 @@ class VectorWork(Struct, frozen=True):
     streams: tuple[VectorStream, ...] = ()
     copied: int = 0  # bytes that count as UB->UB traffic
     estimated: bool = False  # the passes are a guess at what a library call does
+
+
+RegisterUnit = Literal["load", "store", "simple", "slow", "shuffle", "reduce", "mask", "barrier"]
+
+
+class RegisterStep(NamedTuple):
+    """One instruction of a vector function."""
+
+    unit: RegisterUnit
+    beats: int  # how many times longer than the quickest it keeps its unit
+    after: tuple[int, ...]  # the steps whose results it takes
+    enters_loop: bool
+
+
+@dataclass(frozen=True, eq=False)
+class RegisterCode:
+    """Compared by identity, since it may be long."""
+
+    steps: tuple[RegisterStep, ...]
+
+
+class FunctionWork(VectorWork, frozen=True, kw_only=True):
+    """A vector function of the 950, which is timed as a whole. Its one pass only counts its arithmetic."""
+
+    code: RegisterCode
 
 
 class ScalarWork(Struct, frozen=True):

@@ -4,7 +4,8 @@ from math import ceil
 from typing import NamedTuple
 
 from npusim.chip import Buffer
-from npusim.program.work import CubeWork, ScalarWork, TransferWork, VectorPass, VectorWork, Work
+from npusim.program.work import CubeWork, FunctionWork, ScalarWork, TransferWork, VectorPass, VectorWork, Work
+from npusim.timing.functions import function_cycles
 from npusim.timing.rates import Rates
 
 _FRACTAL_SIDE = 16
@@ -35,6 +36,9 @@ def pipe_cost(work: Work | None, rates: Rates) -> PipeCost:
             per_block = rates.cube_float32 if work.dtype.bits == 32 and not work.hf32 else 1
             useful = work.m * work.n * work.k / (_FRACTAL_SIDE**2 * depth)
             return PipeCost(rates.cube_interval + blocks * per_block, rates.cube_latency, useful * per_block)
+        case FunctionWork():
+            cycles, ideal = function_cycles(work.code, rates)
+            return PipeCost(cycles, 0, ideal)
         case VectorWork():
             streaming = sum(step.repeats * cycles_per_repeat(step, rates) for step in work.passes)
             barriers = max(len(work.passes) - 1, 0) * rates.barrier

@@ -66,6 +66,12 @@ class Rates(Struct, frozen=True, cache_hash=True):
     bank_groups: float
     bank_read_write: float
 
+    function_startup: float
+    register_window: float
+    register_latency: float
+    register_slow_latency: float
+    register_loop: float
+
     queue_depth: float
     issue: float
     vector_issue: float

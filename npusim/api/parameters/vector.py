@@ -5,7 +5,8 @@ from npusim.api.vector.sorting import MrgSortSrcList
 from npusim.isa.vector import params
 from npusim.program.operands import Operand
 
-cpp_enum(params.CMPMODE, params.MaskMode, params.ReduceOrder, params.RoundMode, params.TransposeType)
+cpp_enum(params.CMPMODE, params.MaskMode, params.ReduceOrder, params.TransposeType)
+cpp_enum(params.RoundMode, lacking=["UNKNOWN"])
 cpp_enum(params.SelMode, name="SELMODE")
 cpp_enum(params.GatherMaskMode, aliases={"VERSION_V2": "DEFAULT"}, lacking=["VERSION_V1"])
 cpp_text("constexpr GatherMaskMode defaultGatherMaskMode = GatherMaskMode::VERSION_V2;")

@@ -4,6 +4,7 @@
 
 #include <ucontext.h>
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -32,6 +33,15 @@ struct Image {
     std::string fresh_locals;
 };
 
+namespace registers {
+struct Tape;
+// Inside a vector function, the scalar unit's accesses to UB go on its tape.
+bool takes_access(const void* address);
+void scalar_load(const void* address, size_t size);
+void scalar_store(const void* address, size_t size);
+void settle_store();
+}  // namespace registers
+
 // One core of the running launch, or the host.
 struct Fiber {
     uint64_t id = HOST;
@@ -54,6 +64,7 @@ struct Fiber {
     std::string reply;
     size_t read = 0;
     uint64_t quiet_blocks = 0;
+    std::shared_ptr<registers::Tape> tape;
 };
 
 struct Message {

@@ -27,6 +27,9 @@ bool inside(const void* address) { return reinterpret_cast<uint64_t>(address) - 
 
 void before_read(const void* address, size_t size)
 {
+    if (registers::takes_access(address)) {
+        return registers::scalar_load(address, size);
+    }
     const std::string bytes =
         call<std::string>("npusim.ascendc.bridge.pointers:read", uint64_t(address), size, stack_hash());
     std::memcpy(const_cast<void*>(address), bytes.data(), size);
@@ -34,6 +37,9 @@ void before_read(const void* address, size_t size)
 
 void before_write(const void* address, size_t size)
 {
+    if (registers::takes_access(address)) {
+        return registers::scalar_store(address, size);
+    }
     call("npusim.ascendc.bridge.pointers:write", uint64_t(address), Bytes{address, size});
     pending_write = {address, size, batch.blobs.size() - size};
 }
@@ -72,6 +78,7 @@ void close_window() { mmap(reinterpret_cast<void*>(base), extent, PROT_NONE, WIN
 
 void settle_write()
 {
+    registers::settle_store();
     if (pending_write.size) {
         std::memcpy(&batch.blobs[pending_write.blob], pending_write.address, pending_write.size);
         pending_write.size = 0;

@@ -14,6 +14,7 @@ _QUALIFIERS = (
 _DIALECT = re.compile(
     rf"{SKIPPED}|(?P<launch>(?<!operator)<<<)|(?P<cast>\(\s*(?:const\s+|volatile\s+)*__ubuf__\b[^(),;]*\*\s*\))"
     rf"|(?P<named_cast>\breinterpret_cast\s*<[^;()]*?__ubuf__\b[^;()]*\*\s*>\s*\()|(?P<kernel>\b__global__\b)"
+    r"|(?P<function>\b__simd_vf__\b)"
     rf"|(?P<blank>{_QUALIFIERS}|\b__ubuf__\b|\[\s*(?:host\s*,\s*)?aicore\s*(?:,\s*host\s*)?\])",
     re.MULTILINE | re.DOTALL,
 )
@@ -81,6 +82,8 @@ class _Rewriter:
             return self._launch(end)
         if found["kernel"]:
             return self._kernel(found.start(), end)
+        if found["function"]:
+            return self._vector_function(end)
         plain = found[0].replace("__ubuf__", "")
         if found["cast"]:
             follows_name = re.search(
@@ -93,6 +96,14 @@ class _Rewriter:
             cast = plain.replace("reinterpret_cast", "static_cast")
             return f"{cast}npusim::OnChip({self.part(end, closing)}))", closing + 1
         return (lines_only(found[0]) if found["blank"] else found[0]), end
+
+    def _vector_function(self, start: int) -> tuple[str, int]:
+        """It may be called directly, so its body opens the scope."""
+        ends = (at for at, mark, depth in self._marks(start) if mark in ";{" and not depth)
+        body = next(ends, None)
+        if body is None or self._text[body] == ";":
+            return "", start
+        return f"{self.part(start, body)}{{ const npusim::registers::Scope npusim_function;", body + 1
 
     def _launch(self, start: int) -> tuple[str, int]:
         """`k<<<c>>>(a)` becomes `k(a), launch(c)`, which is still a call, so that overloads and deduction work."""

@@ -27,7 +27,7 @@ _DEVICE = [
     "-fno-sanitize-thread-atomics", "-fno-sanitize-thread-func-entry-exit", "-fsanitize-coverage=trace-pc,no-prune",
     "-mllvm", "-tsan-instrument-read-before-write",
 ]  # fmt: skip
-_PARTS = ("channel", "calls", "fibers", "window", "faults", "launches", "acl")
+_PARTS = ("channel", "calls", "fibers", "window", "faults", "launches", "acl", "registers")
 
 
 @cache
@@ -108,7 +108,10 @@ def runtime_object(compiler: Compiler, *parts: str) -> Path:
     text = "".join(f'#include "{part}.cpp"\n' for part in parts or _PARTS)
     options = ["-std=c++17", "-O1", "-fPIC", "-fno-omit-frame-pointer", "-fno-optimize-sibling-calls"]
     options.append(f'-DNPUSIM_PROTOCOL="{PROTOCOL}"')
-    wire = [(INCLUDE / name).read_bytes() for name in ("npusim/wire.h", "npusim/launch.h", "acl/acl.h")]
+    wire = [
+        (INCLUDE / name).read_bytes()
+        for name in ("npusim/wire.h", "npusim/launch.h", "npusim/registers/tape.h", "acl/acl.h")
+    ]
 
     def make(draft: Path) -> None:
         sources = ["-I", str(RUNTIME), "-I", str(INCLUDE), "-x", "c++", "-"]

@@ -9,6 +9,7 @@
 #define __vector__ __vector__
 #define __cube__ __cube__
 #define __ubuf__ __ubuf__
+#define __simd_vf__ __simd_vf__
 #define KERNEL_TASK_TYPE_DEFAULT(type) npusim_task_type(default, type)
 #define KERNEL_TASK_TYPE(key, type) npusim_task_type(key, type)
 
@@ -22,6 +23,8 @@
 #define __ssbuf__
 #define __local_mem__ __ubuf__
 #define __aicore__
+#define __simd_callee__
+#define __no_simd_vf_fusion__
 #define __host__
 #define __host_aicore__
 #define __sync_alias__

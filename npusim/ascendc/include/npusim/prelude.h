@@ -34,6 +34,10 @@
 #include "npusim/intrinsics.h"
 #include "npusim/arch3510.h"
 #include "npusim/families.h"
+#include "npusim/registers/tape.h"
+#if NPUSIM_ARCH == 3510
+#include "npusim/registers/api.h"
+#endif
 // clang-format on
 
 #endif

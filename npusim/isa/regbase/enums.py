@@ -1,0 +1,26 @@
+"""The enumerations of the register API that reach Python."""
+
+from enum import IntEnum
+
+
+class LoadDist(IntEnum):
+    DIST_NORM, DIST_BRC_B8, DIST_BRC_B16, DIST_BRC_B32, DIST_US_B8, DIST_US_B16 = range(6)
+    DIST_DS_B8, DIST_DS_B16, DIST_UNPACK_B8, DIST_UNPACK_B16, DIST_UNPACK_B32 = range(6, 11)
+    DIST_UNPACK4_B8, DIST_BLK, DIST_E2B_B16, DIST_E2B_B32 = range(11, 15)
+    DIST_DINTLV_B8, DIST_DINTLV_B16, DIST_DINTLV_B32 = range(15, 18)
+
+
+class StoreDist(IntEnum):
+    DIST_NORM, DIST_NORM_B8, DIST_NORM_B16, DIST_NORM_B32 = range(4)
+    DIST_FIRST_ELEMENT_B8, DIST_FIRST_ELEMENT_B16, DIST_FIRST_ELEMENT_B32 = range(4, 7)
+    DIST_PACK_B16, DIST_PACK_B32, DIST_PACK_B64, DIST_PACK4_B32 = range(7, 11)
+    DIST_INTLV_B8, DIST_INTLV_B16, DIST_INTLV_B32 = range(11, 14)
+
+
+class MaskPattern(IntEnum):
+    ALL, VL1, VL2, VL3, VL4, VL8, VL16, VL32, VL64, VL128, M3, M4, H, Q = range(14)
+    ALLF = 15
+
+
+class MemType(IntEnum):
+    VEC_STORE, VEC_LOAD, SCALAR_STORE, SCALAR_LOAD, VEC_ALL, SCALAR_ALL = range(6)
