@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from npusim.runtime.run import Run
+from npusim.runtime.run import Run, program_of
 from npusim.tensors.atomic import atomic_write
 
 FORMAT = 1
@@ -23,6 +23,7 @@ _FIELDS = (
     "notes",
     "instructions",
     "pipe_us",
+    "pipe_us_by_kind",
     "traffic",
     "padding",
     "l2_hit_bytes",
@@ -37,7 +38,11 @@ _FIELDS = (
 def run_fields(run: Run) -> dict[str, Any]:
     """What the JSON holds of one run; it no longer refers to the run's instructions."""
     names = {"kernel": run.kernel, "chip": run.chip.name, "kernel_type": run.kernel_type.name}
-    return names | {name: getattr(run, name) for name in _FIELDS}
+    arguments = [
+        {"name": argument.name, "dtype": argument.dtype.label, "shape": list(map(int, argument.shape))}
+        for argument in program_of(run).arguments
+    ]
+    return names | {"arguments": arguments} | {name: getattr(run, name) for name in _FIELDS}
 
 
 @contextmanager

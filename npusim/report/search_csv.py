@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from npusim.report.csv_files import as_text, write_csv
+from npusim.timing.kinds import KINDS
 from npusim.tuning.results import Search, Trial, value_text
 
 FORMAT = 1
@@ -44,6 +45,7 @@ def _trials(search: Search) -> Iterator[list[Mapping[str, Any]]]:
             _prefixed("config", trial.config),
             {name: getattr(trial, name) for name in _FIGURES},
             *(_prefixed(name, getattr(trial, name)) for name in _TABLES),
+            *(_prefixed(f"pipe_us_by_kind.{kind}", trial.pipe_us_by_kind.get(kind, {})) for kind in KINDS),
         ]
 
 

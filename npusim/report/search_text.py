@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
+from msgspec.structs import replace
 from typer import style
 
 from npusim.report.terminal import finding_text
 from npusim.report.text import columns, plain, printable, short_path
 from npusim.report.units import counted, microseconds, size
-from npusim.tuning.results import Search, Trial, launch_keywords, value_text
+from npusim.tuning.results import Search, Trial, busy_pipes, launch_keywords, ranked, value_text
 from npusim.tuning.space import same_value
 
 TOP = 10
@@ -108,7 +109,9 @@ def _ranking(search: Search, top: int) -> Iterator[str]:
 
 
 def _side_by_side(search: Search) -> Iterator[str]:
-    trials, best = search.trials, search.best
+    pipes = busy_pipes(search.trials)
+    trials = [replace(trial, pipe_us=busy) for trial, busy in zip(search.trials, pipes, strict=True)]
+    best = next(iter(ranked(trials)), None)
 
     def row(title: str, cell: Callable[[Trial], str]) -> list[str]:
         return [

@@ -11,6 +11,7 @@ from npusim.report.explanation import explanation_text
 from npusim.report.text import advice_lines, bar, columns, excerpt, printable
 from npusim.report.units import counted, microseconds, size
 from npusim.runtime.run import Run
+from npusim.timing.kinds import named_pipes
 
 _COLOURS = {"error": "red", "warning": "yellow"}
 _MOST_FOR_ADVICE = 200_000  # instructions; advice costs a second schedule
@@ -107,9 +108,8 @@ def _summary(run: Run) -> Iterator[str]:
 
 def _pipes(run: Run, time_us: float) -> list[tuple[str, ...]]:
     rows: list[tuple[str, ...]] = [("pipe", "mean busy", "share", "")]
-    for pipe, busy in run.pipe_us.items():
-        if busy:
-            rows.append((pipe, microseconds(busy), f"{busy / time_us:.0%}", bar(busy / time_us)))
+    for pipe, busy in named_pipes(run.pipe_us_by_kind).items():
+        rows.append((pipe, microseconds(busy), f"{busy / time_us:.0%}", bar(busy / time_us)))
     return rows
 
 

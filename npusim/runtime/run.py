@@ -80,6 +80,11 @@ class Run:
         return {} if self._timing is None else self._timing.pipe_us
 
     @property
+    def pipe_us_by_kind(self) -> dict[str, dict[str, float]]:
+        """Like `pipe_us`, but over the "cube" cores and the "vector" cores apart; empty after a deadlock."""
+        return {} if self._timing is None else self._timing.pipe_us_by_kind
+
+    @property
     def instructions(self) -> int:
         """How many were issued, flags included."""
         return sum(count for op, count in self._issued if not op.implied)

@@ -1,7 +1,7 @@
 """Runs a Program's blocks on a chip's cores."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import groupby
 
 from simpy import Environment, Timeout
@@ -14,7 +14,7 @@ from npusim.timing.l2_state import L2Start
 from npusim.timing.memory import Memory
 from npusim.timing.pipes import CoreSchedule, Process, Shared
 from npusim.timing.rates import rates_of
-from npusim.timing.steps import price
+from npusim.timing.steps import Issue, price
 
 QUEUE_STALL = rule(
     "issue-queue-stall",
@@ -27,13 +27,23 @@ QUEUE_STALL = rule(
 class Engine:
     """One timed run. Times count cycles from the start of the task, launch included."""
 
-    def __init__(self, program: Program, chip: Chip, l2: L2Start, logs: bool = False) -> None:
+    def __init__(
+        self,
+        program: Program,
+        chip: Chip,
+        l2: L2Start,
+        logs: bool = False,
+        repriced: Mapping[int, Issue] | None = None,
+    ) -> None:
+        """`repriced` gives some ops other costs than the chip's, to try a change."""
         self.program, self.chip, self.rates = program, chip, rates_of(chip)
         self.l2_start = l2
         self._env = env = Environment()
         self.events = Events(env, program)
         self.memory = Memory(env, program, chip, self.rates, l2, logs)
         self.issues = [price(op, self.rates, program.auto_sync) for op in program.ops]
+        for index, issue in (repriced or {}).items():
+            self.issues[index] = issue
         plain = [issue.plain() for issue in self.issues]
         self._shared = Shared(env, self.rates, plain, self.events, self.memory, logs)
         self._waiting = deque(

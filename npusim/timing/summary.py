@@ -7,6 +7,7 @@ from npusim.program.findings import FindingLog
 from npusim.program.records import Program
 from npusim.timing.confidence import confidence
 from npusim.timing.engine import Engine
+from npusim.timing.kinds import KINDS
 from npusim.timing.l2_state import EMPTY_L2, L2Contents, L2Start
 from npusim.timing.transfer import Limit
 
@@ -52,6 +53,7 @@ class Timing(Struct, frozen=True):
     time_us: float
     launch_us: float  # before the first instruction
     pipe_us: dict[str, float]  # mean busy time over the cores that have the pipe
+    pipe_us_by_kind: dict[str, dict[str, float]]  # over the cube cores, and over the vector cores
     cores: list[CoreTiming]  # by trace
     l2_hit_bytes: int
     l2_miss_bytes: int
@@ -87,6 +89,10 @@ def summarise(engine: Engine) -> Timing:
         engine.cycles / chip.clock_mhz,
         (engine.launch + engine.rates.block_start) / chip.clock_mhz,
         pipe_us,
+        {
+            kind: {key: cycles[pipe] / chip.clock_mhz for pipe, key in PIPE_KEYS.items()}
+            for kind, cycles in _busy_by_kind(engine).items()
+        },
         cores,
         memory.read_bytes - missed,
         missed,
@@ -104,6 +110,16 @@ def cores_with(engine: Engine, pipe: Pipe) -> int:
     return engine.resident * sum(pipe in engine.chip.pipes(kind) for kind in engine.block_kinds)
 
 
+def _busy_by_kind(engine: Engine) -> dict[str, list[float]]:
+    """By pipe, the mean busy cycles of each kind of core; zeros for a kind that the launch lacks."""
+    means = {}
+    for name, kinds in KINDS.items():
+        own = [engine.busy[trace.index] for trace in engine.program.traces if trace.kind in kinds]
+        cores = engine.resident * sum(kind in kinds for kind in engine.block_kinds)
+        means[name] = [sum(busy[pipe] for busy in own) / max(cores, 1) for pipe in range(len(Pipe))]
+    return means
+
+
 def _bottleneck(engine: Engine) -> str:
     """The launch, a saturated memory, or the busiest pipe; failing those, that the pipes take turns."""
     memory, waves = engine.memory, engine.program.blocks / max(engine.resident, 1)
@@ -112,10 +128,8 @@ def _bottleneck(engine: Engine) -> str:
     if overhead >= working:
         return LAUNCH
     # With one wave the busiest core counts; with more, blocks even out over the cores.
-    loads = {pipe: [busy[pipe] for busy in engine.busy] for pipe in Pipe}
-    load, pipe = max(
-        (max(*loads[pipe], sum(loads[pipe]) / max(cores_with(engine, pipe), 1)), pipe) for pipe in Pipe
-    )
+    loads = [*engine.busy, *_busy_by_kind(engine).values()]
+    load, pipe = max((max(busy[pipe] for busy in loads), pipe) for pipe in Pipe)
     if pipe in (Pipe.MTE2, Pipe.MTE3, Pipe.FIX) or load < _SATURATED * working:
         limit = max(Limit, key=memory.limited.__getitem__)
         used = {Limit.HBM: memory.hbm.busy, Limit.L2: memory.l2.busy}.get(limit, load)

@@ -5,7 +5,7 @@ from statistics import median
 
 from msgspec.structs import replace
 
-from npusim.tuning.results import BASELINE, Trial, launch_keywords, ranked
+from npusim.tuning.results import BASELINE, Trial, busy_pipes, launch_keywords, ranked
 from npusim.tuning.space import same_value
 from npusim.tuning.trials.runner import Runner
 
@@ -43,10 +43,11 @@ def why_it_wins(trials: list[Trial]) -> list[str]:
     if not ranked(trials):
         return []
     best, *others = ranked(trials)
-    pipe = max(best.pipe_us, key=best.pipe_us.__getitem__)
+    [pipes] = busy_pipes([best])
+    pipe = max(pipes, key=pipes.__getitem__)
     sentences = [
         f"Its bottleneck: {best.bottleneck}. "
-        f"Its busiest pipe, {pipe}, works for {best.pipe_us[pipe] / _time(best):.0%} of the time."
+        f"Its busiest pipe, {pipe}, works for {pipes[pipe] / _time(best):.0%} of the time."
     ]
     baseline = next((trial for trial in others if trial.name == BASELINE), None)
     loser = next((trial for trial in others if not trial.tie), None)
@@ -83,8 +84,9 @@ def _contrast(subject: str, other: Trial, best: Trial) -> str:
 def _causes(other: Trial, best: Trial) -> Iterator[str]:
     """The differences in the figures that go towards the time lost."""
     lost = _time(other) - _time(best)
-    pipe = max(other.pipe_us, key=other.pipe_us.__getitem__)
-    busy, winners = other.pipe_us[pipe], best.pipe_us.get(pipe, 0)
+    pipes, winning_pipes = busy_pipes([other, best])
+    pipe = max(pipes, key=pipes.__getitem__)
+    busy, winners = pipes[pipe], winning_pipes.get(pipe, 0)
     if busy - winners > lost / 4:
         yield f"{pipe} is busy for {busy:,.2f} us against the winner's {winners:,.2f} us"
     if lost - (busy - winners) > lost / 4:

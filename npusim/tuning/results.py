@@ -2,6 +2,7 @@
 
 import os
 from collections import Counter
+from collections.abc import Sequence
 from enum import Enum
 from pathlib import Path
 from typing import Any, Literal
@@ -9,6 +10,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from npusim.program.findings import Finding
+from npusim.timing.kinds import is_mixed, named_pipes
 
 BASELINE = "baseline"
 
@@ -32,6 +34,7 @@ class Trial(Struct, frozen=True, kw_only=True):
     bottleneck: str | None = None
     instructions: int | None = None
     pipe_us: dict[str, float] = {}  # these and the rest are as in `Run`
+    pipe_us_by_kind: dict[str, dict[str, float]] = {}  # files of release 0.1.0 lack it
     traffic: dict[str, int] = {}
     peak_bytes: dict[str, int] = {}
     l2_miss_bytes: int | None = None
@@ -116,6 +119,12 @@ class Search(Struct, frozen=True, kw_only=True):
 def ranked(trials: list[Trial]) -> list[Trial]:
     """The legal trials, fastest first; equal times keep their order."""
     return sorted((trial for trial in trials if trial.time_us is not None), key=lambda it: it.time_us or 0)
+
+
+def busy_pipes(trials: Sequence[Trial]) -> list[dict[str, float]]:
+    """Each trial's busy time by pipe, under names that tell the kinds of core apart if any trial has both."""
+    mixed = any(is_mixed(trial.pipe_us_by_kind) for trial in trials)
+    return [named_pipes(trial.pipe_us_by_kind, mixed) or trial.pipe_us for trial in trials]
 
 
 def launch_keywords(config: dict[str, Any]) -> str:

@@ -116,6 +116,10 @@ def _figures(run: Run, checks: Checks) -> Trial:
         bottleneck=run.bottleneck,
         instructions=run.instructions,
         pipe_us={pipe: float(busy) for pipe, busy in run.pipe_us.items()},
+        pipe_us_by_kind={
+            kind: {pipe: float(busy) for pipe, busy in pipes.items()}
+            for kind, pipes in run.pipe_us_by_kind.items()
+        },
         traffic={path: int(nbytes) for path, nbytes in run.traffic.items()},
         peak_bytes={buffer: int(nbytes) for buffer, nbytes in run.peak_bytes.items()},
         l2_miss_bytes=run.l2_miss_bytes,
