@@ -39,13 +39,15 @@ def load(
 
     The name may have template arguments, as in "rope<half, 128>". Each variant is compiled when it is first launched.
     """
+    return CppKernel(Path(source), name, dict(defines or {}), include_folders(includes), auto_sync)
+
+
+def include_folders(includes: Iterable[PathLike]) -> list[Path]:
     folders = [includes] if isinstance(includes, str | os.PathLike) else list(includes)
     for folder in folders:
         if not os.path.isdir(folder):
             raise InputError(f"includes has {os.fspath(folder)!r}, which is not a folder")
-    return CppKernel(
-        Path(source), name, dict(defines or {}), [Path(it).absolute() for it in folders], auto_sync
-    )
+    return [Path(it).absolute() for it in folders]
 
 
 class CppKernel:
@@ -55,7 +57,7 @@ class CppKernel:
         self, path: Path, name: str | None, defines: dict[str, Any], includes: list[Path], auto_sync: bool
     ) -> None:
         self.path, self.includes, self.auto_sync = path.absolute(), includes, auto_sync
-        self.defines = {_macro_name(macro): cpp_value(value) for macro, value in defines.items()}
+        self.defines = {macro_name(macro): cpp_value(value) for macro, value in defines.items()}
         found = None if name is None else _NAME.fullmatch(name)
         if name is not None and found is None:
             raise InputError(f"{name!r} is not a kernel's name, such as add or add<half, 128>")
@@ -181,7 +183,7 @@ class CppKernel:
         )
 
 
-def _macro_name(name: str) -> str:
+def macro_name(name: str) -> str:
     if not (isinstance(name, str) and name.isidentifier()):
         raise InputError(f"{name!r} is not a macro's name")
     return name

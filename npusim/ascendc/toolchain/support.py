@@ -14,7 +14,7 @@ HOME = Path(__file__).resolve().parents[1]
 INCLUDE, RUNTIME = HOME / "include", HOME / "runtime"
 PROTOCOL = f"{npusim.__version__}/1"
 
-_LANGUAGE = [
+LANGUAGE = [
     "-std=c++17", "-w", "-fPIC", "-fdelayed-template-parsing", "-Wno-c++11-narrowing", "-Wno-register",
     "-Wno-non-pod-varargs", "-Wno-invalid-constexpr", "-Wno-reserved-user-defined-literal", "-fno-finite-loops",
     "-fno-strict-return", "-fno-strict-aliasing", "-fwrapv", "-ffp-contract=off", "-gline-tables-only", "-gdwarf-4",
@@ -72,7 +72,7 @@ def include_options() -> list[str]:
 
 
 def pass_options(arch: int, name: str) -> list[str]:
-    return [*_LANGUAGE, *macros(arch, name), *([] if name == HOST else _DEVICE), *include_options()]
+    return [*LANGUAGE, *macros(arch, name), *([] if name == HOST else _DEVICE), *include_options()]
 
 
 @cache

@@ -1,5 +1,6 @@
 // A shape, as the library's host functions take it.
-#pragma once
+#ifndef NPUSIM_GRAPH_TENSOR_H
+#define NPUSIM_GRAPH_TENSOR_H
 
 #include <functional>
 #include <numeric>
@@ -34,3 +35,5 @@ private:
 };
 
 }  // namespace ge
+
+#endif

@@ -75,14 +75,20 @@ inline void Trap()
     npusim::leave_core();
 }
 
-inline void SetSysWorkspace(uint8_t* workspace)
+inline void SetSysWorkspaceForce(uint8_t* workspace)
 {
     npusim::system_workspace = workspace;
     npusim::call("npusim.api.system:set_sys_workspace", workspace);
 }
-inline void SetSysWorkspaceForce(uint8_t* workspace) { SetSysWorkspace(workspace); }
+// An operator's entry has set it already, and gives the kernel only the user's part.
+inline void SetSysWorkspace(uint8_t* workspace)
+{
+    if (!npusim::system_workspace) {
+        SetSysWorkspaceForce(workspace);
+    }
+}
 inline uint8_t* GetSysWorkSpacePtr() { return npusim::system_workspace; }
-inline void SetSysWorkSpacePtr(uint8_t* workspace) { SetSysWorkspace(workspace); }
+inline void SetSysWorkSpacePtr(uint8_t* workspace) { SetSysWorkspaceForce(workspace); }
 
 // The user's part follows the system's. With no system workspace set, the argument is taken to start with one.
 inline uint8_t* GetUserWorkspace(uint8_t* workspace)

@@ -5,21 +5,28 @@
 #include <cstdint>
 #include <cstring>
 
+// The host of an operator project has these already; they tell Python the fields.
+#ifndef NPUSIM_NOTE_STRUCT
+#define NPUSIM_NOTE_STRUCT(Data, address)
+#define REGISTER_TILING_DATA_CLASS(op, name)
+#endif
+
 namespace optiling {
 
 template <class Data>
 struct TilingFields {
-    size_t GetDataSize() const { return (sizeof(Data) + 7) / 8 * 8; }
+    size_t GetDataSize() const { return sizeof(Data); }
     void SaveToBuffer(void* buffer, size_t capacity) const
     {
-        std::memset(buffer, 0, std::min(capacity, GetDataSize()));
+        NPUSIM_NOTE_STRUCT(Data, buffer);
         std::memcpy(buffer, static_cast<const Data*>(this), std::min(capacity, sizeof(Data)));
     }
 };
 
 }  // namespace optiling
 
-#define BEGIN_TILING_DATA_DEF(name) struct name : ::optiling::TilingFields<name> {
+// As in CANN, every struct starts and ends at a multiple of 8 B.
+#define BEGIN_TILING_DATA_DEF(name) struct alignas(8) name : ::optiling::TilingFields<name> {
 #define TILING_DATA_FIELD_DEF(type, name)               \
     type name{};                                        \
     void set_##name(type value) { this->name = value; } \
@@ -28,8 +35,9 @@ struct TilingFields {
     type name[count]{};                                                             \
     void set_##name(const type* values) { std::copy_n(values, count, this->name); } \
     type* get_##name() { return this->name; }
-#define TILING_DATA_FIELD_DEF_STRUCT(type, name) type name{};
+#define TILING_DATA_FIELD_DEF_STRUCT(type, name) \
+    alignas(8) type name{};                      \
+    __extension__ alignas(8) char npusim_after_##name[0];
 #define END_TILING_DATA_DEF \
     }                       \
     ;
-#define REGISTER_TILING_DATA_CLASS(op, name)

@@ -1,0 +1,128 @@
+"""Building the program that holds a project's host code."""
+
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
+from pathlib import Path
+
+from npusim.ascendc.errors import CompileError
+from npusim.ascendc.operators.headers import HOME, header_options
+from npusim.ascendc.operators.project import Project
+from npusim.ascendc.toolchain.cache import digest, kept
+from npusim.ascendc.toolchain.compiler import Compiler, Failed, find_compiler, run_tool
+from npusim.ascendc.toolchain.diagnostics import compile_error
+from npusim.ascendc.toolchain.includes import included_files
+from npusim.ascendc.toolchain.linking import link
+from npusim.ascendc.toolchain.support import LANGUAGE, include_options, runtime_object
+
+# The vendor builds host code with g++, which lets these pass.
+_OPTIONS = [
+    *LANGUAGE,
+    "-Wno-address-of-temporary",
+    "-Wno-enum-constexpr-conversion",
+    "-fno-omit-frame-pointer",
+]
+
+
+def host_files(project: Project, sources: Sequence[Path]) -> list[Path]:
+    """These sources, and the project's headers that they may include."""
+    folders = project.include_folders("op_host")
+    return list(dict.fromkeys(path for source in sources for path in included_files(source, folders)))
+
+
+def host_program(project: Project, arch: int, infers: bool) -> Path:
+    """Shape inference is compiled only if it is wanted, or if the rest does not link without it."""
+    sources, inference = project.host_sources(arch)
+    try:
+        return _program(project, sources + inference * infers)
+    except _Unlinked:
+        sources += project.shared_sources(host_files(project, sources + inference * infers))
+    try:
+        return _program(project, sources + inference * infers)
+    except _Unlinked:
+        pass
+    try:
+        return _program(project, sources + inference)
+    except _Unlinked as error:
+        raise CompileError(
+            f"{error}\nif another file defines it, give that file to load_op in sources="
+        ) from None
+
+
+class _Unlinked(Exception):
+    pass
+
+
+def _program(project: Project, sources: Sequence[Path]) -> Path:
+    compiler = find_compiler()
+    prelude, runtime = _prelude(compiler), runtime_object(compiler)
+    options = project.options(project.include_folders("op_host"))
+    with ThreadPoolExecutor(os.cpu_count()) as threads:
+        objects = list(threads.map(partial(_object, compiler, prelude, options), sources))
+    objects.append(_own_object(compiler))
+
+    def make(draft: Path) -> None:
+        try:
+            link(objects, draft / "host", starts_npusim=False)
+        except CompileError as error:
+            (draft / "failure").write_text(str(error), errors="surrogateescape")
+
+    folder = kept("programs", digest(objects, runtime), make)
+    if (folder / "failure").exists():
+        raise _Unlinked((folder / "failure").read_text(errors="surrogateescape"))
+    return folder / "host"
+
+
+@cache
+def _prelude(compiler: Compiler) -> Path:
+    header = HOME / "include" / "npusim" / "op" / "prelude.h"
+    command = [
+        *compiler.command,
+        *_OPTIONS,
+        *include_options(),
+        "-isystem",
+        HOME / "include",
+        "-x",
+        "c++-header",
+        header,
+    ]
+    macros = run_tool([*command, "-E", "-dM"])
+
+    def make(draft: Path) -> None:
+        (draft / "macros.h").write_bytes(macros)
+        run_tool(
+            [
+                *command,
+                "-fpch-instantiate-templates",
+                "-Xclang",
+                "-fno-pch-timestamp",
+                "-o",
+                draft / "prelude.pch",
+            ]
+        )
+
+    return kept(
+        "preludes", digest(compiler.identity, _OPTIONS, macros, run_tool([*command, "-E", "-P"]), HOME), make
+    )
+
+
+@cache
+def _own_object(compiler: Compiler) -> Path:
+    return _object(compiler, _prelude(compiler), header_options(), HOME / "host.cpp")
+
+
+def _object(compiler: Compiler, prelude: Path, options: Sequence[str], source: Path) -> Path:
+    command = [*compiler.command, *_OPTIONS]
+    reading = [*options, *include_options(), "-imacros", str(prelude / "macros.h")]
+    precompiled = ["-include-pch", str(prelude / "prelude.pch"), "-Xclang", "-fno-validate-pch"]
+
+    def make(draft: Path) -> None:
+        output = ["-fdebug-compilation-dir=/", "-c", "-o", str(draft / "object.o")]
+        run_tool([*command, *precompiled, "-x", "c++", "-", *output], text)
+
+    try:
+        text = run_tool([*command, *reading, "-x", "c++", source, "-E"])
+        return kept("objects", digest(prelude, text), make) / "object.o"
+    except Failed as failure:
+        raise compile_error(failure.output, source) from None
