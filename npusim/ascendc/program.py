@@ -33,6 +33,7 @@ class Program(HostFiber):
         self.kernel_mode: KernelType | None = None  # from SetKernelMode, for kernels that state no type
         self.clock_us = 0.0
         self.allocated = 0
+        self.executors: dict[int, Any] = {}  # of operators, between the two stages of an aclnn entry
 
 
 def run_program(path: Path, arguments: Sequence[str]) -> int:

@@ -36,6 +36,7 @@ def run_program(
     """Whether the program was built and returned 0. Any message is printed."""
     from npusim.ascendc import program
     from npusim.ascendc.errors import CompileError
+    from npusim.ascendc.operators.entries import entry_options
     from npusim.ascendc.toolchain.linking import build_program, sources_of
     from npusim.ascendc.toolchain.units import Settings
     from npusim.runtime.host import current_host
@@ -46,6 +47,7 @@ def run_program(
             options = [
                 *(f"-I{folder.absolute()}" for folder in includes),
                 *(f"-D{macro}" for macro in defines),
+                *entry_options(paths, includes, defines),
             ]
             built = build_program(sources_of(paths, Settings(current_host().chip.arch, tuple(options))))
     except CompileError as error:

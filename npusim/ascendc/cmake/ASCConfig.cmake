@@ -8,6 +8,7 @@ endif()
 string(REPLACE "\n" ";" npusim_settings "${npusim_settings}")
 list(POP_FRONT npusim_settings npusim_modules npusim_include npusim_generated npusim_libraries)
 list(APPEND CMAKE_MODULE_PATH "${npusim_modules}")
+include("${npusim_modules}/Operators.cmake")
 
 # Host code that the C++ compiler builds includes acl/acl.h and the tiling headers too.
 include_directories(SYSTEM "${npusim_include}" "${npusim_generated}")

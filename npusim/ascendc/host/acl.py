@@ -83,6 +83,14 @@ def set_kernel_mode(fiber: Program, name: str) -> None:
     fiber.kernel_mode = KernelType[name]
 
 
+def device_bytes(fiber: Program, name: str, address: int, nbytes: int) -> tuple[Array, Array]:
+    """Views of these bytes, and of the flags that say which are written."""
+    if fiber.window.near(address) is None:
+        raise InputError(f"{name} is not in live device memory; give it memory from aclrtMalloc")
+    memory, span = _span(fiber, name, address, nbytes)
+    return memory.tensor[span], _written(memory)[span]
+
+
 def _written(memory: Unwritten) -> Array:
     assert memory.written is not None
     return memory.written

@@ -1,17 +1,19 @@
 """Building the program that holds a project's host code."""
 
 import os
+import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from pathlib import Path
+from typing import NamedTuple
 
 from npusim.ascendc.errors import CompileError
 from npusim.ascendc.operators.headers import HOME, header_options
 from npusim.ascendc.operators.project import Project
 from npusim.ascendc.toolchain.cache import digest, kept
 from npusim.ascendc.toolchain.compiler import Compiler, Failed, find_compiler, run_tool
-from npusim.ascendc.toolchain.diagnostics import compile_error
+from npusim.ascendc.toolchain.diagnostics import compile_error, is_ours
 from npusim.ascendc.toolchain.includes import included_files
 from npusim.ascendc.toolchain.linking import link
 from npusim.ascendc.toolchain.support import LANGUAGE, include_options, runtime_object
@@ -23,6 +25,8 @@ _OPTIONS = [
     "-Wno-enum-constexpr-conversion",
     "-fno-omit-frame-pointer",
 ]
+_MARKER = re.compile(rb'^# \d+ "(.*)".*$', re.MULTILINE)
+_CACHED_PATH = re.compile(rb"/(?:headers|preludes|operators)/[0-9a-f]{32}/")
 
 
 def host_files(project: Project, sources: Sequence[Path]) -> list[Path]:
@@ -74,23 +78,20 @@ def _program(project: Project, sources: Sequence[Path]) -> Path:
     return folder / "host"
 
 
+class _Prelude(NamedTuple):
+    folder: Path
+    meaning: str  # it stays the same where only comments or paths change, and so do the objects
+
+
 @cache
-def _prelude(compiler: Compiler) -> Path:
-    header = HOME / "include" / "npusim" / "op" / "prelude.h"
-    command = [
-        *compiler.command,
-        *_OPTIONS,
-        *include_options(),
-        "-isystem",
-        HOME / "include",
-        "-x",
-        "c++-header",
-        header,
-    ]
-    macros = run_tool([*command, "-E", "-dM"])
+def _prelude(compiler: Compiler) -> _Prelude:
+    command = [*compiler.command, *_OPTIONS, *include_options(), "-isystem", str(HOME / "include")]
+    command += ["-x", "c++-header", str(HOME / "include" / "npusim" / "op" / "prelude.h")]
+    text = run_tool([*command, "-E", "-dD"])
+    ours = (Path(os.fsdecode(it)) for it in dict.fromkeys(_MARKER.findall(text)) if is_ours(os.fsdecode(it)))
 
     def make(draft: Path) -> None:
-        (draft / "macros.h").write_bytes(macros)
+        run_tool([*command, "-E", "-dM", "-o", draft / "macros.h"])
         run_tool(
             [
                 *command,
@@ -102,9 +103,8 @@ def _prelude(compiler: Compiler) -> Path:
             ]
         )
 
-    return kept(
-        "preludes", digest(compiler.identity, _OPTIONS, macros, run_tool([*command, "-E", "-P"]), HOME), make
-    )
+    folder = kept("preludes", digest(compiler.identity, command, text, *map(Path.read_bytes, ours)), make)
+    return _Prelude(folder, digest(compiler.identity, _OPTIONS, _MARKER.sub(b"", text)))
 
 
 @cache
@@ -112,10 +112,10 @@ def _own_object(compiler: Compiler) -> Path:
     return _object(compiler, _prelude(compiler), header_options(), HOME / "host.cpp")
 
 
-def _object(compiler: Compiler, prelude: Path, options: Sequence[str], source: Path) -> Path:
+def _object(compiler: Compiler, prelude: _Prelude, options: Sequence[str], source: Path) -> Path:
     command = [*compiler.command, *_OPTIONS]
-    reading = [*options, *include_options(), "-imacros", str(prelude / "macros.h")]
-    precompiled = ["-include-pch", str(prelude / "prelude.pch"), "-Xclang", "-fno-validate-pch"]
+    reading = [*options, *include_options(), "-imacros", str(prelude.folder / "macros.h")]
+    precompiled = ["-include-pch", str(prelude.folder / "prelude.pch"), "-Xclang", "-fno-validate-pch"]
 
     def make(draft: Path) -> None:
         output = ["-fdebug-compilation-dir=/", "-c", "-o", str(draft / "object.o")]
@@ -123,6 +123,7 @@ def _object(compiler: Compiler, prelude: Path, options: Sequence[str], source: P
 
     try:
         text = run_tool([*command, *reading, "-x", "c++", source, "-E"])
-        return kept("objects", digest(prelude, text), make) / "object.o"
+        key = digest(prelude.meaning, _CACHED_PATH.sub(b"/", text))
+        return kept("objects", key, make) / "object.o"
     except Failed as failure:
         raise compile_error(failure.output, source) from None

@@ -18,7 +18,7 @@ from npusim.runtime.memory.arguments import EmptyTensor, GlobalMemory, bare, is_
 from npusim.tensors import DataType
 
 _ND, _NZ, _ABSENT = map(FORMATS.index, ("ND", "FRACTAL_NZ", "NULL"))
-_PLAIN = {FORMATS.index(it) for it in ("ND", "NCHW", "NHWC", "HWCN", "NDHWC", "NCDHW", "NC", "NCL")}
+PLAIN_FORMATS = {FORMATS.index(it) for it in ("ND", "NCHW", "NHWC", "HWCN", "NDHWC", "NCDHW", "NC", "NCL")}
 _ELEMENTS = {"Bool": np.bool_, "Float": np.float32, "Int": np.int64}
 _MOST_DIMS = 25
 
@@ -108,7 +108,7 @@ def _facts(bound: Bound, given: Given, chip: Chip, is_read: bool) -> tuple[Any, 
     data = given.data(chip) if is_read else b""
     if data is None:
         raise InputError(f"the host reads the values of {name}, so it cannot be made by npusim.empty")
-    formats = stored if stored in _PLAIN else _ND, stored
+    formats = stored if stored in PLAIN_FORMATS else _ND, stored
     return bound.dtype, *formats, list(origin), list(shape), bytes(data), 0 if is_read else DEVICE_ADDRESS
 
 
@@ -180,7 +180,7 @@ def _combination(
     columns = [dict(_column(ports, column, facts)) for column in range(count)]
     fitting = [it for it in columns if all(_fits(facts[port], it[port]) for port in facts)]
     if fitting:
-        return min(fitting, key=lambda it: sum(it[port][1] not in _PLAIN for port in facts))
+        return min(fitting, key=lambda it: sum(it[port][1] not in PLAIN_FORMATS for port in facts))
 
     def listed(found: Mapping[str, tuple[int | None, int | None]]) -> str:
         return ", ".join(f"{port}: {_spelt(*found[port])}" for port in facts if facts[port][0] is not None)
@@ -221,7 +221,9 @@ def _pick(choices: Sequence[int], is_free: bool, column: int, wish: int | None, 
 
 def _fits(given: tuple[int | None, int | None], allowed: tuple[int, int]) -> bool:
     dtype, stored = given
-    return dtype in (None, allowed[0]) and (stored in (None, allowed[1]) or {stored, allowed[1]} <= _PLAIN)
+    return dtype in (None, allowed[0]) and (
+        stored in (None, allowed[1]) or {stored, allowed[1]} <= PLAIN_FORMATS
+    )
 
 
 def _spelt(dtype: int | None, stored: int | None) -> str:

@@ -173,7 +173,8 @@ class Operator:
         missing = [port.name for port in call.missing_outputs]
         if missing and make is None:
             raise InputError(
-                f"cannot simulate {self.name}: give {', '.join(missing)} to hold the results; op.outputs(...) makes them"
+                f"cannot simulate {self.name}: give {', '.join(missing)} to hold the results, "
+                "or pass what op.outputs(...) makes"
             )
         if not missing or make is None:
             return call
@@ -197,7 +198,7 @@ class Operator:
 def run_launch(
     kernel: Launch, call: Call, depth: Depth, chip: Chip, kernel_type: Any = None, **options: Any
 ) -> Run:
-    tensors = results.initialised(call, dict(named_tensors(call)), chip, in_place=depth is Depth.SIMULATE)
+    tensors = results.initialised(call, dict(named_tensors(call)), in_place=depth is Depth.SIMULATE)
     return launch(kernel, list(tensors.values()), options, depth, chip, kernel.tiling.blocks, kernel_type)
 
 

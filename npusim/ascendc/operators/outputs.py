@@ -1,6 +1,7 @@
 """An operator's outputs: making them, giving them their initial values, and the goldens of a search."""
 
 import copy
+import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -13,8 +14,8 @@ from npusim.chip import Chip
 from npusim.errors import InputError
 from npusim.runtime.host import hosting
 from npusim.runtime.launch import Depth, launch
-from npusim.runtime.memory.arguments import EmptyTensor, GlobalMemory, Unwritten, bare
-from npusim.tensors import compare
+from npusim.runtime.memory.arguments import EmptyTensor, Unwritten, bare
+from npusim.tensors import LogicalTensorData, RawTensorData, compare
 from npusim.tensors.raw import is_torch_tensor
 
 # ScalarType, by its values.
@@ -35,7 +36,7 @@ def is_skipped(definition: Definition, call: Call) -> bool:
     return bool(shapes) and all(0 in shape for shape in shapes) and not definition.launches_empty
 
 
-def initialised(call: Call, tensors: Mapping[str, Any], chip: Chip, in_place: bool) -> dict[str, Any]:
+def initialised(call: Call, tensors: Mapping[str, Any], in_place: bool) -> dict[str, Any]:
     """The tensors, once those with an InitValue hold it. CANN does that in a launch of its own, which is not timed."""
     tensors = dict(tensors)
     for name, bound in _outputs(call, tensors):
@@ -45,7 +46,10 @@ def initialised(call: Call, tensors: Mapping[str, Any], chip: Chip, in_place: bo
                 min(dtypes.index(bound.dtype) if bound.dtype in dtypes else 0, len(initial) - 1)
             ]
             pattern = np.array(value).astype(_SCALARS[kind]).tobytes()
-            tensors[name] = _filled(tensors[name] if in_place else _copied(tensors[name]), pattern, chip)
+            tensor = _filled(tensors[name] if in_place else _copied(tensors[name]), pattern)
+            if isinstance(tensor, Unwritten) and tensor.written is not None:
+                tensor.written[...] = True
+            tensors[name] = bare(tensor)
     return tensors
 
 
@@ -53,7 +57,7 @@ def start_and_goldens(
     kernel: Launch, call: Call, chip: Chip, settings: Mapping[str, Any], goldens: Any
 ) -> tuple[list[Any], Any]:
     """The tensors that each trial starts from, and what the winner must leave in them."""
-    start = initialised(call, dict(named_tensors(call)), chip, in_place=False)
+    start = initialised(call, dict(named_tensors(call)), in_place=False)
     if not (goldens is None or goldens is True or isinstance(goldens, Mapping)):
         return list(start.values()), goldens
     for name, tensor in start.items():
@@ -72,9 +76,7 @@ def start_and_goldens(
         if _equals(start[name], expected[name])
     ]
     if stale:
-        fresh = start | {
-            name: _filled(_copied(start[name]), _STALE, chip, keeps_unwritten=True) for name in stale
-        }
+        fresh = start | {name: _filled(_copied(start[name]), _STALE) for name in stale}
         if isinstance(goldens, Mapping):
             return list(fresh.values()), goldens
         start, expected = fresh, _results(kernel, call, fresh, chip, settings)
@@ -120,14 +122,19 @@ def _copied(tensor: Any) -> Any:
     return tensor.detach().clone() if is_torch_tensor(tensor) else copy.deepcopy(tensor)
 
 
-def _filled(tensor: Any, pattern: bytes, chip: Chip, keeps_unwritten: bool = False) -> Any:
-    gm = GlobalMemory(chip)
-    gm.add("an output", tensor)
-    if (data := gm.contents[0]) is not None:
-        data[:] = np.frombuffer((pattern * -(-data.size // len(pattern)))[: data.size], np.uint8)
-        gm.copy_back()
-    if keeps_unwritten:
-        return tensor
-    if isinstance(tensor, Unwritten) and tensor.written is not None:
-        tensor.written[...] = True
-    return bare(tensor)
+def _filled(tensor: Any, pattern: bytes) -> Any:
+    """The same tensor, with the pattern over all its bytes."""
+    target = bare(tensor)
+    if isinstance(target, LogicalTensorData):
+        raise InputError("an output that npusim has to fill cannot be a LogicalTensorData; pass an array")
+    if not isinstance(target, EmptyTensor):
+        raw = RawTensorData(target.dtype, tuple(target.shape) or (1,))
+        raw.data[: raw.nbytes] = np.frombuffer(pattern * -(-raw.nbytes // len(pattern)), np.uint8, raw.nbytes)
+        if isinstance(target, RawTensorData):
+            target.data[: raw.nbytes] = raw.data[: raw.nbytes]
+        elif is_torch_tensor(target):
+            values = sys.modules["torch"].from_numpy(raw.data[: raw.nbytes])
+            target.detach().copy_(values.view(target.dtype).reshape(target.shape))
+        else:
+            target[...] = raw.to_numpy().reshape(target.shape)
+    return tensor

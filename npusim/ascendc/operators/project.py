@@ -179,7 +179,7 @@ class Project:
         return all(it in _ARCH_FOLDERS.get(arch, ()) for it in named)
 
     def _above(self) -> Iterator[Path]:
-        """The folders of the library that the project is part of. Each has a CMake file, and the last may be a repository."""
+        """The folders of the library of operators that the project is part of, up to its repository."""
         folder = self.root
         for _ in range(_LEVELS):
             if (folder / ".git").exists():

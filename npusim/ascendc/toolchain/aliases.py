@@ -16,6 +16,7 @@ _OTHER_NAMES = {
         utils/std/{algorithm|cmath|tuple|type_traits|utility}.h
         utils/base/sys_{constants|macros}.h
     """,
+    "aclnn/acl_meta.h": "aclnn/aclnn_base.h",
     "acl/acl.h": "acl/acl_{base|rt}.h",
     "opdev/fp16_t.h": "{aclnn/|}opdev/bfloat16.h aclnn/opdev/fp16_t.h",
     "tiling/platform/platform_ascendc.h": "utils/tiling/platform/platform_ascendc.h",

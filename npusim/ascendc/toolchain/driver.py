@@ -17,7 +17,7 @@ from npusim.errors import InputError
 # The runtime stands for all of CANN's libraries.
 CANN_LIBRARIES = (
     "acl_rt", "ascend_dump", "ascend_hal", "ascendalog", "ascendc_runtime", "ascendcl", "c_sec", "error_manager",
-    "exe_graph", "graph", "graph_base", "mmpa", "msprofiler", "nnopbase", "platform", "profapi", "register",
+    "exe_graph", "graph", "graph_base", "mmpa", "msprofiler", "nnopbase", "opapi", "platform", "profapi", "register",
     "rt2_registry", "runtime", "tiling_api", "unified_dlog",
 )  # fmt: skip
 _PREPROCESSOR = ("-I", "-D", "-U", "-isystem", "-iquote", "-include")
@@ -29,11 +29,19 @@ def main(argv: Sequence[str] | None = None) -> None:
     try:
         if arguments == ["--cmake-settings"]:
             print(HOME / "cmake", INCLUDE, generated(), " ".join(CANN_LIBRARIES), sep="\n")
+        elif arguments[:1] == ["--op-package"] or (arguments[:1] == ["--make-home"] and len(arguments) == 2):
+            from npusim.ascendc.operators import packages
+
+            if arguments[0] == "--make-home":
+                packages.make_home(Path(arguments[1]), CANN_LIBRARIES)
+            else:
+                packages.make_package(arguments[1:], CANN_LIBRARIES)
         elif not arguments or {"-h", "--help"} & set(arguments):
             ArgumentParser(
                 "npusim-cc",
                 usage="%(prog)s SOURCE... [-c] [-shared] [-dc] [-o OUTPUT] [--npu-arch=dav-2201] [-I DIR] [-D NAME]",
                 description="Build an Ascend C program against npusim. Run it as it is, or with `npusim run`.",
+                epilog="`%(prog)s --make-home DIR` makes a stand-in for CANN's folder, with DIR/set_env.sh to source.",
             ).print_help()
         else:
             _build(_options(arguments))

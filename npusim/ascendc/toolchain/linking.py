@@ -20,14 +20,17 @@ def link(
     """`inputs` are objects, libraries and the linker's options."""
     compiler = find_compiler()
     binary_tool("ld")
-    ours = [runtime_object(compiler)]
-    if starts_npusim and not shared:
-        ours += [runtime_object(compiler, "start"), _interpreter_object()]
+    ours = program_objects() if starts_npusim and not shared else [runtime_object(compiler)]
     try:
         kind = "-shared" if shared else "-rdynamic"
         run_tool([*compiler.command, kind, *inputs, *ours, "-ldl", "-pthread", "-o", output])
     except Failed as failure:
         raise link_error(failure.output) from None
+
+
+def program_objects() -> list[Path]:
+    """What every executable is linked with."""
+    return [runtime_object(find_compiler()), runtime_object(find_compiler(), "start"), _interpreter_object()]
 
 
 def _interpreter_object() -> Path:

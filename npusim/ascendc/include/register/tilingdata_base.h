@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstring>
+#include <map>
 
 // The host of an operator project has these already; they tell Python the fields.
 #ifndef NPUSIM_NOTE_STRUCT
@@ -13,8 +14,26 @@
 
 namespace optiling {
 
+// In CANN this is the base of every class. As a base it would change their bytes, so they convert to it instead.
+struct TilingDef {
+    size_t GetDataSize() const { return size; }
+    void SaveToBuffer(void* buffer, size_t capacity) const { save(data, buffer, capacity); }
+
+    const void* data;
+    size_t size;
+    void (*save)(const void* data, void* buffer, size_t capacity);
+};
+
 template <class Data>
 struct TilingFields {
+    operator TilingDef&() const
+    {
+        static thread_local std::map<const void*, TilingDef> views;
+        const auto save = [](const void* data, void* buffer, size_t capacity) {
+            static_cast<const TilingFields*>(data)->SaveToBuffer(buffer, capacity);
+        };
+        return views[this] = {this, sizeof(Data), save};
+    }
     size_t GetDataSize() const { return sizeof(Data); }
     void SaveToBuffer(void* buffer, size_t capacity) const
     {

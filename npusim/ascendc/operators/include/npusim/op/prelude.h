@@ -41,4 +41,7 @@
 #include "npusim/op/definition.h"
 // clang-format on
 
+namespace AscendC {
+}
+
 #endif

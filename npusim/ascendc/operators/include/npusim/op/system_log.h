@@ -37,14 +37,15 @@ T loggable(T value)
     return value;
 }
 template <class... Values>
-void log(int level, const std::string& format, const Values&... values)
+void log(int level, const std::string& format = "", const Values&... values)
 {
     log_text(level, format.c_str(), loggable(values)...);
 }
 
 }  // namespace npusim::op
 
-#define NPUSIM_LOG(level, ...) (::npusim::op::logs(level) ? ::npusim::op::log(level, __VA_ARGS__) : (void)0)
+#define NPUSIM_LOG(level, ...) \
+    (::npusim::op::logs(level) ? ::npusim::op::log(level __VA_OPT__(, ) __VA_ARGS__) : (void)0)
 
 inline int32_t CheckLogLevel(int32_t, int32_t level) { return npusim::op::logs(level); }
 #define AlogCheckDebugLevel CheckLogLevel
