@@ -5,7 +5,7 @@ from itertools import cycle
 from npusim.api.matmul.drains import drain
 from npusim.api.matmul.feeders import Feeder, MdlFeeder, NormFeeder, ResidentFeeder, WholeFeeder, whole_bytes
 from npusim.api.matmul.jobs import Feed, Job, Layout, Tile, view
-from npusim.api.matmul.loads import load, load_mx_scales
+from npusim.api.matmul.loads import load, load_mx_scales, load_sparse
 from npusim.api.matmul.outputs import Output
 from npusim.api.matmul.panels import Panel, fetch_row
 from npusim.api.matmul.sides import LINE, QUANT_BYTES, RESULT_BYTES, accumulator_bytes, bias_bytes
@@ -15,7 +15,8 @@ from npusim.chip import Buffer, Chip, Pipe
 from npusim.isa.copies.blocks import copy_count
 from npusim.isa.cube.mmad import SELF_ORDERED_FRACTALS, MmadParams, mmad
 from npusim.isa.cube.mmad_mx import mmad_mx
-from npusim.isa.draft import round_up
+from npusim.isa.cube.sparse import mmad_with_sparse
+from npusim.isa.draft import ceil_div, round_up
 from npusim.program.findings import Location
 from npusim.program.operands import Operand
 from npusim.tensors.dtypes import DataType
@@ -205,6 +206,9 @@ class Engine:
         self, where: Location, axis: int, dst: Operand, panels: list[Panel], outer: int, depth: int
     ) -> None:
         side = self.layout.feeds[axis].side
+        if axis and self.layout.is_sparse:
+            load_sparse(self._core, where, side, dst, panels[0], panels[1], outer, ceil_div(depth, 2))
+            return
         load(self._core, where, side, dst, panels[0], outer, depth)
         if len(panels) > 1:
             load_mx_scales(self._core, where, dst, panels[1], outer, depth)
@@ -213,7 +217,9 @@ class Engine:
         self, where: Location, dst: Operand, a: Operand, b: Operand, params: MmadParams, bias: Operand | None
     ) -> None:
         core = self._core
-        if self.layout.a.k_unit > 1:
+        if self.layout.is_sparse:
+            mmad_with_sparse(core, where, dst, a, b, params, bias)
+        elif self.layout.a.k_unit > 1:
             params.k = round_up(params.k, self.layout.a.k_unit)
             mmad_mx(core, where, core.machine.program.capacities, dst, a, b, params, bias)
         else:

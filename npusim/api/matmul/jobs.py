@@ -96,6 +96,10 @@ class Layout(NamedTuple):
     def b(self) -> Side:
         return self.feeds[1].side
 
+    @property
+    def is_sparse(self) -> bool:
+        return self.feeds[-1].role == "index"
+
 
 class Schedule(NamedTuple):
     """Which tiles each `iterate` computes, beyond the order that the layout gives."""

@@ -4,6 +4,7 @@ from npusim.api.matmul.jobs import view
 from npusim.api.matmul.panels import Panel
 from npusim.api.matmul.sides import LINE, MX_DEPTH, Side
 from npusim.chip import Buffer, Pipe
+from npusim.isa.cube.sparse import load_data_with_sparse
 from npusim.isa.draft import ceil_div
 from npusim.isa.load import (
     LoadData2DParams,
@@ -47,6 +48,16 @@ def load_mx_scales(core: Core, where: Location, matrix: Operand, src: Panel, out
     dst, pairs = scales_of(matrix, core.machine.program.capacities), ceil_div(k, MX_DEPTH)
     params = LoadData2DMxParams(0, 0, ceil_div(outer, LINE), pairs, src.height, pairs)
     load_scales(core, where, dst, view(src.start, 0, DataType.FP8E8M0), params)
+
+
+def load_sparse(
+    core: Core, where: Location, side: Side, dst: Operand, src: Panel, index: Panel, outer: int, k: int
+) -> None:
+    """Load a base tile of a sparse B with its index, a column of fractals at a time. `k` counts what B keeps."""
+    rows, columns = side.padded(outer, k)
+    for at in range(0, columns, side.lanes):
+        bands = (panel.at(0, at, side.lanes).start for panel in (src, index))
+        load_data_with_sparse(core, where, view(dst, at * rows), *bands, LoadData2DParams(0, rows // LINE, 1))
 
 
 def _transpose_squares(

@@ -20,6 +20,7 @@ class Result(NamedTuple):
     bits: int = 32
     in_ub: bool = False
     nz: bool = False
+    pads_rows: bool = False  # to 32 B
 
 
 @dataclass

@@ -47,7 +47,12 @@ def ranked_splits(request: Request) -> list[list[Split]]:
         first = (
             (uneven_parts, uneven_tiles, is_odd) if request.c.in_ub else (is_odd, uneven_parts, uneven_tiles)
         )
-        rank = (_cuts_a_plain_copy(request, counts), *first, _is_wide(request, (sm, sn)))
+        rank = (
+            _cuts_a_plain_copy(request, counts),
+            _cuts_padded_rows(request, counts),
+            *first,
+            _is_wide(request, (sm, sn)),
+        )
         groups[rank].append(Split((sm, sn, sk), counts, handicap))
     if not groups:
         raise NoTiling(
@@ -64,6 +69,11 @@ def _cuts_a_plain_copy(request: Request, counts: Sizes) -> bool:
         for given, outer, count in zip(request.inputs, outers, counts, strict=False)
         if given.position is not Buffer.GM
     )
+
+
+def _cuts_padded_rows(request: Request, counts: Sizes) -> bool:
+    """Kernels find their rows of an ND_ALIGN result by N, as if it had no padding."""
+    return request.c.pads_rows and counts[0] > 1 and request.shape[1] * request.c.bits % (8 * BLOCK) > 0
 
 
 def _is_wide(request: Request, single: tuple[int, int]) -> bool:
@@ -113,4 +123,5 @@ def _nz_unit(request: Request, axis: int) -> int:
     if a.bits == 4 and not (a.nz or b.nz or c.nz):
         return LINE
     spanning = ((a, c), (b, c), (a, b))[axis]
-    return max((max(LINE, 8 * BLOCK // matrix.bits) for matrix in spanning if matrix.nz), default=1)
+    unit = 8 * BLOCK // c.bits if c.pads_rows and axis == 1 else 1  # or its padding would reach the next part
+    return max([unit, *(max(LINE, 8 * BLOCK // matrix.bits) for matrix in spanning if matrix.nz)])

@@ -62,7 +62,8 @@ class MatmulApiTiling:
     @_method("int32_t SetCType(TPosition pos, CubeFormat type, DataType dataType)")
     def set_c_type(self, pos: TPosition, type: CubeFormat, data_type: DataType) -> int:
         bits = _element_bits("set_c_type", data_type)
-        return self._set("c", bits and Result(bits, BUFFERS.get(pos) is Buffer.UB, type == CubeFormat.NZ))
+        kinds = BUFFERS.get(pos) is Buffer.UB, type == CubeFormat.NZ, type == CubeFormat.ND_ALIGN
+        return self._set("c", bits and Result(bits, *kinds))
 
     @_method("int32_t SetBiasType(TPosition pos, CubeFormat type, DataType dataType)")
     def set_bias_type(self, pos: TPosition, type: CubeFormat, data_type: DataType) -> int:
