@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -10,6 +10,7 @@ from npusim.ascendc.bridge.child import Child, Ended, Order
 from npusim.ascendc.bridge.fibers import HostFiber
 from npusim.ascendc.bridge.images import ARGUMENT_ALIGNMENT, Image, Images, ParameterType
 from npusim.ascendc.bridge.memory import Allocation, Pointers, Window
+from npusim.ascendc.repeats import Repeats
 from npusim.ascendc.toolchain.targets import DEFAULT_ARCH, target_of
 from npusim.ascendc.toolchain.units import Unit
 from npusim.chip import Chip, load_chip
@@ -19,6 +20,7 @@ from npusim.runtime.host import current_host, hosting
 from npusim.runtime.kernel_type import KernelType
 from npusim.runtime.launch import Depth, Prepared
 from npusim.runtime.memory.arguments import GlobalMemory
+from npusim.runtime.run import Run
 
 
 class Program(HostFiber):
@@ -34,6 +36,11 @@ class Program(HostFiber):
         self.clock_us = 0.0
         self.allocated = 0
         self.executors: dict[int, Any] = {}  # of operators, between the two stages of an aclnn entry
+        self.repeats = Repeats()
+        self.calls = 0  # since the last launch began
+
+    def after_batch(self, words: int) -> None:
+        self.calls += 1
 
 
 def run_program(path: Path, arguments: Sequence[str]) -> int:
@@ -102,7 +109,14 @@ def launch(
             named.setdefault(allocation, name)
         at += -(-parameter.size // ARGUMENT_ALIGNMENT) * ARGUMENT_ALIGNMENT
     staged = _Staged(text.name, fiber, images, identity, kernel_type, data, named, unit.auto_sync)
-    run = launching.launch(staged, (), {}, Depth.SIMULATE, blocks=blocks)  # type: ignore[arg-type]
+
+    def simulate() -> tuple[Run, list[Allocation]]:
+        run = launching.launch(staged, (), {}, Depth.SIMULATE, blocks=blocks)  # type: ignore[arg-type]
+        return run, list(staged.pointers.placed)
+
+    # The two calls are the last launch, and this one's count_units.
+    run = fiber.repeats.launch((key, identity, blocks, data), fiber.calls == 2, simulate)
+    fiber.calls = 0
     fiber.clock_us += run.time_us or 0
     sys.stdout.flush()
 
@@ -119,9 +133,10 @@ class _Staged:
     arguments: bytes
     named: dict[Allocation, str]
     auto_sync: bool
+    pointers: Pointers = field(init=False)
 
     def prepare(self, gm: GlobalMemory, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Prepared:
-        pointers = Pointers(self.program.window, gm)
+        pointers = self.pointers = Pointers(self.program.window, gm)
         for allocation, name in self.named.items():
             pointers.place(allocation, name)
         return self.program.images.prepared(

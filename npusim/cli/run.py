@@ -4,6 +4,7 @@ import os
 import re
 from pathlib import Path
 from typing import Annotated
+from weakref import WeakSet
 
 import typer
 
@@ -144,9 +145,14 @@ class _Watcher:
         self._reports, self._progress, self._chip = reports, progress, chip
         self._explain, self._quiet = explain, quiet
         self._base, self._process = os.getcwd(), os.getpid()
+        self._shown: WeakSet[Run] = WeakSet()
 
     def __call__(self, run: Run) -> None:
         self.tally.add(run)
+        if run in self._shown:  # a C++ host repeats a launch that changes nothing
+            self._reports.add(run)
+            return
+        self._shown.add(run)
         self.cores_used = max(self.cores_used, min(run.blocks, resident_blocks(run.kernel_type, run.chip)))
         if self._quiet:
             text = "\n\n".join(finding_text(finding, self._base) for finding in run.findings)

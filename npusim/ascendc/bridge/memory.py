@@ -75,15 +75,15 @@ class Pointers:
 
     def __init__(self, window: Window, gm: GlobalMemory | None = None) -> None:
         self.window, self._gm = window, gm
-        self._placed: dict[Allocation, Operand] = {}
+        self.placed: dict[Allocation, Operand] = {}
         self._by_number: dict[int, tuple[Allocation, Operand]] = {}
 
     def place(self, allocation: Allocation, name: str | None = None) -> Operand:
-        if allocation not in self._placed:
+        if allocation not in self.placed:
             assert self._gm is not None
-            placed = self._placed[allocation] = self._gm.add(name or allocation.name, allocation.tensor)
+            placed = self.placed[allocation] = self._gm.add(name or allocation.name, allocation.tensor)
             self._by_number[placed.address >> GM_SHIFT] = allocation, placed
-        return self._placed[allocation]
+        return self.placed[allocation]
 
     def place_tensor(self, name: str, tensor: Any) -> tuple[int, DataType]:
         """The pointer to a tensor that Python gives, and its dtype."""
@@ -91,7 +91,7 @@ class Pointers:
         placed = self._gm.add(name, tensor)
         if placed.address >> GM_SHIFT not in self._by_number:
             allocation = self.window.allocate(placed.nbytes, name)
-            self._placed[allocation] = placed
+            self.placed[allocation] = placed
             self._by_number[placed.address >> GM_SHIFT] = allocation, placed
         return self.address_of(placed), placed.port.dtype
 

@@ -136,4 +136,15 @@ constexpr U Cast(const T& value)
 
 }  // namespace AscendC
 
+// The vendor's compiler offers this, to turn the bytes of a tiling into a constant.
+template <class T>
+constexpr T convert_from_bytes(const uint8_t* bytes)
+{
+    std::array<uint8_t, sizeof(T)> copy{};
+    for (size_t at = 0; at < sizeof(T); ++at) {
+        copy[at] = bytes[at];
+    }
+    return __builtin_bit_cast(T, copy);
+}
+
 #endif
