@@ -11,7 +11,8 @@ from typer import style
 from npusim.program.findings import Location
 from npusim.report.text import advice_lines, bar, columns, printable, short_path, source_line
 from npusim.report.units import microseconds, size
-from npusim.timing.explanation import Explanation, LineTime
+from npusim.timing.explanation import Explanation, LineTime, PipeUse, Wait
+from npusim.timing.kinds import pipe_name
 
 _ROWS = 10
 _WAITS_PER_PIPE = 3
@@ -25,7 +26,7 @@ def explanation_text(explanation: Explanation, base: str | None = None) -> str:
     sections = {
         f"Why {microseconds(why.time_us)}": [f"  {printable(why.summary)}", *places.legend(base)],
         "Critical path": _critical_path(why, places),
-        "Pipes, mean over cores": _pipes(why, places),
+        "Pipes, mean over cores; a line's waits are added up": _pipes(why, places),
         "Time per line, mean over cores": _lines(why, places),
         "Bandwidth of one core while it uses a path": _paths(why),
         "Roofline of the whole chip": _roofline(why),
@@ -68,7 +69,7 @@ def _critical_path(why: Explanation, places: _Places) -> list[str]:
         (
             places(part.location),
             printable(part.label),
-            part.pipe if part.location else "",
+            pipe_name(part.kind, part.pipe) if part.location else "",
             part.time_us,
             part.share,
         )
@@ -82,29 +83,41 @@ def _critical_path(why: Explanation, places: _Places) -> list[str]:
     return _table(("line", "instruction", "pipe", "time", "share", ""), cells, right=(0, 3, 4))
 
 
+def summed_waits(use: PipeUse) -> list[Wait]:
+    """The longest first. The flags of a double buffer differ only by id, and count as one."""
+    lost: dict[tuple[str, Location, bool], float] = defaultdict(float)
+    for wait in use.waits:
+        lost[wait.cause.partition(" id ")[0], wait.location, wait.while_busy] += wait.time_us
+    waits = [Wait(cause, where, time_us, while_busy) for (cause, where, while_busy), time_us in lost.items()]
+    return sorted(waits, key=lambda wait: -wait.time_us)
+
+
 def _pipes(why: Explanation, places: _Places) -> list[str]:
     rows = []
     for use in why.pipes:
-        lost: dict[tuple[str, str], float] = defaultdict(float)
-        for wait in use.waits:  # the flags of a double buffer differ only by id
-            lost[printable(wait.cause.partition(" id ")[0]), places(wait.location)] += wait.time_us
         causes = [
-            (microseconds(lost[cause]), *cause)
-            for cause in nlargest(_WAITS_PER_PIPE, lost, key=lost.__getitem__)
-            if lost[cause] >= _LEAST_SHARE * why.time_us
-        ] or [("", "", "")]
+            (
+                microseconds(wait.time_us),
+                "of busy" if wait.while_busy else "of waiting",
+                printable(wait.cause),
+                places(wait.location),
+            )
+            for wait in summed_waits(use)[:_WAITS_PER_PIPE]
+            if wait.time_us >= _LEAST_SHARE * why.time_us
+        ] or [("", "", "", "")]
         if use.busy_us or use.waiting_us:
-            rows.append((use.pipe, microseconds(use.busy_us), microseconds(use.waiting_us), *causes[0]))
+            times = microseconds(use.busy_us), microseconds(use.waiting_us)
+            rows.append((pipe_name(use.kind, use.pipe), *times, *causes[0]))
             rows += [("", "", "", *cause) for cause in causes[1:]]
-    return _table(("pipe", "busy", "waiting", "lost", "to", "line"), rows, right=(1, 2, 3, 5))
+    return _table(("pipe", "busy", "waiting", "lost", "", "to", "line"), rows, right=(1, 2, 3, 6))
 
 
 def _lines(why: Explanation, places: _Places) -> list[str]:
-    merged: dict[tuple[Location, str], LineTime] = {}
+    merged: dict[tuple[Location, str, str], LineTime] = {}
     for line in why.lines:  # one call may both wait and work
-        first = merged.setdefault((line.location, line.pipe), line)
+        first = merged.setdefault((line.location, line.pipe, line.kind), line)
         if first is not line:
-            merged[line.location, line.pipe] = replace(
+            merged[line.location, line.pipe, line.kind] = replace(
                 first, busy_us=first.busy_us + line.busy_us, waiting_us=first.waiting_us + line.waiting_us
             )
     longest = nlargest(_ROWS, merged.values(), key=lambda line: line.busy_us + line.waiting_us)
@@ -114,7 +127,8 @@ def _lines(why: Explanation, places: _Places) -> list[str]:
             source = source_line(line.location) or printable(line.label)
             source = source if len(source) <= _SOURCE_WIDTH else source[: _SOURCE_WIDTH - 3] + "..."
             times = microseconds(line.busy_us), microseconds(line.waiting_us)
-            rows.append((places(line.location), line.pipe, f"{line.count:,}", *times, source))
+            pipe = pipe_name(line.kind, line.pipe)
+            rows.append((places(line.location), pipe, f"{line.count:,}", *times, source))
     return _table(("line", "pipe", "calls", "busy", "waiting", "source"), rows, right=(0, 2, 3, 4))
 
 

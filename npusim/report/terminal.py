@@ -14,7 +14,7 @@ from npusim.runtime.run import Run
 from npusim.timing.kinds import named_pipes
 
 _COLOURS = {"error": "red", "warning": "yellow"}
-_MOST_FOR_ADVICE = 200_000  # instructions; advice costs a second schedule
+_MOST_FOR_ADVICE = 20_000  # instructions; advice costs several more schedules
 
 
 def run_text(run: Run, base: str | None = None, *, explain: bool = False) -> str:

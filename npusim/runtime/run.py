@@ -22,7 +22,6 @@ from npusim.runtime.kernel_type import KernelType
 from npusim.runtime.l2 import dirty_l2_note
 from npusim.tensors.program_data import ProgramComparison, ProgramData
 from npusim.timing import Explanation, L2Start, Timeline, Timing, explain, schedule, timeline
-from npusim.timing.explanation import Advice
 
 PathLike = str | os.PathLike[str]
 
@@ -243,7 +242,7 @@ class Run:
     @cached_property
     def _explanation(self) -> Explanation:
         why, spell = explain(self._program, self.chip, l2=self._l2), Frontend(self._program.names).spell
-        advice = [Advice(one.location, spell(one.message)) for one in why.advice]
+        advice = [structs.replace(one, message=spell(one.message)) for one in why.advice]
         return _PrintableExplanation(
             *structs.astuple(structs.replace(why, summary=spell(why.summary), advice=advice))
         )

@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Callable
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
-from npusim.chip import Pipe
+from npusim.chip import CoreKind, Pipe
 from npusim.program.footprint import Offsets
 from npusim.program.records import OpKind, Trace
 from npusim.timing.engine import Engine
@@ -19,8 +20,20 @@ _NONE = -1
 Moment = tuple[Callable[[int, int], "Moment | None"], int, int]
 
 
-def critical_cycles(engine: Engine, times: list[TraceTimes]) -> dict[tuple[int, Pipe], float]:
-    """The cycles of the critical path by op and pipe. What they leave of the task is launch overhead."""
+class Stall(NamedTuple):
+    """An await or a barrier at which the critical path passes from one pipe to another."""
+
+    trace: int
+    record: int
+    cycles: float  # since its pipe last worked
+
+
+class CriticalPath(NamedTuple):
+    cycles: dict[tuple[int, Pipe, CoreKind], float]  # by op. What they leave of the task is launch overhead
+    stalls: list[Stall]
+
+
+def critical_path(engine: Engine, times: list[TraceTimes]) -> CriticalPath:
     return _Walk(engine, times).run()
 
 
@@ -51,11 +64,12 @@ class _Walk:
         self._engine, self._times = engine, times
         table, traces, depth = op_table(engine), engine.program.traces, engine.rates.queue_slots
         self._links = cache(lambda trace: _Links(table, traces[trace], times[trace], depth))
-        self._cycles: dict[tuple[int, Pipe], float] = defaultdict(float)
+        self._cycles: dict[tuple[int, Pipe, CoreKind], float] = defaultdict(float)
+        self._stalls: list[Stall] = []
         self._now = engine.cycles
-        self._signal_traces, self._signal_records = _last_signals(engine, times)
+        self._signal_traces, self._signal_records = last_signals(engine, times)
 
-    def run(self) -> dict[tuple[int, Pipe], float]:
+    def run(self) -> CriticalPath:
         traces = self._engine.program.traces
         moment = self._core_end(int(np.argmax(self._engine.ends))) if traces else None
         # A schedule that was forced past a stall may hold a loop, so the walk is bounded.
@@ -64,12 +78,15 @@ class _Walk:
                 break
             step, trace, record = moment
             moment = step(trace, record)
-        return {key: cycles for key, cycles in self._cycles.items() if cycles > _ROUNDING}
+        return CriticalPath(
+            {key: cycles for key, cycles in self._cycles.items() if cycles > _ROUNDING}, self._stalls
+        )
 
     def _charge(self, trace: int, record: int, since: float, pipe: Pipe | None = None) -> None:
         if since < self._now:
-            op = self._engine.program.ops[self._engine.program.traces[trace].ops[record]]
-            self._cycles[op.index, op.pipe if pipe is None else pipe] += self._now - since
+            core = self._engine.program.traces[trace]
+            op = self._engine.program.ops[core.ops[record]]
+            self._cycles[op.index, op.pipe if pipe is None else pipe, core.kind] += self._now - since
             self._now = since
 
     def _core_end(self, trace: int) -> Moment:
@@ -100,6 +117,10 @@ class _Walk:
                 ]
                 cause = trace, int(max((pair for pair in ends if pair[1] >= 0), default=(0, _NONE))[1])
             if cause is not None and cause[1] >= 0 and self._times[cause[0]].end.item(cause[1]) > start:
+                if kind is not OpKind.SIGNAL:
+                    last_work = links.last_done.item(record)
+                    idle_since = min(start, times.end.item(last_work)) if last_work >= 0 else start
+                    self._stalls.append(Stall(trace, record, self._now - idle_since))
                 self._charge(trace, record, self._times[cause[0]].end.item(cause[1]))
                 return self._ended, *cause
         self._charge(trace, record, start)
@@ -136,7 +157,7 @@ class _Walk:
         return self._signal_traces.item(event), self._signal_records.item(event)
 
 
-def _last_signals(engine: Engine, times: list[TraceTimes]) -> tuple[Offsets, Offsets]:
+def last_signals(engine: Engine, times: list[TraceTimes]) -> tuple[Offsets, Offsets]:
     """By event, the trace and the record of its last signal."""
     program = engine.program
     traces, records = np.full((2, program.events), _NONE)

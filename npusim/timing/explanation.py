@@ -1,4 +1,8 @@
-"""Why a kernel takes as long as it does, as data. Pipes are named as in `Timing.pipe_us`."""
+"""Why a kernel takes as long as it does, as data.
+
+Pipes are named as in `Timing.pipe_us`. A `kind` is "cube" or "vector" if both kinds of core worked, and
+else empty. Means are over the cores of one kind.
+"""
 
 from msgspec import Struct
 
@@ -13,27 +17,30 @@ class PathShare(Struct, frozen=True):
     pipe: str
     time_us: float
     share: float
+    kind: str = ""
 
 
 class Wait(Struct, frozen=True):
-    """Time lost to one flag or resource. A wait for memory is part of the pipe's busy time."""
+    """The sum of a line's waits for one flag or resource. A wait for memory is part of the pipe's busy time."""
 
     cause: str
     location: Location
     time_us: float
+    while_busy: bool = False
 
 
 class PipeUse(Struct, frozen=True):
-    """Means over the cores that have the pipe. `waiting_us` is time blocked with nothing in flight."""
+    """Means over cores. `waiting_us` is time blocked with nothing in flight."""
 
     pipe: str
     busy_us: float
     waiting_us: float
     waits: list[Wait]  # longest first
+    kind: str = ""
 
 
 class LineTime(Struct, frozen=True):
-    """One source line on one pipe. `count` is over all cores, times are means over those with the pipe."""
+    """One source line on one pipe. `count` is over all cores, and times are means."""
 
     location: Location
     label: str
@@ -41,6 +48,7 @@ class LineTime(Struct, frozen=True):
     count: int
     busy_us: float
     waiting_us: float
+    kind: str = ""
 
 
 class PathUse(Struct, frozen=True):
@@ -67,8 +75,13 @@ class Roofline(Struct, frozen=True):
 
 
 class Advice(Struct, frozen=True):
+    """A change to the kernel, and the time that the task would then take. The message ends with that time."""
+
     location: Location | None
     message: str
+    kind: str = ""
+    time_us: float | None = None
+    retimed: bool = False  # the time is that of the recorded instructions with the change made
 
 
 class Explanation(Struct, frozen=True):

@@ -1,5 +1,7 @@
 """Small kernels that each show one effect, and a chip whose constants are round numbers."""
 
+import numpy as np
+
 import npusim
 import npusim.asc as asc
 from benchmarks.workloads.tensors import in_gm
@@ -40,10 +42,11 @@ def _kernel(x, body: asc.ConstExpr, bypass):
     body(in_gm(x, bypass))
 
 
-def run(body, *, chip=ROUND, nbytes=64 * MIB, cube=False, warm=False, bypass=False, **launch):
-    """Estimates `body(gm)`, where `gm` is a float16 tensor."""
+def run(body, *, chip=ROUND, nbytes=64 * MIB, cube=False, warm=False, bypass=False, data=False, **launch):
+    """Estimates `body(gm)`, where `gm` is a float16 tensor; with `data`, a small one of zeros."""
     launch.setdefault("kernel_type", asc.KernelType.AIC_ONLY if cube else asc.KernelType.AIV_ONLY)
     x, options = npusim.empty((nbytes // 2,), "float16"), npusim.Options(warm_l2=warm)
+    x = np.zeros(MIB, np.float16) if data else x
     result = npusim.estimate(_kernel, x, body, bypass, chip=chip, options=options, **launch)
     assert result.ok, result.errors
     return result

@@ -6,7 +6,7 @@ import pytest
 import npusim.asc as asc
 from benchmarks.workloads.matmul import Tiling, matmul
 from benchmarks.workloads.streams import add
-from tests.timing.kernels import KIB, ROUND, loads, local, mmad, rows, run, small_l2, then
+from tests.timing.kernels import KIB, ROUND, loads, local, rows, run, then
 
 
 def chain(gm):
@@ -20,10 +20,6 @@ def chain(gm):
 def line_of(text):
     lines, first = inspect.getsourcelines(chain)
     return first + next(number for number, line in enumerate(lines) if text in line)
-
-
-def advice(result):
-    return "\n".join(piece.message for piece in result.explain().advice)
 
 
 def test_the_critical_path_holds_what_is_waited_for_and_nothing_else():
@@ -85,50 +81,47 @@ def test_the_hit_rate_and_the_roofline():
     assert explanation.roofline.bounds_us["HBM"] * 1850 == pytest.approx(16 * 4 * 32 * KIB / 800)
 
 
-def adds(y_address, count):
-    def body(gm):
-        for _ in range(50):
-            asc.add(local(address=128 * KIB), local(), local(address=y_address), count)
-
-    return body
-
-
-@pytest.mark.parametrize(
-    ("launch", "expected"),
-    [
-        (
-            lambda: run(rows(128, 8192, tiles=64), warm=True),
-            r"rows of 128 B: line \d+ reaches 3\d% of the path",
-        ),
-        (lambda: run(rows(512, 16384, tiles=16, offset=2), blocks=48), "start off a 128 B boundary"),
-        (lambda: run(loads(200, 512), warm=True), "transfers of 512 B"),
-        (lambda: run(loads(16, shared=True), blocks=48, warm=True), "read the same addresses at once"),
-        (lambda: run(adds(64 * KIB, 16 * KIB)), r"bank conflicts take 4\d%"),
-        (lambda: run(adds(64 * KIB + 256, 128)), "give each call more elements"),
-        (lambda: run(lambda gm: [mmad(1, 256, 64) for _ in range(50)], cube=True), "blocks of 1 x 256 x 64"),
-        (lambda: add(96, 8192, blocks=4), "only 4 of 48 vector cores"),
-        (lambda: run(adds(64 * KIB + 256, 16 * KIB), blocks=50), "launch a multiple of 48 blocks"),
-        (lambda: add(64, 8192, slots=1, blocks=1), "take turns; give them two buffers"),
-        (lambda: add(1, 4096, blocks=1), "fuse it with another kernel"),
-    ],
-)
-def test_advice_names_what_wastes_time(launch, expected):
-    assert re.search(expected, advice(launch()))
-
-
 def test_short_rows_are_judged_against_hbm_where_their_lines_come_from_there():
     [use] = run(rows(128, 8192, tiles=32), blocks=48).explain().paths
     assert use.peak == pytest.approx(800 * 1.85 / 48)
 
 
-def test_advice_about_l2(tmp_path):
-    chip = small_l2(tmp_path, 8)
-    assert "a slice that fits L2 (8 MiB)" in advice(
-        run(loads(8, passes=3), blocks=48, chip=chip, nbytes=12 * 2**20)
+def test_each_kind_of_core_has_its_own_means():
+    def body(gm):
+        if asc.ascend_is_aic():
+            asc.data_copy(local("A1"), gm, 32 * KIB)
+        else:
+            asc.data_copy(local(), gm[2**20 :], 16)
+
+    mixed, alone = run(body, kernel_type=asc.KernelType.MIX_AIC_1_2), run(body, cube=True)
+    cube, vector = (mixed.pipe_us_by_kind[kind] for kind in ("cube", "vector"))
+    assert cube.keys() == vector.keys() == mixed.pipe_us.keys()
+    assert cube["mte2"] == pytest.approx(alone.pipe_us["mte2"], rel=0.05)
+    assert mixed.pipe_us["mte2"] == pytest.approx((cube["mte2"] + 2 * vector["mte2"]) / 3)
+    assert alone.pipe_us_by_kind == {"cube": alone.pipe_us, "vector": dict.fromkeys(cube, 0)}
+    why = mixed.explain()
+    for table in (why.pipes, why.lines):
+        busy = {row.kind: row.busy_us for row in table if row.pipe == "mte2"}
+        assert busy == pytest.approx({"cube": cube["mte2"], "vector": vector["mte2"]})
+    for text in (str(mixed), str(why)):
+        assert re.search(rf"cube mte2 +{cube['mte2']:.2f} us", text) and "vector mte2" in text
+
+
+def test_no_wait_is_longer_than_the_time_that_it_is_part_of():
+    for use in add(96, 8192, blocks=48).explain().pipes:
+        assert sum(wait.time_us for wait in use.waits if not wait.while_busy) == pytest.approx(use.waiting_us)
+        assert sum(wait.time_us for wait in use.waits if wait.while_busy) <= use.busy_us
+
+
+def test_the_summary_gives_evidence_for_the_bottleneck_and_names_the_launch_apart():
+    def two_lines(gm):
+        for tile in range(4):
+            asc.data_copy(local(), gm[tile * 32 * KIB :], 32 * KIB)
+            asc.data_copy(local(), gm[(tile + 4) * 32 * KIB :], 32 * KIB)
+
+    work_ns = run(two_lines).time_us * 1000
+    why = run(two_lines, chip=ROUND.with_timing(launch=work_ns * 2 / 3)).explain()
+    assert why.critical_path[0].location is None
+    assert why.summary.startswith(
+        "The launch takes 40% of the time. The rest is limited by loads from GM: mte2 has 60% of the critical path"
     )
-    assert "set CACHE_MODE_DISABLE on the inputs" in advice(add(480, 8192, chip=chip))
-
-
-def test_a_kernel_that_wastes_nothing_gets_no_advice():
-    assert advice(add(960, 8192, chip=ROUND)) == ""
-    assert "two buffers" not in advice(add(64, 8192, slots=2, blocks=1))

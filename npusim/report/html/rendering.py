@@ -11,6 +11,7 @@ import npusim
 from npusim.report.html.source import source_line
 from npusim.report.text import short_path
 from npusim.report.units import counted, microseconds, size
+from npusim.timing.kinds import pipe_name
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -61,7 +62,7 @@ def _environment() -> "Environment":
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(asset=_asset, version=npusim.__version__)
+    environment.globals.update(asset=_asset, pipe_name=pipe_name, version=npusim.__version__)
     environment.filters.update(
         counted=counted,
         duration=duration,

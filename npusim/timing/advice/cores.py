@@ -1,0 +1,112 @@
+"""Advice on the number of blocks, and on how the work is shared among them."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from math import ceil
+
+import numpy as np
+
+from npusim.chip import CoreKind, Pipe
+from npusim.program.findings import Location
+from npusim.program.records import Op, OpKind
+from npusim.timing.advice.case import Case, Lead, Variant
+from npusim.timing.advice.dataflow import is_foreign
+from npusim.timing.advice.edits import rewritten
+from npusim.timing.summary import LAUNCH
+
+
+def leads(case: Case) -> Iterator[Lead]:
+    timing = case.timing
+    if timing.bottleneck == LAUNCH:
+        share = timing.launch_us / timing.time_us
+        yield Lead(
+            "fuse", None, f"launching takes {share:.0%} of the time; fuse it with another kernel", share
+        )
+    yield from _spread(case)
+    yield from _fewer_blocks(case)
+
+
+def _spread(case: Case) -> Iterator[Lead]:
+    """Recorded work cannot be divided anew, so this is an estimate. It divides only what comes in whole tiles."""
+    engine, program, rates = case.engine, case.program, case.engine.rates
+    stores = [op for op, transfer in case.transfers.items() if transfer.writes]
+    lines = case.lines(stores or case.issued)
+    if not lines:
+        return
+    # A result that is stored shows a finished piece of work; a load may be one step of a sum.
+    line = (
+        max(lines, key=lambda line: sum(sum(case.traffic[op].values()) for op in line))
+        if stores
+        else lines[0]
+    )
+    tiles, chosen = np.zeros(program.blocks, np.int64), case.index.marks(line)
+    for trace in program.traces:
+        count = (
+            len(np.unique(case.gm_addresses(trace, line))) if stores else chosen[case.index.ops(trace)].sum()
+        )
+        tiles[trace.block] = max(tiles[trace.block], count)
+    blocks, room, total = program.blocks, engine.room, int(tiles.sum())
+    now = max(int(tiles.max()), ceil(np.count_nonzero(tiles) / room) * int(np.median(tiles[tiles > 0])))
+    start = engine.launch + rates.block_start
+    floor = max(engine.memory.hbm.busy, engine.memory.l2.busy, case.bounds.bound_us * engine.chip.clock_mhz)
+
+    def cycles(count: int) -> float:
+        working = (engine.cycles - start) * ceil(total / count) / now
+        # Near the memory's limit, cores get in one another's way well before they reach it.
+        return start + (count - engine.resident) * rates.launch_per_block + (working**4 + floor**4) ** 0.25
+
+    best = min(range(min(blocks, room), room + 1), key=cycles)
+    kind = "vector cores" if engine.block_kinds == [CoreKind.VECTOR] else "cores"
+    if ceil(total / best) >= now:
+        return
+    if best > blocks:
+        name, message = (
+            "more-blocks",
+            f"only {blocks} of {room} {kind} have work; share the {total:,} tiles among {best} blocks",
+        )
+    elif blocks > room and blocks % room:
+        name, message = "waves", f"the last blocks leave most {kind} idle; launch a multiple of {room} blocks"
+    else:
+        name = "balance"
+        message = (
+            f"one core does {now:,} tiles where {ceil(total / best):,} would do; divide the work more evenly"
+        )
+    yield Lead(name, line[0].location, message, 1 - cycles(best) / engine.cycles)
+
+
+def _fewer_blocks(case: Case) -> Iterator[Lead]:
+    engine, blocks, rates = case.engine, case.program.blocks, case.engine.rates
+    if blocks == 1 or any(map(is_foreign, case.program.ops)):
+        return
+    moves = case.index.marks(case.issued)
+    busy = sorted({trace.block for trace in case.program.traces if moves[case.index.ops(trace)].any()})
+    spans = [end - start for start, end in zip(engine.starts, engine.ends, strict=True)]
+    span = max(spans) if blocks <= engine.room else sum(spans) / len(spans)
+
+    def cycles(count: int) -> float:
+        return (
+            rates.launch + rates.block_start + rates.launch_per_block * count + span * ceil(len(busy) / count)
+        )
+
+    best = min(range(1, min(blocks - 1, engine.room) + 1), key=cycles)
+    message = f"starting {blocks:,} blocks costs more than they gain; use fewer blocks: {best}"
+    if len(busy) > best:
+        message += ", each with a loop over its share"
+    yield Lead(
+        "fewer-blocks", None, message, 1 - cycles(best) / engine.cycles, lambda: _folded(case, busy, best)
+    )
+
+
+def _folded(case: Case, busy: list[int], count: int) -> Variant:
+    """Each block that is left does the work of several, one after another."""
+    program, index, width = case.program, case.index, len(case.engine.block_kinds)
+    drain = Op(len(program.ops), OpKind.BARRIER, Pipe.S, Location("", 0), "", 0)
+    traces = []
+    for number, trace in enumerate(program.traces[: count * width]):
+        parts = [program.traces[block * width + number % width] for block in busy[number // width :: count]]
+        ops = [piece for part in parts for piece in (index.ops(part), [drain.index])][:-1]
+        args = [index.args(part) for part in parts]
+        traces.append(
+            rewritten(trace, np.concatenate([[], *ops]), np.concatenate([np.zeros(0, np.int64), *args]))
+        )
+    return Variant(replace(program, blocks=count, ops=[*program.ops, drain], traces=traces))
