@@ -9,12 +9,13 @@ from typing import Any
 
 import msgspec
 
-from npusim.runtime.run import Run, program_of
+from npusim.runtime.run import Run
 from npusim.tensors.atomic import atomic_write
 
 FORMAT = 1
 _FIELDS = (
     "blocks",
+    "arguments",
     "ok",
     "checked_hazards",
     "time_us",
@@ -38,11 +39,7 @@ _FIELDS = (
 def run_fields(run: Run) -> dict[str, Any]:
     """What the JSON holds of one run; it no longer refers to the run's instructions."""
     names = {"kernel": run.kernel, "chip": run.chip.name, "kernel_type": run.kernel_type.name}
-    arguments = [
-        {"name": argument.name, "dtype": argument.dtype.label, "shape": list(map(int, argument.shape))}
-        for argument in program_of(run).arguments
-    ]
-    return names | {"arguments": arguments} | {name: getattr(run, name) for name in _FIELDS}
+    return names | {name: getattr(run, name) for name in _FIELDS}
 
 
 @contextmanager

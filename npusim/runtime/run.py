@@ -57,6 +57,14 @@ class Run:
         return self._program.blocks
 
     @property
+    def arguments(self) -> list[dict[str, Any]]:
+        """The `name`, `dtype` and `shape` of each tensor in GM."""
+        return [
+            {"name": tensor.name, "dtype": tensor.dtype.label, "shape": list(map(int, tensor.shape))}
+            for tensor in self._program.arguments
+        ]
+
+    @property
     def errors(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.severity == "error"]
 

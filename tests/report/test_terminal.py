@@ -61,7 +61,7 @@ def test_an_explanation_prints_every_part():
     load = line_of("asc.data_copy(ub")
     assert re.search(rf"\n +{load} +data_copy +mte2 +[\d.]+ us +\d+%", sections["Critical path"])
     assert sum(map(int, re.findall(r"(\d+)%", sections["Critical path"]))) == pytest.approx(100, abs=3)
-    assert re.search(r"vec +[\d.]+ us +[\d.]+ us +[\d.]+ us +wait_flag MTE2_V", sections["Pipes"])
+    assert re.search(r"vec +[\d.]+ us +[\d.]+ us +[\d.]+ us +of waiting +wait_flag MTE2_V", sections["Pipes"])
     assert re.search(rf"{load} +mte2 +32 .* asc.data_copy\(ub, x_gm", sections["Time per line"])
     assert "L2 hit rate: 0%" in str(why)
     assert re.search(r"vector +32,768 op +[\d,]+ Gop/s", sections["Roofline of the whole chip"])

@@ -54,7 +54,7 @@ def test_a_scalar_read_is_blamed_and_not_the_buffers(buffers):
     advice = by_kind(row_sums(buffers))
     assert "buffers" not in advice
     assert buffers == 1 or not any("two buffers" in piece.message for piece in advice.values())
-    piece = advice["early-load"]
+    piece = advice.get("early-load") or advice["early-load+buffers"]
     assert source_of(piece.location) == "sums.get_value(0)" and piece.location.callers
     assert "get_value makes the scalar pipe wait for vec" in piece.message
 

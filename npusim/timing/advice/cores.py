@@ -17,7 +17,7 @@ from npusim.timing.summary import LAUNCH
 
 def leads(case: Case) -> Iterator[Lead]:
     timing = case.timing
-    if timing.bottleneck == LAUNCH:
+    if timing.bottleneck == LAUNCH and case.issued:
         share = timing.launch_us / timing.time_us
         yield Lead(
             "fuse", None, f"launching takes {share:.0%} of the time; fuse it with another kernel", share
