@@ -60,6 +60,14 @@ class SearchOptions:
         option("Search", "Instead of a search, show tilings side by side: 'NAME: KEY=V, KEY=V', repeated."),
     ] = None
     budget: Annotated[int | None, option("Search", "Simulate only this many tilings.")] = None
+    prune: Annotated[
+        bool | None,
+        option(
+            "Search",
+            "Skip tilings that cannot win; the default for a ready-made kernel.",
+            "--prune/--no-prune",
+        ),
+    ] = None
     seed: Annotated[int | None, option("Search", "Of the sample and of test data; 0 by default.")] = None
     warm_l2: Annotated[bool, option("Search", "Start with the arguments in L2.", "--warm-l2")] = False
     warm: Annotated[
@@ -99,7 +107,12 @@ class SearchOptions:
         with (
             hosting(forced_chip=chip, options=options),
             searching(
-                jobs=self.jobs, scheduler=self.scheduler, budget=self.budget, seed=self.seed, cache=self.cache
+                jobs=self.jobs,
+                scheduler=self.scheduler,
+                budget=self.budget,
+                seed=self.seed,
+                prune=self.prune,
+                cache=self.cache,
             ),
         ):
             yield

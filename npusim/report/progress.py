@@ -8,6 +8,7 @@ from typing import Any
 
 PATIENCE = 0.5  # seconds
 _REFRESHES = 4  # a second
+_STAGES = {"bounds": "bounded", "rules": "tried"}
 
 
 def is_watched() -> bool:
@@ -47,15 +48,15 @@ class SearchBar:
         self._done: Counter[str] = Counter()
         self._total: Counter[str] = Counter()
 
-    def expect(self, more: int, checks: str = "rules") -> None:
+    def expect(self, more: int, stage: str = "rules") -> None:
         """At least so many trials are still to come."""
-        self._total[checks] = max(self._total[checks], self._done[checks] + more)
+        self._total[stage] = max(self._total[stage], self._done[stage] + more)
 
-    def advance(self, checks: str, trials: int = 1) -> None:
-        self._done[checks] += trials
+    def advance(self, stage: str, trials: int = 1) -> None:
+        self._done[stage] += trials
         if self._bar is not None:
             counts = (
-                f"{self._done[it]:,}/{total:,} {'tried' if it == 'rules' else 'checked'}"
+                f"{self._done[it]:,}/{total:,} {_STAGES.get(it, 'checked')}"
                 for it, total in self._total.items()
             )
             text = f"Tilings of {self._kernel}: {', '.join(counts)}"

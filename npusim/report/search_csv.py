@@ -20,6 +20,7 @@ _FIGURES = (
     "instructions",
     "l2_miss_bytes",
     "hbm_read_bytes",
+    "roofline_us",
 )
 _TABLES = ("pipe_us", "traffic", "peak_bytes")
 

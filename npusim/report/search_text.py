@@ -15,7 +15,7 @@ TOP = 10
 
 _PASSED = {
     "rules": "It breaks no rule.",
-    "hazards": "Re-run with every hazard check, it has no errors. Its outputs were not compared.",
+    "hazards": "Re-run with every hazard check, it has no errors.",
     "outputs": "Re-run with every hazard check, it has no errors, and its outputs match the goldens.",
 }
 
@@ -79,7 +79,11 @@ def _coverage(search: Search) -> str:
             f"simulated {tried:,}",
         ],
         "compared": [f"compared {counted(tried, 'tiling')}"],
+        "pruned": [f"tried {counted(tried, 'tiling')}"],
+        "interrupted": [f"cut short after {counted(tried, 'tiling')}"],
     }[search.method]
+    if search.skipped:
+        parts.append(f"skipped {search.skipped:,} that cannot win")
     if rejected:
         parts.append(f"{rejected:,} rejected")
     if search.excluded:
@@ -163,7 +167,7 @@ def _winner(search: Search, best: Trial) -> Iterator[str]:
     for title, text in {"Launch arguments": launch_keywords(best.config), **search.equivalents}.items():
         yield printable(f"  {title}: {text}")
     yield ""
-    for sentence in (*search.why, _PASSED[best.checked], *best.notes):
+    for sentence in (*search.why, _PASSED[best.checked], *search.notes, *best.notes):
         yield f"  {printable(sentence)}"
 
 

@@ -15,7 +15,7 @@ from npusim.runtime.frontend import Frontend
 from npusim.runtime.host import current_host, hosting
 from npusim.runtime.kernel_type import KernelType
 from npusim.runtime.l2 import CarriedL2, l2_start, require_warm_names
-from npusim.runtime.machine import Machine
+from npusim.runtime.machine import Lookout, Machine
 from npusim.runtime.memory.arguments import GlobalMemory
 from npusim.runtime.memory.write_back import write_back
 from npusim.runtime.options import Options
@@ -131,6 +131,7 @@ def launch(
     chip: ChipLike | None = None,
     blocks: int = 1,
     kernel_type: KernelType | str | None = None,
+    lookout: Lookout | None = None,
 ) -> Run:
     if not hasattr(kernel, "prepare"):
         raise InputError(
@@ -158,6 +159,7 @@ def launch(
         matmul_cube_only=prepared.matmul_cube_only,
         protect_arguments=depth is not Depth.SIMULATE,
         stop_at_first_error=depth is Depth.SCREEN,
+        lookout=lookout,
     )
     machine.checks_hazards = depth in (Depth.SIMULATE, Depth.VERIFY)
     multiplies = machine.contents.current and set(machine.block_cores) != {CoreKind.VECTOR}

@@ -23,6 +23,11 @@ from npusim.runtime.options import Options
 from npusim.runtime.recorder import Recorder, RunState
 from npusim.runtime.sync.deadlock import report_deadlock, report_runaway
 
+Lookout = Callable[[Program, int, bool], bool]
+"""Is told now and then how many records a core has, and whether it has ended. By returning True it stops the run."""
+
+_LOOKOUT_INTERVAL = 512
+
 
 class _Halt(BaseException):
     """Ends the scheduler's loop. It never passes through a kernel."""
@@ -45,6 +50,7 @@ class Machine(RunState):
         matmul_cube_only: bool = False,
         protect_arguments: bool = False,
         stop_at_first_error: bool = False,
+        lookout: Lookout | None = None,
     ) -> None:
         capacities = tuple(0 if buffer is Buffer.GM else chip.capacity(buffer) for buffer in Buffer)
         frontend = frontend or SingleCalls()
@@ -59,6 +65,9 @@ class Machine(RunState):
         self.ignored: list[Finding] = []
         self._stop_at_first_error = stop_at_first_error
         self._finished_cores = 0
+        self._lookout = lookout
+        if lookout is not None:
+            self.checkpoint_interval = _LOOKOUT_INTERVAL
 
     def run(self, body: Callable[[], object]) -> None:
         """Run `body` on every core of every block; `completed` then tells whether all came to their end."""
@@ -135,6 +144,11 @@ class Machine(RunState):
             getcurrent().parent.throw(_Halt)
         self.frontend.unwind(core)
 
+    def checkpoint(self, core: Recorder) -> None:
+        self.report_progress()
+        if self._lookout is not None and self._lookout(self.program, len(core.trace.ops), False):
+            self._halt()
+
     def report_progress(self) -> None:
         if self.options.progress is not None:
             issued = sum(len(trace.ops) for trace in self.program.traces)
@@ -151,6 +165,12 @@ class Machine(RunState):
                     self.switch_to(core)
                     runner.switch()
                     core.cut()
+                    if (
+                        core.finished
+                        and self._lookout
+                        and self._lookout(self.program, len(core.trace.ops), True)
+                    ):
+                        raise _Halt
             if all(core.finished for core, _ in cores):
                 for core, _ in cores:
                     self.contents.release(core.trace)

@@ -20,7 +20,6 @@ from npusim.runtime.options import Options
 
 Part = TypeVar("Part")
 _WORK, _SIGNAL, _AWAIT = OpKind.WORK, OpKind.SIGNAL, OpKind.AWAIT
-_CHECKPOINT = 1 << 15  # records between looks at the instruction limit and the progress bar
 
 
 class Held(NamedTuple):
@@ -183,10 +182,11 @@ class Recorder:
         limit = machine.options.instruction_limit
         if count >= limit:
             machine.stop_runaway(self, where)
-        if count % _CHECKPOINT == 0 and count:
-            machine.report_progress()
+        interval = machine.checkpoint_interval
+        if count % interval == 0 and count:
+            machine.checkpoint(self)
         plain = not (self.blocked or machine.contents.current or self.inserts_sync)
-        self.attention = min(count - count % _CHECKPOINT + _CHECKPOINT, limit) if plain else 0
+        self.attention = min(count - count % interval + interval, limit) if plain else 0
 
 
 @dataclass
@@ -203,6 +203,7 @@ class RunState(ABC):
 
     insert_sync = matmul_cube_only = False
     checks_hazards = True
+    checkpoint_interval = 1 << 15  # records of a core
     room: int  # how many blocks run at once
 
     def __init__(
@@ -242,7 +243,7 @@ class RunState(ABC):
     def stop_runaway(self, core: Recorder, where: Location) -> NoReturn: ...
 
     @abstractmethod
-    def report_progress(self) -> None: ...
+    def checkpoint(self, core: Recorder) -> None: ...
 
     def part(self, kind: Callable[[Any], Part]) -> Part:
         """This run's one `kind(machine)`, made on first use."""

@@ -2,21 +2,28 @@
 
 from collections import defaultdict
 
-from npusim.program.records import Op
+from npusim.chip import Chip
+from npusim.program.records import Op, Program
 from npusim.program.work import CubeWork, TransferWork, VectorWork
 from npusim.timing.explanation import PathUse, Roofline
 from npusim.timing.onchip import peak_rate, pipe_cost
 from npusim.timing.profile import Profile
+from npusim.timing.rates import rates_of
 from npusim.timing.summary import Timing
 from npusim.timing.transfer import GmTransfer
 
 _REPEAT_BYTES = 256
 
 
-def roofline(profile: Profile, timing: Timing) -> Roofline:
-    chip, rates = profile.engine.chip, profile.engine.rates
+def roofline_us(program: Program, chip: Chip, timing: Timing) -> float:
+    """The time of the run's arithmetic or of its traffic with HBM, whichever is longer, at the chip's peaks."""
+    return float(max(_least_cycles(program, chip, timing)[1].values())) / chip.clock_mhz
+
+
+def _least_cycles(program: Program, chip: Chip, timing: Timing) -> tuple[dict[str, int], dict[str, float]]:
+    rates = rates_of(chip)
     operations, cycles = {"cube": 0, "vector": 0}, {"cube": 0.0, "vector": 0.0}
-    for op, count in zip(profile.engine.program.ops, profile.counts.tolist(), strict=True):
+    for op, count in zip(program.ops, program.counts().tolist(), strict=True):
         work = op.plan and op.plan.work
         if isinstance(work, CubeWork):
             operations["cube"] += count * 2 * work.m * work.n * work.k
@@ -25,8 +32,13 @@ def roofline(profile: Profile, timing: Timing) -> Roofline:
             elements = sum(step.repeats * _REPEAT_BYTES // max(step.element_bytes, 1) for step in work.passes)
             operations["vector"] += count * elements
             cycles["vector"] += count * pipe_cost(work, rates).ideal / chip.vector_cores
-    hbm_bytes = timing.hbm_read_bytes + timing.hbm_write_bytes
-    cycles |= {"HBM": hbm_bytes / rates.hbm_rate, "L2": profile.l2_bytes / rates.l2_rate}
+    return operations, cycles | {"HBM": (timing.hbm_read_bytes + timing.hbm_write_bytes) / rates.hbm_rate}
+
+
+def roofline(profile: Profile, timing: Timing) -> Roofline:
+    chip, hbm_bytes = profile.engine.chip, timing.hbm_read_bytes + timing.hbm_write_bytes
+    operations, cycles = _least_cycles(profile.engine.program, chip, timing)
+    cycles["L2"] = profile.l2_bytes / profile.engine.rates.l2_rate
     bounds = {unit: spent / chip.clock_mhz for unit, spent in cycles.items()}
     peaks = {unit: done / bounds[unit] / 1000 if done else 0.0 for unit, done in operations.items()}
     peaks |= {"HBM": chip.timing["hbm_rate"].value, "L2": chip.timing["l2_rate"].value}

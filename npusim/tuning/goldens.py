@@ -1,67 +1,70 @@
 """Checking a tiling's outputs on copies of the arguments."""
 
-import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
+from ml_dtypes import finfo
+
 from npusim.errors import InputError, did_you_mean
 from npusim.kernels.problem import Problem
+from npusim.program.ranges import Ranges
 from npusim.runtime.launch import Kernel
 from npusim.runtime.memory.arguments import EmptyTensor, bare, is_tensor
-from npusim.tensors import ProgramData, compare
-from npusim.tensors.raw import is_torch_tensor
+from npusim.runtime.memory.write_back import written_elements
+from npusim.tensors import DataType, LogicalTensorData, ProgramData, RawTensorData, compare
+from npusim.tensors.comparison import DEFAULT_TOLERANCE
+from npusim.tuning.arguments import Arguments, Slot
+from npusim.tuning.coverage import Written
 
-Slot = int | str  # an argument's position or keyword
+_ROUNDINGS = 4  # that two right results of 16 bits or more may differ by
+_SAMPLE = 1 << 16
 
 
-class Arguments(NamedTuple):
-    positional: Sequence[Any]
-    keywords: Mapping[str, Any]
-
-    @property
-    def by_slot(self) -> dict[Slot, Any]:
-        return dict([*enumerate(self.positional), *self.keywords.items()])
-
-    def names(self, kernel: Kernel) -> dict[Slot, str]:
-        leading = [it.name for it in kernel.parameters if it.by_position]
-        named: dict[Slot, str] = dict(enumerate(leading))
-        return {
-            slot: slot if isinstance(slot, str) else named.get(slot, f"argument {slot}")
-            for slot in self.by_slot
-        }
-
-    def copied(self) -> "Arguments":
-        """With tensors of its own. One that is passed twice stays one; other objects stay as they are."""
-        tensors = {id(value): value for value in self.by_slot.values() if is_tensor(value)}
-        copies = {
-            key: tensor.detach().clone() if is_torch_tensor(tensor) else copy.deepcopy(tensor)
-            for key, tensor in tensors.items()
-        }
-        return Arguments(
-            [copies.get(id(value), value) for value in self.positional],
-            {name: copies.get(id(value), value) for name, value in self.keywords.items()},
-        )
+class Golden(NamedTuple):
+    slot: Slot
+    name: str  # of the first argument that is this tensor, as in a run
+    values: Any
+    rtol: float
+    atol: float
 
 
 @dataclass(frozen=True)
 class UserGoldens:
-    """What some arguments must hold after a run."""
+    """What some arguments must hold after a run. No element may be out of tolerance."""
 
-    expected: list[tuple[Slot, str, Any]]  # with the argument's name
-    tolerances: Mapping[str, float]
+    expected: list[Golden]
 
     def fresh(self, arguments: Arguments) -> Arguments:
         return arguments.copied()
 
-    def mismatch(self, arguments: Arguments) -> str | None:
-        for slot, name, golden in self.expected:
+    def covered(self, arguments: Arguments) -> list[str]:
+        """The arguments whose goldens speak of every element."""
+        return [
+            it.name
+            for it in self.expected
+            if LogicalTensorData.of(it.values).valid_view().size == _size(arguments.by_slot[it.slot])
+        ]
+
+    def mismatch(self, before: Arguments, after: Arguments, written: Written) -> str | None:
+        for slot, name, golden, rtol, atol in self.expected:
+            output = bare(after.by_slot[slot])
             try:
-                comparison = compare(bare(arguments.by_slot[slot]), golden, first=1, **self.tolerances)
+                comparison = compare(output, golden, first=1, rtol=rtol, atol=atol)
             except InputError as error:
                 raise InputError(f"the golden of {name}: {error}") from None
-            if not comparison:
-                return f"{name} differs from its golden: {str(comparison).splitlines()[0].removeprefix('FAIL: ')}"
+            if name in written and (
+                count := _skipped(bare(before.by_slot[slot]), output, golden, written[name])
+            ):
+                return f"{name} differs from its golden: {count:,} of its elements are never written"
+            if comparison.mismatched:
+                at, got, wanted, _ = comparison.first[0]
+                beyond = f" beyond rtol {rtol:.3g}, atol {atol:.3g}" if comparison.dtype.is_float else ""
+                return (
+                    f"{name} differs from its golden: {comparison.mismatched:,} elements differ{beyond}, "
+                    f"first at {list(at)} with {got:.8g} for {wanted:.8g}"
+                )
         return None
 
 
@@ -75,12 +78,11 @@ class NumpyGoldens:
     def fresh(self, arguments: Arguments) -> Arguments:
         return Arguments(self.problem.arguments(self.seed), arguments.keywords)
 
-    def mismatch(self, arguments: Arguments) -> str | None:
-        return (
-            None
-            if self.problem.is_correct(tuple(arguments.positional))
-            else "the outputs differ from numpy's"
-        )
+    def covered(self, arguments: Arguments) -> list[str]:
+        return []
+
+    def mismatch(self, before: Arguments, after: Arguments, written: Written) -> str | None:
+        return None if self.problem.is_correct(tuple(after.positional)) else "the outputs differ from numpy's"
 
 
 def read_goldens(
@@ -105,12 +107,65 @@ def read_goldens(
             raise InputError(f"goldens need real data throughout, but {names[slot]} was made by npusim.empty")
     if unknown := tolerances.keys() - {"rtol", "atol"}:
         raise InputError(f"tolerances may have rtol and atol, not {unknown.pop()!r}")
-    check = UserGoldens([(slot, names[slot], golden) for slot, golden in by_slot.items()], dict(tolerances))
-    if check.mismatch(arguments) is None:
+    order = {it.name: at for at, it in enumerate(kernel.parameters)}
+    expected, differs = [], False
+    for slot, golden in by_slot.items():
+        aliases = [names[other] for other, value in values.items() if bare(value) is bare(values[slot])]
+        name = min(aliases, key=lambda alias: order.get(alias, len(order)))
+        try:
+            expected.append(Golden(slot, name, golden, *_tolerances(golden, **tolerances)))
+            compare(bare(values[slot]), golden, rtol=expected[-1].rtol, atol=expected[-1].atol)
+            differs |= not same_values(bare(values[slot]), golden)
+        except InputError as error:
+            raise InputError(f"the golden of {name}: {error}") from None
+    if not differs:
         raise InputError(
             "the outputs already equal their goldens, so a tiling that writes nothing would pass; give fresh outputs"
         )
-    return check
+    return UserGoldens(expected)
+
+
+def same_values(one: Any, other: Any) -> bool:
+    return not compare(one, other, rtol=0, atol=0, first=0).mismatched
+
+
+def _tolerances(golden: Any, rtol: float | None = None, atol: float | None = None) -> tuple[float, float]:
+    """By default, a few roundings of the type; and near zero, as much of a typical value of the golden."""
+    view = LogicalTensorData.of(golden).valid_view()
+    if not view.dtype.is_float or view.dtype is DataType.HF4:
+        return rtol or 0, atol or 0
+    try:
+        limits = finfo(view.dtype.numpy)  # type: ignore[no-untyped-call]
+        gap, least = float(limits.eps), float(limits.smallest_subnormal)
+    except ValueError:  # a type that numpy cannot calculate with
+        gap = least = 0.0
+    if rtol is None:
+        rtol = max(DEFAULT_TOLERANCE, gap * (_ROUNDINGS if view.dtype.bits > 8 else 1))
+    if atol is None:
+        values = view.to_numpy().reshape(-1)
+        with np.errstate(invalid="ignore"):
+            values = values[np.isfinite(values) & (values != 0)]
+        sample = np.abs(values[:: 1 + values.size // _SAMPLE].astype(np.float64))
+        typical = float(np.quantile(sample, 0.5, method="lower")) if sample.size else 0.0
+        atol = max(rtol * typical, least if rtol else 0)
+    return rtol, atol
+
+
+def _skipped(before: Any, after: Any, golden: Any, written: Ranges) -> int:
+    """How many elements keep their old value for want of a write, however close that is to the golden."""
+    old, new, wanted = map(LogicalTensorData.of, (before, after, golden))
+    if min(new.shape) < 0 or wanted.valid_view().size != new.valid_view().size:
+        return 0
+    touched = written_elements(RawTensorData(new.dtype, new.shape), written)[tuple(map(slice, new.valid))]
+    was, now, right = (
+        view.valid_view().to_numpy().reshape(-1)[~touched.ravel()] for view in (old, new, wanted)
+    )
+    with np.errstate(invalid="ignore"):
+        return int(np.count_nonzero((now == was) & (now != right)))
+
+
+def _size(tensor: Any) -> int:
+    return LogicalTensorData.of(bare(tensor)).size
 
 
 def _by_identity(data: ProgramData, values: Mapping[Slot, Any]) -> dict[Slot, Any]:

@@ -11,8 +11,10 @@ from npusim.runtime.host import hosting
 from npusim.runtime.kernel_type import KernelType
 from npusim.runtime.launch import Depth, Kernel, Parameter, launch
 from npusim.runtime.memory.arguments import EmptyTensor, bare, is_tensor
-from npusim.tensors import compare
-from npusim.tuning.goldens import Arguments
+from npusim.runtime.run import program_of
+from npusim.tuning.arguments import Arguments
+from npusim.tuning.coverage import coverage_of
+from npusim.tuning.goldens import same_values
 from npusim.tuning.search import tune_call
 
 
@@ -56,6 +58,7 @@ class LaunchTuner:
         given |= {**arguments.keywords, "blocks": blocks}
         given = {name: ConstExpr.unwrap(value) for name, value in given.items()}
         baseline = {key: given.pop(key) for key in self._keys}
+        outputs = self._same_outputs and _outputs(kernel, arguments, chip, blocks, kernel_type)
         tune_call(
             kernel,
             arguments,
@@ -65,7 +68,8 @@ class LaunchTuner:
             space=self._space,
             compare=self._named and {name: {**baseline, **config} for name, config in self._named.items()},
             baseline=baseline,
-            goldens=_outputs(kernel, arguments, chip, blocks, kernel_type) if self._same_outputs else None,
+            goldens=None if isinstance(outputs, str) else outputs,
+            why_no_goldens=outputs if isinstance(outputs, str) else None,
             shape={name: value for name, value in given.items() if type(value) in (bool, int, float, str)},
         )
 
@@ -93,17 +97,25 @@ def _outline(value: Any) -> object:
 
 def _outputs(
     kernel: Kernel, arguments: Arguments, chip: Chip, blocks: int, kernel_type: KernelType | None
-) -> dict[str, Any] | None:
-    """The tensors that the launch changes, as it leaves them; None if it cannot serve as a reference."""
-    if any(isinstance(bare(value), EmptyTensor) for value in arguments.by_slot.values()):
-        return None
+) -> dict[str, Any] | str:
+    """The results that the launch changes, as it leaves them; or why it cannot serve as a reference."""
+    if any(isinstance(tensor, EmptyTensor) for tensor in arguments.tensors):
+        return "the script's launch has a tensor made by npusim.empty"
     after = arguments.copied()
     with hosting(observer=None, before_launch=None, l2=None):
         run = launch(kernel, after.positional, after.keywords, Depth.SIMULATE, chip, blocks, kernel_type)
-    names = arguments.names(kernel)
+    if not run.ok:
+        return f"the script's own launch has the error {run.errors[0].rule}"
+    names, results = arguments.names(kernel), coverage_of(program_of(run))
+    workspaces = [bare(after.by_slot[slot]) for slot, name in names.items() if name in results.workspaces]
     changed = {
         names[slot]: bare(tensor)
         for slot, tensor in after.by_slot.items()
-        if is_tensor(tensor) and not compare(bare(tensor), bare(arguments.by_slot[slot]))
+        if is_tensor(tensor)
+        and not any(bare(tensor) is workspace for workspace in workspaces)
+        and not same_values(bare(tensor), bare(arguments.by_slot[slot]))
     }
-    return changed if run.ok and changed else None
+    return (
+        changed
+        or "the script's own launch changes no value; give it inputs other than zeros, and fresh outputs"
+    )

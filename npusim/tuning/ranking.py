@@ -1,4 +1,4 @@
-"""From timed trials to a recommendation: the winner's full check, the ties, and why it wins."""
+"""From timed trials to a recommendation: the ties, and why the winner wins."""
 
 from collections.abc import Iterator, Sequence
 from statistics import median
@@ -7,25 +7,8 @@ from msgspec.structs import replace
 
 from npusim.tuning.results import BASELINE, Trial, busy_pipes, launch_keywords, ranked
 from npusim.tuning.space import same_value
-from npusim.tuning.trials.runner import Runner
 
-_LARGEST_ROUND = 16
 _NOTABLE = 0.03  # of a path's bytes
-
-
-def confirm_winner(trials: list[Trial], runner: Runner) -> list[Trial]:
-    """Re-run the fastest with every check, and the next after each that fails, until one passes."""
-    trials, checks, size = list(trials), runner.task.full_checks, 1
-    places = {id(trial): at for at, trial in enumerate(trials)}
-    waiting = [places[id(trial)] for trial in ranked(trials)]
-    while waiting and trials[waiting[0]].checked != checks:
-        chosen, waiting = waiting[:size], waiting[size:]
-        for at, checked in zip(chosen, runner.run([trials[at].config for at in chosen], checks), strict=True):
-            trials[at] = replace(checked, name=trials[at].name)
-        if any(trials[at].time_us is not None for at in chosen):
-            break
-        size = min(2 * size, _LARGEST_ROUND)  # one failure makes more likely, and workers can share a round
-    return trials
 
 
 def mark_ties(trials: list[Trial]) -> list[Trial]:
@@ -38,7 +21,7 @@ def mark_ties(trials: list[Trial]) -> list[Trial]:
     ]
 
 
-def why_it_wins(trials: list[Trial]) -> list[str]:
+def why_it_wins(trials: list[Trial], is_pruned: bool = False) -> list[str]:
     """Sentences that set the winner against the baseline and the nearest clear loser, from their figures."""
     if not ranked(trials):
         return []
@@ -64,7 +47,7 @@ def why_it_wins(trials: list[Trial]) -> list[str]:
         )
     if any(trial.tie and trial.checked == "rules" for trial in others):
         sentences.append("Ties were not checked for races: simulate one before you use it.")
-    if len(others) > 3 and loser:
+    if len(others) > 3 and loser and not is_pruned:
         sentences.append(
             f"The median tiling tried takes {median(map(_time, others)) / _time(best):.2f} times as long."
         )

@@ -15,7 +15,7 @@ from npusim.timing.kinds import is_mixed, named_pipes
 BASELINE = "baseline"
 
 Checks = Literal["rules", "hazards", "outputs"]
-Method = Literal["exhaustive", "sampled", "screened", "compared"]
+Method = Literal["exhaustive", "sampled", "screened", "compared", "pruned", "interrupted"]
 
 
 class Trial(Struct, frozen=True, kw_only=True):
@@ -31,6 +31,9 @@ class Trial(Struct, frozen=True, kw_only=True):
     tie: bool = False  # not the winner, but within the model's error of it
     relative_error: float | None = None  # to be expected of `time_us`
     hbm_read_bytes: int | None = None  # the whole lines that L2's misses fetch
+    roofline_us: float | None = None  # its arithmetic or its traffic with HBM, at the chip's peak
+    written_bytes: dict[str, int] = {}  # by tensor argument
+    ignored: list[str] = []  # the rules of the findings that `Options.ignore` dropped
     bottleneck: str | None = None
     instructions: int | None = None
     pipe_us: dict[str, float] = {}  # these and the rest are as in `Run`
@@ -55,10 +58,12 @@ class Search(Struct, frozen=True, kw_only=True):
     chip: str
     capacities: dict[str, int] = {}  # bytes, keyed like `Trial.peak_bytes`
     method: Method
-    points: int  # in the whole space; those sampled or screened out have no trial
+    points: int  # in the whole space; those sampled, screened or pruned away have no trial
     excluded: int = 0  # points that the constraint refused
+    skipped: int = 0  # tilings that a lower bound showed to be slower than any tie
     trials: list[Trial]  # in the order of the space
     why: list[str] = []  # sentences on why the winner wins
+    notes: list[str] = []  # what was not checked and why, and how to search faster
     equivalents: dict[str, str] = {}  # the winner in other tools' terms, by title
 
     @property
@@ -91,6 +96,8 @@ class Search(Struct, frozen=True, kw_only=True):
         """The outcome in one sentence."""
         if best := self.best:
             return f"The best tiling takes {best.time_us:,.2f} us: {launch_keywords(best.config)}"
+        if self.method == "interrupted":
+            return "The search was cut short before any tiling was timed"
         causes = [f"{rule} rejected {count:,}" for rule, count in self.rejections.items()]
         if self.excluded:
             causes.append(f"the constraint refused {self.excluded:,}")

@@ -5,19 +5,20 @@ model gives each value of each key its own correction, and each round tries the 
 fastest, given the corrections so far and how uncertain they still are. Nothing depends on the clock.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from npusim.kernels.problem import Config
-from npusim.tuning.results import Trial
 
 FEWEST_TRIALS, MOST_TRIALS = 12, 64
 INSTRUCTIONS = 4_000_000  # simulated in all, if that gives a number of trials between those two
 
 _SHORTLIST = 4096
 _ROUNDS = 6
+_EARLY_ROUND = 4  # trials
+_PLAUSIBLE = 1.25  # times the best estimate, for another shape's winner
 # Standard deviations of log(simulated / estimated): what all tilings share, one value's part, and the rest.
 _SHARED, _PER_VALUE, _NOISE = 1.0, 0.03, 0.015
 _OPTIMISM = 1.0  # standard deviations
@@ -31,28 +32,49 @@ def trial_budget(instructions: int | None) -> int:
     return min(max(INSTRUCTIONS // (instructions or 1), FEWEST_TRIALS), MOST_TRIALS)
 
 
+def nearest(configs: Sequence[Config], rough_us: Sequence[float], other: Config) -> int:
+    """The place of the tiling that shares most values with one of another shape; of several, the fastest."""
+    return min(
+        range(len(configs)),
+        key=lambda at: (sum(other.get(key) != value for key, value in configs[at].items()), rough_us[at]),
+    )
+
+
 def screen(
     configs: Sequence[Config],
     rough_us: Sequence[float],
-    known: dict[int, Trial],
+    known: Mapping[int, float | None],
     budget: int,
-    simulate: Callable[[list[Config]], list[Trial]],
-) -> dict[int, Trial]:
-    """The `known` trials and `budget` more, by their place in `configs`."""
+    simulate: Callable[[list[int]], list[float | None]],
+    starts: Sequence[int] = (),
+    stops_early: bool = False,
+) -> None:
+    """Simulate `budget` tilings besides those whose times are `known`, beginning with `starts`.
+
+    Tilings go by their place in `configs`. With `stops_early`, it ends once none has a hope of winning.
+    """
     promising = np.argsort(rough_us, kind="stable")[: max(_SHORTLIST, 2 * budget)].tolist()
-    places = [*known, *(place for place in promising if place not in known)]
+    waiting = [
+        at for at in dict.fromkeys(starts) if at not in known and rough_us[at] <= _PLAUSIBLE * min(rough_us)
+    ]
+    places = list(dict.fromkeys([*known, *waiting, *promising]))
     model = _Corrections([configs[place] for place in places], np.log([rough_us[place] for place in places]))
-    trials = dict(known)
+    times = dict(known)
     for row in range(len(known)):
         model.pick(row)
     budget = min(budget, len(places) - len(known))
-    round_size = 2 * -(-budget // (2 * _ROUNDS))  # even, to keep two workers busy
+    round_size = _EARLY_ROUND if stops_early else 2 * -(-budget // (2 * _ROUNDS))  # even, for two workers
     while budget:
-        model.learn([trials[places[row]].time_us for row in model.picked])
-        chosen = [places[model.pick()] for _ in range(min(round_size, budget))]
-        trials.update(zip(chosen, simulate([configs[place] for place in chosen]), strict=True))
+        model.learn([times[places[row]] for row in model.picked])
+        best = min(filter(None, times.values()), default=np.inf)
+        if stops_early and len(times) >= FEWEST_TRIALS and model.best_hope() > np.log(best):
+            return
+        chosen = [
+            places[model.pick(places.index(waiting.pop(0)) if waiting else None)]
+            for _ in range(min(round_size, budget))
+        ]
+        times.update(zip(chosen, simulate(chosen), strict=True))
         budget -= len(chosen)
-    return trials
 
 
 class _Corrections:
@@ -68,12 +90,19 @@ class _Corrections:
         self._variance = np.square(self._features).sum(axis=1)
         self.picked: list[int] = []
 
+    def best_hope(self) -> float:
+        """The logarithm of the best time that a tiling not yet picked may well have."""
+        return float(self._hopes().min())
+
+    def _hopes(self) -> Floats:
+        hope = self._expected - _OPTIMISM * np.sqrt(np.maximum(self._variance, 0))
+        hope[self.picked] = np.inf
+        return hope.round(9)  # so that a tie falls the same way on any computer
+
     def pick(self, row: int | None = None) -> int:
         """The most hopeful tiling left. Its trial will settle its values, so the next pick looks elsewhere."""
         if row is None:
-            hope = self._expected - _OPTIMISM * np.sqrt(np.maximum(self._variance, 0))
-            hope[self.picked] = np.inf
-            row = int(np.argmin(hope.round(9)))  # rounded, so that a tie falls the same way on any computer
+            row = int(np.argmin(self._hopes()))
         spread = self._covariance @ self._features[row]
         total = self._features[row] @ spread + _NOISE**2
         self._covariance -= np.outer(spread, spread) / total

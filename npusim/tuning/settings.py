@@ -23,6 +23,7 @@ class Settings:
     scheduler: str | None = None
     budget: int | None = None
     seed: int = 0
+    prune: bool | None = None
     cache: CacheLike | None = None
     progress: bool | None = None
     observer: Callable[[Search], None] | None = None

@@ -1,6 +1,6 @@
 """The three ways to choose trials: a user's space, a ready-made kernel's screened space, and named tilings."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -8,45 +8,44 @@ from msgspec.structs import replace
 from npusim.chip import Chip
 from npusim.errors import InputError, did_you_mean
 from npusim.kernels.problem import Config, Problem
-from npusim.tuning.results import BASELINE, Method, Trial
-from npusim.tuning.screening import screen, trial_budget
+from npusim.tuning.pruning import Results, cutoff_us, prune, trials_of
+from npusim.tuning.results import BASELINE, Method
+from npusim.tuning.screening import nearest, screen, trial_budget
 from npusim.tuning.space import Constraint, Selection, Space, admission, same_config, value_lists
+from npusim.tuning.trials.bounds import Bound, Limit
 from npusim.tuning.trials.runner import Runner
 
 DEFAULT = "default"
 
 
 class Tried(NamedTuple):
-    trials: list[Trial]
+    configs: list[Config]
+    results: Results
     method: Method
     points: int
     excluded: int = 0
 
 
-def try_selection(runner: Runner, selection: Selection, baseline: Config | None) -> Tried:
+def try_selection(runner: Runner, selection: Selection, baseline: Config | None, prunes: bool) -> Tried:
     configs = list(selection.configs)
     runner.task.require_launchable(configs)
-    at = None
+    names: dict[int, str | None] = {}
     if baseline is not None:
         runner.task.require_launchable([baseline])
-        at = _place(configs, baseline)
-    trials = runner.run(configs)
-    if at is not None:
-        trials[at] = replace(trials[at], name=BASELINE)
-    return Tried(
-        trials, "sampled" if selection.sampled else "exhaustive", selection.points, selection.excluded
-    )
+        names[_place(configs, baseline)] = BASELINE
+    results = _try_all(runner, configs, names, prunes)
+    method: Method = "sampled" if selection.sampled else "exhaustive"
+    return Tried(configs, results, method, selection.points, selection.excluded)
 
 
 def try_named(runner: Runner, tilings: Mapping[str, Config]) -> Tried:
     """Each gets every check, since the user means to choose among them."""
-    for config in tilings.values():
+    configs = list(tilings.values())
+    for config in configs:
         runner.task.require_launchable([config])
-    trials = runner.run(list(tilings.values()), runner.task.full_checks)
+    trials = zip(tilings, runner.run(configs, runner.task.full_checks), strict=True)
     return Tried(
-        [replace(trial, name=name) for name, trial in zip(tilings, trials, strict=True)],
-        "compared",
-        len(trials),
+        configs, dict(enumerate(replace(it, name=name) for name, it in trials)), "compared", len(configs)
     )
 
 
@@ -57,8 +56,13 @@ def try_screened(
     constraint: Constraint | None,
     budget: int | None,
     baseline: Config | None,
+    prunes: bool,
+    related: Sequence[Config],
 ) -> Tried:
-    """The default tiling, the baseline, and those of the kernel's own space that screening picks."""
+    """The default tiling, the baseline, and those of the kernel's own space that screening picks.
+
+    It starts from the tilings that are most like `related`, which won at other shapes.
+    """
     chip = runner.task.chip
     everything = list(problem.tilings(chip))
     default = problem.default(chip)
@@ -68,6 +72,7 @@ def try_screened(
     configs = list(filter(admits, within))
     points, excluded = len(within), len(within) - len(configs)
     rough_us = [problem.rough_time_us(config, chip) for config in configs]
+    screened = len(configs)  # the baseline may lie outside the space, and have no estimate
 
     names: dict[int, str | None] = {}
     if default in configs or (space is None and constraint is None):
@@ -76,21 +81,44 @@ def try_screened(
         names[rough_us.index(min(rough_us))] = None
     if baseline is not None:
         names[_place(configs, baseline)] = BASELINE
-    trials = dict(zip(names, runner.run([configs[at] for at in names]), strict=True))
-
-    screened = len(rough_us)  # the baseline may lie outside the space, and have no estimate
+    if budget is not None and budget >= screened:
+        return Tried(configs, _try_all(runner, configs, names, prunes), "exhaustive", points, excluded)
+    results = _try_named_places(runner, configs, names)
     if budget is None:
-        budget = trial_budget(next((trial.instructions for trial in trials.values()), None))
-    known = {at: trial for at, trial in trials.items() if at < screened}
-    if budget >= screened:
-        rest = [at for at in range(screened) if at not in known]
-        trials.update(zip(rest, runner.run([configs[at] for at in rest]), strict=True))
-    else:
-        left = max(budget - len(known), 0)
+        budget = trial_budget(next((trial.instructions for trial in trials_of(results).values()), None))
+
+    def simulate(places: list[int]) -> list[float | None]:
+        chosen = [configs[at] for at in places]
+        found = (
+            runner.run_within(chosen, Limit(cutoff_us(results.values()))) if prunes else runner.run(chosen)
+        )
+        results.update(zip(places, found, strict=True))
+        return [result.time_us for result in found]
+
+    known = {at: result.time_us for at, result in results.items() if at < screened}
+    left = max(min(budget, screened) - len(known), 0)
+    if not prunes:
         runner.progress.expect(left)
-        trials |= screen(configs[:screened], rough_us, known, left, runner.run)
-    ordered = [replace(trials[at], name=names.get(at)) for at in sorted(trials)]
-    return Tried(ordered, "exhaustive" if len(trials) == len(configs) else "screened", points, excluded)
+    starts = [nearest(configs[:screened], rough_us, winner) for winner in related if screened]
+    screen(configs[:screened], rough_us, known, left, simulate, starts, stops_early=prunes)
+    return Tried(
+        configs, results, "exhaustive" if len(results) == len(configs) else "screened", points, excluded
+    )
+
+
+def _try_named_places(runner: Runner, configs: list[Config], names: dict[int, str | None]) -> Results:
+    trials = runner.run([configs[at] for at in names])
+    return {at: replace(trial, name=names[at]) for at, trial in zip(names, trials, strict=True)}
+
+
+def _try_all(runner: Runner, configs: list[Config], names: dict[int, str | None], prunes: bool) -> Results:
+    """The named tilings are timed in any case."""
+    if not prunes:
+        return _try_named_places(runner, configs, dict.fromkeys(range(len(configs))) | names)
+    results: Results = dict.fromkeys(range(len(configs)), Bound())
+    results |= _try_named_places(runner, configs, names)
+    prune(configs, results, runner)
+    return results
 
 
 def completed(problem: Problem, chip: Chip, tiling: Config) -> Config:

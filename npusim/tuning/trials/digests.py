@@ -6,8 +6,8 @@ from collections.abc import Mapping, Set
 from dataclasses import fields, is_dataclass
 from enum import Enum
 from functools import cache
-from itertools import combinations
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -19,6 +19,8 @@ from npusim.asc.frontend.constexpr import ConstExpr
 from npusim.chip import Chip
 from npusim.errors import InputError
 from npusim.runtime.memory.arguments import GlobalMemory, is_tensor
+from npusim.runtime.memory.host_arrays import address_of, host_array, sharing_groups
+from npusim.tensors import LogicalTensorData
 
 _PLAIN = (type(None), bool, int, float, str, bytes, range)
 
@@ -87,11 +89,16 @@ def _outline(value: object, gm: GlobalMemory) -> object:
     raise _NotData
 
 
-def _overlaps(gm: GlobalMemory) -> list[tuple[int, int, int]]:
-    """Arguments that share host memory, with the distance between their starts."""
-    placed = [(at, it.host_address, it.nbytes) for at, it in enumerate(gm.arguments) if it.host_address]
-    return [
-        (one, other, other_start - start)
-        for (one, start, nbytes), (other, other_start, other_nbytes) in combinations(placed, 2)
-        if -other_nbytes < other_start - start < nbytes
-    ]
+def _overlaps(gm: GlobalMemory) -> list[object]:
+    """How the arguments that share host memory lie in it."""
+    arrays: list[Any] = [host_array(tensor) for tensor in gm.tensors]
+
+    def corner(at: int) -> object:
+        tensor = gm.tensors[at]
+        return (tensor.raw.shape, tensor.offset) if isinstance(tensor, LogicalTensorData) else ()
+
+    return sorted(
+        (at, group[0], address_of(arrays[at]) - address_of(arrays[group[0]]), arrays[at].strides, corner(at))
+        for group in sharing_groups(arrays)
+        for at in group
+    )

@@ -4,7 +4,7 @@ import sys
 import traceback
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 from npusim.chip import Chip
 from npusim.errors import InputError
@@ -15,9 +15,13 @@ from npusim.runtime.l2 import require_warm_names
 from npusim.runtime.launch import Depth, Kernel, launch
 from npusim.runtime.memory.arguments import GlobalMemory
 from npusim.runtime.options import Options
-from npusim.runtime.run import Run, timing_of
-from npusim.tuning.goldens import Arguments, NumpyGoldens, UserGoldens
+from npusim.runtime.run import Run, program_of, timing_of
+from npusim.timing.roofline import roofline_us
+from npusim.tuning.arguments import Arguments
+from npusim.tuning.coverage import Coverage, Written, written_by_name
+from npusim.tuning.goldens import NumpyGoldens, UserGoldens
 from npusim.tuning.results import Checks, Trial
+from npusim.tuning.trials.bounds import Bound, Limit, Lookout
 from npusim.tuning.trials.digests import digest_of, simulator_version
 
 # What rejects a tiling, besides the rules of findings.
@@ -37,6 +41,8 @@ class Task:
     blocks: int = 1
     kernel_type: KernelType | str | None = None
     goldens: UserGoldens | NumpyGoldens | None = None
+    coverage: Coverage | None = None  # the baseline's
+    is_ready_made: bool = False
     has_own_options: bool = False  # rather than those of a whole script
 
     @property
@@ -50,7 +56,7 @@ class Task:
         if code is None or not (code.certain or on_trust):
             return None
         rest = (self.arguments, self.chip, self.options, self.blocks, self.kernel_type, self.goldens)
-        return digest_of(self.chip, simulator_version(), code.text, *rest)
+        return digest_of(self.chip, simulator_version(), code.text, *rest, self.coverage)
 
     def require_launchable(self, configs: Sequence[Config]) -> None:
         """Raise InputError for a mistake in the call, such as a misspelt key, that would fail every trial."""
@@ -70,28 +76,44 @@ class Task:
 
     def trial(self, config: Config, checks: Checks) -> Trial:
         """Run one tiling. The result's `config` is left empty, as it may hold objects that cannot travel."""
+        return cast(Trial, self._judge(config, checks, None))
+
+    def within(self, config: Config, limit: Limit) -> Trial | Bound:
+        return self._judge(config, "rules", Lookout(limit, self.chip))
+
+    def launch(
+        self, arguments: Arguments, config: Config, depth: Depth, lookout: Lookout | None = None
+    ) -> Run:
+        with hosting(observer=None, before_launch=None, l2=None, options=self.options):
+            return launch(
+                self.kernel,
+                arguments.positional,
+                self._keywords(arguments, config),
+                depth,
+                self.chip,
+                config.get("blocks", self.blocks),
+                config.get("kernel_type", self.kernel_type),
+                lookout,
+            )
+
+    def _judge(self, config: Config, checks: Checks, lookout: Lookout | None) -> Trial | Bound:
         goldens = self.goldens if checks == "outputs" else None
         try:
             arguments = goldens.fresh(self.arguments) if goldens else self.arguments
-            with hosting(observer=None, before_launch=None, l2=None, options=self.options):
-                run = launch(
-                    self.kernel,
-                    arguments.positional,
-                    self._keywords(arguments, config),
-                    _DEPTHS[checks],
-                    self.chip,
-                    config.get("blocks", self.blocks),
-                    config.get("kernel_type", self.kernel_type),
-                )
+            run = self.launch(arguments, config, _DEPTHS[checks], lookout)
             if not run.ok:
                 error = run.errors[0]
                 lines = ", called from ".join(map(str, error.location.chain))
                 return rejection(error.rule, f"{error.message} ({lines})", checks, findings=run.findings)
-            if goldens and (mismatch := goldens.mismatch(arguments)):
+            if lookout is not None and lookout.bound is not None:
+                return lookout.bound
+            written = written_by_name(program_of(run))
+            mismatch = self.coverage.shortfall(written) if self.coverage else None
+            if mismatch := mismatch or (goldens and goldens.mismatch(self.arguments, arguments, written)):
                 return rejection(WRONG_OUTPUT, mismatch, checks, findings=run.findings)
         except (Exception, SystemExit) as error:
             return rejection(EXCEPTION, _described(error), checks)
-        return _figures(run, checks)
+        return _figures(run, written, checks)
 
     @staticmethod
     def _keywords(arguments: Arguments, config: Config) -> dict[str, Any]:
@@ -100,10 +122,10 @@ class Task:
 
 
 def rejection(rule: str, message: str, checks: Checks, **fields: Any) -> Trial:
-    return Trial(config={}, rule=rule, reason=f"{rule}: {message}", checked=checks, **fields)
+    return Trial(rule=rule, reason=f"{rule}: {message}", checked=checks, **{"config": {}, **fields})
 
 
-def _figures(run: Run, checks: Checks) -> Trial:
+def _figures(run: Run, written: Written, checks: Checks) -> Trial:
     timing = timing_of(run)
     assert timing is not None  # only an error stops a run
     return Trial(
@@ -113,6 +135,9 @@ def _figures(run: Run, checks: Checks) -> Trial:
         checked=checks,
         relative_error=timing.relative_error,
         hbm_read_bytes=int(timing.hbm_read_bytes),
+        roofline_us=roofline_us(program_of(run), run.chip, timing),
+        written_bytes={name: ranges.size for name, ranges in written.items() if ranges},
+        ignored=list(dict.fromkeys(finding.rule for finding in run.ignored)),
         bottleneck=run.bottleneck,
         instructions=run.instructions,
         pipe_us={pipe: float(busy) for pipe, busy in run.pipe_us.items()},

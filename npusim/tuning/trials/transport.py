@@ -23,13 +23,14 @@ from npusim.errors import InputError
 from npusim.kernels.problem import Config
 from npusim.tensors.dtypes import Bytes
 from npusim.tuning.results import Checks, Trial
+from npusim.tuning.trials.bounds import Bound, Limit
 from npusim.tuning.trials.digests import simulator_version
 from npusim.tuning.trials.task import EXCEPTION, Task
 
 
 class Outcome(NamedTuple):
     number: int  # of the tiling in its batch
-    trial: Trial
+    result: Trial | Bound
     repeatable: bool  # whether it may be kept
 
 
@@ -51,12 +52,14 @@ class Batch:
     configs: Sequence[Config]
     checks: Checks
     simulator: tuple[str, ...] | None  # the search's; None if nothing is to be kept
+    limit: Limit | None = None
 
     def run(self, number: int) -> Outcome:
-        trial = self.task.trial(self.configs[number], self.checks)
+        task, config = self.task, self.configs[number]
+        result = task.trial(config, self.checks) if self.limit is None else task.within(config, self.limit)
         # A worker may have another copy of npusim.
         same_code = self.simulator is not None and self.simulator == simulator_version()
-        return Outcome(number, trial, same_code and trial.rule != EXCEPTION)
+        return Outcome(number, result, same_code and (isinstance(result, Bound) or result.rule != EXCEPTION))
 
     def pack(self) -> tuple[Label, Bytes]:
         """An array, because joblib then shares a large batch among its workers and does not resend it."""

@@ -3,21 +3,31 @@
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import Any
 
 from npusim.errors import InputError
+from npusim.tuning.results import Search
 from npusim.tuning.trials.task import WORKER_DIED, rejection
 from npusim.tuning.trials.transport import Batch, Outcome, Unsendable, run_packed
 
 WORTH_WORKERS_S = 3.0  # of work ahead; starting them takes about a second
 CONNECT_TIMEOUT_S = 10
+NO_WORKERS_S = 15  # long enough for a worker that died to be started again
+_POLL_S = 0.01
 
 Workers = Callable[[Batch], Iterator[Outcome]]
 """Yields each trial of a batch as it ends."""
 
 _Attempt = Callable[[Sequence[int]], Iterator[Outcome]]
+
+
+class ClusterLost(InputError):
+    """`search` has the trials that had ended."""
+
+    search: Search
 
 
 class _WorkerDied(Exception):
@@ -104,7 +114,8 @@ def _in_processes(jobs: int, batch: Batch, numbers: Sequence[int] | None = None)
 
 def _on_cluster(client: Any, batch: Batch) -> Iterator[Outcome]:
     # Dask's own futures: joblib's back end for it does not report a task that kills its workers.
-    from distributed import KilledWorker, as_completed
+    from distributed import KilledWorker
+    from distributed.comm import CommClosedError
 
     label, packed = batch.pack()
 
@@ -114,17 +125,43 @@ def _on_cluster(client: Any, batch: Batch) -> Iterator[Outcome]:
         futures = {client.submit(run_packed, label, shared, number, pure=False): number for number in numbers}
         suspects = []
         try:
-            for future in as_completed(futures, loop=client.loop):
+            for future in _while_it_has_workers(client, list(futures)):
                 try:
                     yield future.result()
                 except KilledWorker:
                     suspects.append(futures[future])
         finally:
-            client.cancel([*futures, shared])
+            with suppress(OSError, RuntimeError):  # the scheduler may be gone
+                client.cancel([*futures, shared])
         if suspects:
             raise _WorkerDied(suspects)
 
-    return _outliving_workers(attempt, batch, range(len(batch.configs)))
+    try:
+        yield from _outliving_workers(attempt, batch, range(len(batch.configs)))
+    except Exception as error:
+        if client.status == "running" and not isinstance(error, CancelledError | CommClosedError):
+            raise
+        raise ClusterLost("the connection to the Dask scheduler was lost") from None
+
+
+def _while_it_has_workers(client: Any, futures: list[Any]) -> Iterator[Any]:
+    """Each future as it ends. Dask itself would wait for new workers without end."""
+    from distributed import as_completed
+
+    ended, asked = as_completed(futures, loop=client.loop), time.monotonic()
+    alive = asked
+    while not ended.is_empty():
+        if ended.has_ready():
+            yield next(ended)
+            alive = time.monotonic()
+            continue
+        time.sleep(_POLL_S)
+        if time.monotonic() - asked > NO_WORKERS_S / 10:
+            asked = time.monotonic()
+            if client.status == "running" and client.nthreads():
+                alive = asked
+            elif asked - alive > NO_WORKERS_S:
+                raise ClusterLost(f"the Dask cluster has had no workers for {NO_WORKERS_S:g} s")
 
 
 def _outliving_workers(attempt: _Attempt, batch: Batch, numbers: Sequence[int]) -> Iterator[Outcome]:
