@@ -17,6 +17,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     """Run the command line and exit with its status."""
     import typer
 
+    from npusim.cli.once import OnceOnly
+
     arguments = list(sys.argv[1:] if argv is None else argv)
     app = typer.Typer(
         help="Simulate the data movement, faults and run time of Ascend NPU kernels.",
@@ -35,6 +37,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     # Loading only the command that was asked for keeps start-up short.
     for name in arguments[:1] if arguments and arguments[0] in COMMANDS else COMMANDS:
         command = import_module(f"npusim.cli.{name}").app
+        for registered in command.registered_commands:
+            registered.cls = OnceOnly
         if len(command.registered_commands) == 1:
             command.registered_commands[0].name = name
             app.registered_commands += command.registered_commands

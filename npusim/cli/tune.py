@@ -2,7 +2,8 @@
 
 import inspect
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,22 +15,29 @@ from npusim.cli.tilings import read_tiling
 from npusim.cli.tune_options import Command, Output, SearchOptions, option, with_groups
 from npusim.csv_table import column_key
 from npusim.errors import InputError, did_you_mean
-from npusim.kernels import PROBLEMS, Problem
-from npusim.report.search_text import model_text, search_text
+from npusim.kernels import PROBLEMS, Config, Problem
+from npusim.report.layers_text import layers_text
+from npusim.report.search_text import search_text
 from npusim.runtime.host import current_host, hosting
-from npusim.tuning import Search, load_searches, tune
+from npusim.tuning import Search, load_searches
+from npusim.tuning.arguments import Arguments
 from npusim.tuning.launches import LaunchTuner
+from npusim.tuning.search import tune_call
 from npusim.tuning.settings import searching
-from npusim.tuning.shapes import ShapeField, read_layers, shape_fields, tune_layers, whole_numbers
+from npusim.tuning.shapes import Layer, ShapeField, read_layers, shape_fields, tune_layers, whole_numbers
+from npusim.tuning.trials.workers import ClusterLost
 
 NOTHING_LEGAL = 3
 
 
 class _ScriptByDefault(TyperGroup):
-    """Reads `tune SCRIPT` as `tune script SCRIPT`, and `tune SplitV` as `tune split_v`."""
+    """Reads `tune SCRIPT` as `tune script SCRIPT`, `tune --shapes` as `tune layers --shapes`, and SplitV as split_v."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        if args and args[0] not in (*self.commands, "--help"):
+        options = [argument.partition("=")[0] for argument in takewhile("--".__ne__, args)]
+        if args and args[0].startswith("-") and "--shapes" in options:
+            args = ["layers", *args]
+        elif args and args[0] not in (*self.commands, "--help"):
             is_file, spelt = Path(args[0]).is_file(), {column_key(name): name for name in PROBLEMS}
             if not is_file and column_key(args[0]) in spelt:
                 return super().parse_args(ctx, [spelt[column_key(args[0])], *args[1:]])
@@ -48,7 +56,7 @@ class _BadInput(BaseException):
 
 app = typer.Typer(
     cls=_ScriptByDefault,
-    help="Search or compare the tilings of a ready-made kernel, or of a script's: npusim tune SCRIPT.",
+    help="Search or compare the tilings of a ready-made kernel, of a script's (npusim tune SCRIPT), or of a model's layers (npusim tune --shapes FILE).",
     no_args_is_help=True,
 )
 
@@ -67,7 +75,10 @@ def tune_script(
     ] = True,
 ) -> None:
     """Run a script and report its searches. With --space or --compare, tune the kernels that it launches."""
-    output.check(script, effort.chip)
+    output.check(script, *effort.chip or ())
+    chips = effort.chips()
+    if len(chips) > 1:
+        raise InputError("a script is tuned on one chip at a time; give --chip once")
     space, named = effort.tilings()
     tuner = LaunchTuner(space, named, check_outputs)
     searches: list[Search] = []
@@ -85,7 +96,7 @@ def tune_script(
 
     before_launch = tune_launch if space or named else None
     with (
-        effort.applied(),
+        effort.applied(next(iter(chips), None)),
         searching(observer=report),
         hosting(before_launch=before_launch, launches_raise=False),
     ):
@@ -116,10 +127,29 @@ def show(
     output.check(file)
     searches = load_searches(file)
     if searches and all(search.label for search in searches):
-        Console().show(model_text(searches))
+        Console().show(layers_text(searches))
     else:
         Console().show("\n\n".join(search_text(search, output.top) for search in searches))
     output.write(searches)
+
+
+Baseline = Annotated[
+    str | None, option("Search", "Your tiling, as 'KEY=V, KEY=V'; other keys take the default's values.")
+]
+CheckOutputs = Annotated[
+    bool, option("Search", "Also run the winner on random data against numpy.", "--check-outputs")
+]
+
+
+def tune_list(
+    effort: SearchOptions,
+    output: Output,
+    shapes: Annotated[Path, option("Shape", "A CSV file with a kernel and its shape in each row.")],
+    baseline: Baseline = None,
+    check_outputs: CheckOutputs = False,
+) -> None:
+    """Tune a model's layers, of any ready-made kernels, and add up their times."""
+    _tune_ready_made(None, {}, shapes, effort, output, baseline, check_outputs)
 
 
 def _problem_command(problem: type[Problem]) -> Command:
@@ -131,43 +161,71 @@ def _problem_command(problem: type[Problem]) -> Command:
         shapes: Annotated[
             Path | None, option("Shape", "Tune each row of this CSV file, whose columns are named as here.")
         ] = None,
-        baseline: Annotated[
-            str | None,
-            option("Search", "Your tiling, as 'KEY=V, KEY=V'; other keys take the default's values."),
-        ] = None,
-        check_outputs: Annotated[
-            bool, option("Search", "Also run the winner on random data against numpy.", "--check-outputs")
-        ] = False,
+        baseline: Baseline = None,
+        check_outputs: CheckOutputs = False,
         **typed: Any,
     ) -> None:
-        output.check(shapes, effort.chip)
-        space, named = effort.tilings()
-        tiling = None if baseline is None else read_tiling(baseline, "--baseline")
         values = {it.name: _value(it, typed[it.name]) for it in fields if typed[it.name] is not None}
-
-        def search_of(shape: Problem) -> Search:
-            return tune(shape, space=space, compare=named, baseline=tiling, goldens=check_outputs)
-
-        searches: list[Search] = []
-        with effort.applied():
-            try:
-                if shapes is None:
-                    _require_shape(problem, fields, values)
-                    searches.append(search_of(problem(**values)))
-                    Console().show(search_text(searches[0], output.top))
-                else:
-                    layers = read_layers(shapes, problem, values, current_host().chip)
-                    for search in tune_layers(layers, search_of):
-                        searches.append(search)
-                        if sys.stderr.isatty():
-                            Console().remark(f"{len(searches):,} of {len(layers):,}: {search.title}")
-                    Console().show(model_text(searches))
-            finally:
-                output.write(searches)
-        _exit(searches)
+        if shapes is None:
+            _require_shape(problem, fields, values)
+        shape = problem(**values) if shapes is None else shapes
+        _tune_ready_made(problem, values, shape, effort, output, baseline, check_outputs)
 
     tune_problem.__doc__ = _unmarked(problem.__doc__ or "")
     return with_groups(tune_problem, [_parameter(field) for field in fields])
+
+
+def _tune_ready_made(
+    problem: type[Problem] | None,
+    values: Mapping[str, Any],
+    shapes: Problem | Path,
+    effort: SearchOptions,
+    output: Output,
+    baseline: str | None,
+    check_outputs: bool,
+) -> None:
+    is_list = isinstance(shapes, Path)
+    output.check(shapes if isinstance(shapes, Path) else None, *effort.chip or ())
+    chips, (space, named) = effort.chips() or [current_host().chip], effort.tilings()
+    tiling = None if baseline is None else read_tiling(baseline, "--baseline")
+    if isinstance(shapes, Path):
+        layers = read_layers(shapes, problem, values, *chips)
+    else:
+        layers = [Layer(shapes.name, shapes, 1)]
+        for chip in chips:
+            next(shapes.tilings(chip), None)  # refuses a shape that the chip cannot take
+
+    def search_of(shape: Problem, related: Sequence[Config] = ()) -> Search:
+        return tune_call(
+            shape,
+            Arguments((), {}),
+            space=space,
+            compare=named,
+            baseline=tiling,
+            goldens=check_outputs,
+            related=related,
+        )
+
+    searches: list[Search] = []
+    console = Console()
+    try:
+        for chip in chips:
+            with effort.applied(chip):
+                for search in tune_layers(layers, search_of) if is_list else [search_of(layers[0].problem)]:
+                    searches.append(search)
+                    if not is_list:
+                        console.show(search_text(search, output.top) + "\n" * (len(chips) > 1))
+                    elif sys.stderr.isatty():
+                        console.remark(f"{len(searches):,} of {len(layers) * len(chips):,}: {search.title}")
+    except ClusterLost as error:
+        console.show("\n\n".join(search_text(it, output.top) for it in [*searches * is_list, error.search]))
+        searches.append(error.search)
+        raise
+    finally:
+        output.write(searches)
+    if is_list or len(chips) > 1:
+        console.show(layers_text(searches))
+    _exit(searches)
 
 
 def _parameter(field: ShapeField) -> inspect.Parameter:
@@ -210,5 +268,6 @@ def _exit(searches: Sequence[Search]) -> None:
 
 for _name, _problem in PROBLEMS.items():
     app.command(_name)(_problem_command(_problem))
+app.command("layers")(with_groups(tune_list))
 app.command("script")(with_groups(tune_script))
 app.command("show")(with_groups(show))

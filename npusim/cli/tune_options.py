@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from npusim.chip import load_chip
+from npusim.chip import Chip, load_chip
 from npusim.cli.scripts import check_outputs
 from npusim.cli.tilings import read_named, read_space
 from npusim.errors import InputError
@@ -51,7 +51,9 @@ class Output:
 
 @dataclass(frozen=True)
 class SearchOptions:
-    chip: Annotated[str | None, option("Search", "A chip's name or file; 910B1 by default.")] = None
+    chip: Annotated[
+        list[str] | None, option("Search", "A chip's name or file; 910B1 by default. It may be repeated.")
+    ] = None
     space: Annotated[
         list[str] | None, option("Search", "The values to try, as KEY=V1,V2; may be repeated.")
     ] = None
@@ -94,8 +96,16 @@ class SearchOptions:
             raise InputError("give --space to search or --compare to compare, not both")
         return read_space(self.space or ()) or None, read_named(self.compare or ()) or None
 
+    def chips(self) -> list[Chip]:
+        """Those that were asked for."""
+        chips = list(dict.fromkeys(map(load_chip, self.chip or ())))
+        names = [chip.name for chip in chips]
+        for name in (name for name in names if names.count(name) > 1):
+            raise InputError(f"two different chips are named {name}; change the name in one's file")
+        return chips
+
     @contextmanager
-    def applied(self) -> Iterator[None]:
+    def applied(self, chip: Chip | None) -> Iterator[None]:
         """Make these the defaults of every search in the block."""
         options = Options(
             ignore=self.ignore or (),
@@ -103,7 +113,6 @@ class SearchOptions:
             warm_l2=self.warm or self.warm_l2,
             dirty_l2=self.dirty_l2,
         )
-        chip = None if self.chip is None else load_chip(self.chip)
         with (
             hosting(forced_chip=chip, options=options),
             searching(

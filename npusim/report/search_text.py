@@ -1,6 +1,6 @@
 """A search as text. The colours are ANSI codes, which `typer.echo` drops when the output is piped."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 
 from msgspec.structs import replace
 from typer import style
@@ -38,35 +38,6 @@ def search_text(search: Search, top: int = TOP) -> str:
 
 def plain_search_text(search: Search) -> str:
     return plain(search_text(search))
-
-
-def model_text(searches: Sequence[Search]) -> str:
-    """A line for each row of a list of shapes, and the time of them all."""
-    varied = [key for key in searches[0].shape if len({repr(it.shape.get(key)) for it in searches}) > 1]
-    rows = [["layer", *varied, "count", "best", "gain", "bottleneck"]]
-    tilings = [["layer", "launch arguments"]]
-    for search in searches:
-        label, best = printable(search.label or search.kernel), search.best
-        cells = [label, *(printable(str(search.shape.get(key, ""))) for key in varied), f"{search.count:,}"]
-        if best is None or best.time_us is None:
-            rows.append([*cells, "none", "", ""])
-            tilings.append([label, printable(search.verdict)])
-            continue
-        reference = search.baseline or next((trial for trial in search.trials if trial.name), None)
-        gain = (
-            f"{reference.time_us / best.time_us:.2f}x {reference.name}"
-            if reference and reference.time_us
-            else ""
-        )
-        rows.append([*cells, microseconds(best.time_us), printable(gain), printable(best.bottleneck or "")])
-        tilings.append([label, printable(launch_keywords(best.config))])
-    times = [search.count * (search.best.time_us or 0) for search in searches if search.best]
-    missing = f", without the {len(searches) - len(times):,} that have no legal tiling" * (
-        len(times) < len(searches)
-    )
-    title = f"{searches[0].kernel} on {searches[0].chip}, {counted(len(searches), 'shape')}"
-    lines = [f"{style(printable(title), bold=True)}: {microseconds(sum(times))} in all{missing}", ""]
-    return "\n".join([*lines, *columns(rows, right=range(1, len(varied) + 3)), "", *columns(tilings)])
 
 
 def _coverage(search: Search) -> str:

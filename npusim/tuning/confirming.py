@@ -50,17 +50,25 @@ def _first_to_pass(candidates: dict[int, Trial], results: Results, runner: Runne
 
 
 def _reject_partial(winner: Trial, results: Results, runner: Runner) -> bool:
-    """An output may hold its golden's value by chance where the winner skips it. A fuller tiling shows that."""
+    """Look for a tiling that passes every check and writes more: anything at all, or more of a golden's tensor.
+
+    An output may hold its golden's value by chance where the winner skips it.
+    """
     task = runner.task
     names = task.goldens.covered(task.arguments) if task.goldens else []
-    fuller = {at: trial for at, trial in _legal(results).items() if writes_less(winner, trial, names)}
+
+    def lacks(trial: Trial, other: Trial) -> str | None:
+        is_idle = task.judges_writes and not trial.written_bytes
+        return writes_less(trial, other, list(other.written_bytes) if is_idle else names)
+
+    fuller = {at: trial for at, trial in _legal(results).items() if lacks(winner, trial)}
     witness = _first_to_pass(fuller, results, runner)
-    if witness is None or not writes_less(winner, witness, names):
+    if witness is None or not lacks(winner, witness):
         return False
     for at, trial in _legal(results).items():
-        if name := writes_less(trial, witness, names):
+        if name := lacks(trial, witness):
             message = (
-                f"it writes only {trial.written_bytes.get(name, 0):,} B of {name}, which has a golden, "
+                f"it writes {trial.written_bytes.get(name, 0):,} B of {name}, "
                 f"where {launch_keywords(witness.config)} writes {witness.written_bytes[name]:,} B"
             )
             results[at] = rejection(

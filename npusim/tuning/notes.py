@@ -37,7 +37,7 @@ def _about_outputs(search: Search, best: Trial, task: Task, why_no_goldens: str)
             f"The baseline reads {', '.join(workspaces)} after its last write there, as it would a workspace, "
             "so a tiling may write other bytes there than the baseline does."
         )
-    if task.goldens is None and task.coverage is None and not task.is_ready_made:
+    if task.goldens is None and task.coverage is None and task.judges_writes:
         for other in search.ranked:
             if name := writes_less(best, other, list(other.written_bytes)):
                 yield (

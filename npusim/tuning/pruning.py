@@ -25,8 +25,9 @@ def trials_of(results: Results) -> dict[int, Trial]:
 
 
 def cutoff_us(results: Iterable[Trial | Bound]) -> float:
-    """The best time so far, plus the margin of a tie."""
-    timed = [(it.time_us, it.relative_error or 0) for it in results if isinstance(it, Trial) and it.time_us]
+    """The best time so far, plus the margin of a tie. A tiling that writes nothing sets no standard."""
+    trials = (it for it in results if isinstance(it, Trial) and it.written_bytes)
+    timed = [(it.time_us, it.relative_error or 0) for it in trials if it.time_us]
     best, error = min(timed, default=(inf, 0), key=lambda pair: pair[0])
     return best * (1 + error)
 

@@ -101,9 +101,9 @@ def tune_call(
     kernel: Kernel | Problem,
     arguments: Arguments,
     *,
-    chip: ChipLike | None,
-    blocks: int,
-    kernel_type: KernelType | None,
+    chip: ChipLike | None = None,
+    blocks: int = 1,
+    kernel_type: KernelType | None = None,
     space: Space | None,
     constraint: Constraint | None = None,
     baseline: Config | None,
@@ -159,8 +159,9 @@ def tune_call(
         strategy = partial(try_selection, selection=selection, baseline=baseline, prunes=prunes)
     else:
         raise InputError("tune needs the values to try, such as space={'tile': [128, 256]}")
-    if baseline is not None and problem is None and goldens is not False:
-        task = replace(task, coverage=_baselines_coverage(task, baseline))
+    if problem is None and goldens is not False:
+        coverage = None if baseline is None else _baselines_coverage(task, baseline)
+        task = replace(task, coverage=coverage, judges_writes=True)
     if why_no_goldens is None and problem is not None:
         why_no_goldens = "--check-outputs or goldens=True would run it against numpy"
     elif why_no_goldens is None:
@@ -186,9 +187,7 @@ def tune_call(
     if settings.observer is not None:
         settings.observer(search)
     if lost is not None:
-        lost = ClusterLost(
-            f"{lost}, so the search ends; its report, or this error's .search, has the {len(search.trials):,} trials so far"
-        )
+        lost = ClusterLost(f"{lost}, so the search ends; it keeps the {len(search.trials):,} trials so far")
         lost.search = search
         raise lost
     return search
@@ -214,7 +213,6 @@ def _task(
     host, args, kwargs = current_host(), arguments.positional, dict(arguments.keywords)
     has_own_options = isinstance(kwargs.get("options"), Options)
     options = kwargs.pop("options") if has_own_options else host.options
-    is_ready_made = isinstance(kernel, Problem)
     if isinstance(kernel, Problem):
         if args or kwargs or blocks != 1:
             raise InputError(
@@ -232,7 +230,6 @@ def _task(
         replace(options, progress=None),
         block_count(blocks),
         None if kernel_type is None else kernel_type_named(kernel_type),
-        is_ready_made=is_ready_made,
         has_own_options=has_own_options,
     )
 

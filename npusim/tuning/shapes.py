@@ -2,8 +2,10 @@
 
 import dataclasses
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import islice
+from math import log2
 from pathlib import Path
 from typing import Any, NamedTuple, get_origin, get_type_hints
 
@@ -13,14 +15,22 @@ from npusim.chip import Chip
 from npusim.chip.files import blaming
 from npusim.csv_table import Row, column_key, read_rows
 from npusim.errors import InputError, did_you_mean
-from npusim.kernels.problem import Problem
+from npusim.kernels import PROBLEMS, Config, Problem
 from npusim.tuning.results import Search
 
 MAX_SHAPES = 1000
 MAX_BYTES = 1 << 20
 
-_LABEL, _COUNT = "layer name", "layer count"  # no field can have these names
-_OTHER_COLUMNS = {"name": _LABEL, "layer": _LABEL, "layername": _LABEL, "label": _LABEL, "count": _COUNT}
+_RELATED = 2  # shapes whose winners a search starts from
+_LABEL, _COUNT, _KERNEL = "layer name", "layer count", "layer kernel"  # no field can have these names
+_OTHER_COLUMNS = {
+    "name": _LABEL,
+    "layer": _LABEL,
+    "layername": _LABEL,
+    "label": _LABEL,
+    "count": _COUNT,
+    "kernel": _KERNEL,
+}
 _TOTALS = ("total", "totals", "subtotal", "grandtotal")  # a spreadsheet's sums are no layer
 _TRUTHS = {
     **dict.fromkeys(("true", "yes", "y", "t", "1"), True),
@@ -67,14 +77,29 @@ def whole_numbers(name: str, text: str) -> tuple[int, ...]:
     parts = re.split(r"\s*[xX*\N{MULTIPLICATION SIGN},;]\s*|\s+", text.strip("()[], "))
     if not all(re.fullmatch(r"-?\d{1,18}", part) for part in parts):
         raise InputError(f"{name} takes whole numbers such as 8,16,32, not {text[:40]!r}")
+    if any(re.fullmatch(r"0\d\d", part) for part in parts[1:]):
+        raise InputError(
+            f"{name} is a list, so write its numbers with no mark for thousands, not {text[:40]!r}"
+        )
     return tuple(map(int, parts))
 
 
-def read_layers(path: Path, problem: type[Problem], defaults: Mapping[str, Any], chip: Chip) -> list[Layer]:
-    """Every row, checked. A column is named like a field; `defaults` stand in for absent and empty ones."""
-    fields = shape_fields(problem)
-    columns = _OTHER_COLUMNS | {column_key(field.name): field.name for field in fields}
-    required = [field.name for field in fields if field.name not in defaults]
+def default_values(problem: type[Problem]) -> dict[str, Any]:
+    return {field.name: field.default for field in shape_fields(problem) if field.default is not None}
+
+
+def read_layers(
+    path: Path, problem: type[Problem] | None, defaults: Mapping[str, Any], *chips: Chip
+) -> list[Layer]:
+    """Every row, checked. A column is named like a field.
+
+    A row that names no kernel is of `problem`, for whose absent and empty fields `defaults` stand in.
+    """
+    fields = {kind: shape_fields(kind) for kind in PROBLEMS.values()}
+    columns = _OTHER_COLUMNS | {column_key(it.name): it.name for its in fields.values() for it in its}
+    required = (
+        ["kernel"] if problem is None else [it.name for it in fields[problem] if it.name not in defaults]
+    )
     with blaming(path):
         rows = list(
             islice(
@@ -83,25 +108,71 @@ def read_layers(path: Path, problem: type[Problem], defaults: Mapping[str, Any],
         )
         if len(rows) > MAX_SHAPES:
             raise InputError(f"a list may hold at most {MAX_SHAPES:,} shapes")
-        rows = [row for row in rows if column_key(row.cells.get(_LABEL, "")) not in _TOTALS]
+        rows = [row for row in rows if not _is_total(row)]
         if not rows:
             raise InputError("there is no shape below the header")
-        _check_columns(rows[0], ["name", "count", *(field.name for field in fields)], required)
+        kinds = [_kernel_of(row, problem) for row in rows]
+        known = dict.fromkeys(
+            ["name", "count", *(it.name for kind in kinds for it in fields[kind]), "kernel"]
+        )
+        _check_columns(rows[0], list(known), [] if _KERNEL in rows[0].cells else required)
         rows = _without_exponents(rows)
-        marks = {found[1] for row in rows for cell in row.cells.values() if (found := _surely_grouped(cell))}
-        return [_layer(row, problem, fields, defaults, marks, chip) for row in rows]
+        numbers = [
+            row.cells.get(name, "")
+            for row, kind in zip(rows, kinds, strict=True)
+            for name in (_COUNT, *(it.name for it in fields[kind] if it.kind is int))
+        ]
+        marks = {found[1] for cell in numbers if (found := _surely_grouped(cell))}
+        return [
+            _layer(
+                row, kind, fields[kind], defaults if kind is problem else default_values(kind), marks, chips
+            )
+            for row, kind in zip(rows, kinds, strict=True)
+        ]
 
 
-def tune_layers(layers: Iterable[Layer], search_of: Callable[[Problem], Search]) -> Iterator[Search]:
-    """A search for each layer. Layers of one shape share it."""
+def tune_layers(
+    layers: Iterable[Layer], search_of: Callable[[Problem, Sequence[Config]], Search]
+) -> Iterator[Search]:
+    """A search for each layer. Layers of one shape share it, and each starts from the winners of those most like it."""
     searches: dict[Problem, Search] = {}
     for label, problem, times in layers:
         if problem not in searches:
+            winners = {
+                other: search.best.config
+                for other, search in searches.items()
+                if type(other) is type(problem) and search.best
+            }
+            nearest = sorted(winners, key=partial(_distance, problem))[:_RELATED]
             try:
-                searches[problem] = search_of(problem)
+                searches[problem] = search_of(problem, [winners[other] for other in nearest])
             except InputError as error:
-                raise InputError(f"{label}: {error}") from None
+                error.args = (f"{label}: {error}",)
+                raise
         yield replace(searches[problem], label=label, count=times)
+
+
+def _distance(one: Problem, other: Problem) -> float:
+    """Each doubling of a size counts as 1, as does any other difference."""
+    pairs = zip(vars(one).values(), vars(other).values(), strict=False)
+    return sum(abs(log2(a / b)) if type(a) is int is type(b) and a > 0 < b else a != b for a, b in pairs)
+
+
+def _is_total(row: Row) -> bool:
+    return column_key(row.cells.get(_LABEL) or row.cells.get(_KERNEL, "")) in _TOTALS
+
+
+def _kernel_of(row: Row, usual: type[Problem] | None) -> type[Problem]:
+    name, kinds = row.cells.get(_KERNEL, ""), {column_key(name): kind for name, kind in PROBLEMS.items()}
+    kind = kinds.get(column_key(name)) if name else usual
+    if kind is None:
+        cause = (
+            f"there is no kernel {name[:40]!r}.{did_you_mean(name[:40], PROBLEMS)}"
+            if name
+            else "the row needs a kernel's name, in a column headed kernel."
+        )
+        raise InputError(f"line {row.line}: {cause} The kernels are {', '.join(PROBLEMS)}")
+    return kind
 
 
 def _without_exponents(rows: list[Row]) -> list[Row]:
@@ -146,10 +217,14 @@ def _layer(
     fields: list[ShapeField],
     defaults: Mapping[str, Any],
     marks: Collection[str],
-    chip: Chip,
+    chips: Sequence[Chip],
 ) -> Layer:
     try:
-        values = dict(defaults)
+        values, own = dict(defaults), {_LABEL, _COUNT, _KERNEL, *(field.name for field in fields)}
+        for name in (name for name, cell in row.cells.items() if cell and name not in own):
+            raise InputError(
+                f"{problem.name} has no {name}, so that cell would have no effect; leave it empty"
+            )
         for field in fields:
             if cell := row.cells.get(field.name):
                 values[field.name] = _value(field, cell, marks)
@@ -159,7 +234,8 @@ def _layer(
         if times < 1:
             raise InputError(f"count must be at least 1, not {times}")
         shape = problem(**values)
-        next(shape.tilings(chip), None)  # refuses a shape that the chip cannot take
+        for chip in chips:
+            next(shape.tilings(chip), None)  # refuses a shape that the chip cannot take
     except InputError as error:
         raise InputError(f"line {row.line}: {error}") from None
     return Layer(" ".join(row.cells.get(_LABEL, "").split()) or f"line {row.line}", shape, times)
@@ -167,7 +243,12 @@ def _layer(
 
 def _value(field: ShapeField, cell: str, marks: Collection[str]) -> object:
     if field.kind is tuple:
-        return whole_numbers(field.name, cell)
+        if (grouped := _GROUPED.fullmatch(cell)) and grouped[1] in marks and grouped[1] in ", ":
+            raise InputError(
+                f"{field.name} is {cell!r}, which may be one number or a list; write 32768, or 32x768"
+            )
+        is_single = _WHOLE.fullmatch(cell.lstrip("'")) and "," not in cell
+        return (_whole(field.name, cell, marks),) if is_single else whole_numbers(field.name, cell)
     if field.kind is bool:
         truth = re.sub(r"(?<=[01])[.,]0*$", "", cell.casefold())
         if truth not in _TRUTHS:

@@ -10,7 +10,7 @@ from npusim.errors import InputError, did_you_mean
 from npusim.kernels.problem import Config, Problem
 from npusim.tuning.pruning import Results, cutoff_us, prune, trials_of
 from npusim.tuning.results import BASELINE, Method
-from npusim.tuning.screening import nearest, screen, trial_budget
+from npusim.tuning.screening import FEWEST_TRIALS, nearest, screen, trial_budget
 from npusim.tuning.space import Constraint, Selection, Space, admission, same_config, value_lists
 from npusim.tuning.trials.bounds import Bound, Limit
 from npusim.tuning.trials.runner import Runner
@@ -81,7 +81,7 @@ def try_screened(
         names[rough_us.index(min(rough_us))] = None
     if baseline is not None:
         names[_place(configs, baseline)] = BASELINE
-    if budget is not None and budget >= screened:
+    if screened <= (budget or FEWEST_TRIALS):
         return Tried(configs, _try_all(runner, configs, names, prunes), "exhaustive", points, excluded)
     results = _try_named_places(runner, configs, names)
     if budget is None:

@@ -9,13 +9,29 @@ import pytest
 import npusim
 from npusim.cli.tilings import read_tiling
 from npusim.kernels import PROBLEMS, Matmul
+from npusim.report.units import microseconds
 from npusim.tuning import load_searches
+from npusim.tuning.results import launch_keywords
 from npusim.tuning.settings import searching
+from npusim.tuning.shapes import read_layers
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 QUICK = ("--budget", 3, "--jobs", 1)
 SHAPES = {
     "matmul": (33, 40, 70, "--transpose-b", "--dtype", "INT8"),
+    "grouped_matmul": (
+        "5,0,20",
+        40,
+        70,
+        "--dtype",
+        "int8",
+        "--dequant",
+        "per_token",
+        "--weight-format",
+        "NZ",
+    ),
+    "paged_attention": ("130,7", "--heads", 4, "--kv-heads", 2, "--head-dim", 32),
+    "rms_norm": (3, 100, "--residual", "--quant", "per_token"),
     "conv2d": (9, 11, 16, 16, "--padding", 1),
     "attention": (40, 32, "--causal"),
     "copy": (5, 33, "--src-pitch", 40),
@@ -105,6 +121,54 @@ def test_a_list_of_shapes_adds_up_a_model(cli):
         "head",
     }
     assert cli("tune", "show", "out.json") == (0, out, "")
+
+
+def test_a_list_may_mix_kernels_and_chips(cli):
+    Path("layers.csv").write_text(
+        "name,kernel,m,n,k,rows,cols,count\nnorm,rms_norm,,,,4,100,2\nqkv,matmul,16,64,32,,,\n"
+    )
+    chips = ("--chip", "910B1", "--chip", "950")
+    status, out, _ = cli("tune", "--shapes", "layers.csv", *chips, *QUICK, "--json", "out.json")
+    searches, rows = load_searches("out.json"), rows_of(out)
+    assert status == 0 and [it.kernel for it in searches] == 2 * ["rms_norm", "matmul"]
+    for norm, qkv in searches[:2], searches[2:]:
+        best, total = qkv.best, microseconds(2 * norm.best.time_us + qkv.best.time_us)
+        run = npusim.estimate(
+            Matmul(16, 64, 32).kernel, *Matmul(16, 64, 32).arguments(), chip=qkv.chip, **best.config
+        )
+        share = max(run.explain().roofline.bounds_us[unit] for unit in ("HBM", "cube")) / run.time_us
+        time = microseconds(run.time_us)
+        assert any(f"{qkv.chip} {time} {time} {share:.0%}" in row and run.bottleneck in row for row in rows)
+        assert any(row.startswith(f"total {qkv.chip} {total}") for row in rows)
+        assert f"{qkv.chip} {launch_keywords(best.config)}" in "\n".join(rows)
+    assert any(row.startswith("norm rms_norm 4 100 2 910B1") for row in rows)
+    assert cli("tune", "show", "out.json") == (0, out, "")
+
+
+def test_one_shape_may_be_tuned_on_several_chips_but_nothing_drops_a_chip(cli):
+    chips = ("--chip", "910B1", "--chip=950")
+    assert cli("tune", "softmax", 3, 100, *chips, *QUICK, "--json", "out.json")[0] == 0
+    assert [search.chip for search in load_searches("out.json")] == ["910B1", "950PR_9589"]
+    for command in (
+        ("tune", script(LAUNCHES)),
+        ("run", script(LAUNCHES)),
+        ("cost", "GM", "UB", "--shape", "8x8"),
+    ):
+        status, _, err = cli(*command, *chips)
+        assert status == 2 and "--chip once" in err
+
+
+@pytest.mark.parametrize("phase", ["prefill", "decode"])
+def test_the_examples_of_a_layer_can_be_read(phase):
+    layers = read_layers(EXAMPLES / f"layer_{phase}.csv", None, {}, *map(npusim.load_chip, ("910B1", "950")))
+    assert len(layers) == 7 and layers[1].problem.weight_format == "NZ"
+
+
+def test_the_example_finds_that_fusing_saves_a_small_batch_a_launch():
+    apart, fused = runpy.run_path(str(EXAMPLES / "fuse_or_not.py"))["times_us"](
+        4, 256, npusim.load_chip("910B1")
+    )
+    assert 0.4 * apart < fused < 0.9 * apart
 
 
 def test_a_page_is_written(cli):

@@ -23,6 +23,8 @@ def double(x, y, length: int, tile: int, flaw: asc.ConstExpr = None):
     x_gm.set_global_buffer(x)
     y_gm.set_global_buffer(y)
     ub = asc.LocalTensor(asc.float32, asc.TPosition.VECIN, 0, tile)
+    if tile > length:
+        asc.duplicate(ub, 0, 8)  # a tensor that is too large is an error only if it is used
     for start in range(asc.get_block_idx() * tile, length - tile + 1, asc.get_block_num() * tile):
         asc.data_copy(ub, x_gm[start:], tile)
         if flaw != "races":

@@ -3,9 +3,9 @@ from itertools import product
 import pytest
 
 import npusim
-from npusim import InputError, Trial, tune
+from npusim import InputError, tune
 from npusim.kernels import Elementwise, Matmul
-from npusim.tuning.screening import screen, trial_budget
+from npusim.tuning.screening import nearest, screen, trial_budget
 
 CONFIGS = [{"a": a, "b": b, "c": c} for a, b, c in product(range(10), range(10), range(3))]
 ROUGH = [100 + 3 * it["a"] + 3 * it["b"] + 0.5 * it["c"] for it in CONFIGS]
@@ -13,27 +13,43 @@ SMALL = Matmul(48, 64, 64)
 CHIP = npusim.load_chip("910B1")
 
 
-def screened(true_time, budget):
-    def simulate(configs):
-        return [Trial(config=it, time_us=true_time(it, ROUGH[CONFIGS.index(it)])) for it in configs]
+def screened(true_time, budget, **settings):
+    """The time of each tiling that was tried, by its place, in the order of the trials."""
+    times = {0: true_time(CONFIGS[0], ROUGH[0])}
 
-    return screen(CONFIGS, ROUGH, {0: simulate(CONFIGS[:1])[0]}, budget, simulate)
+    def simulate(places):
+        times.update((at, true_time(CONFIGS[at], ROUGH[at])) for at in places)
+        return [times[at] for at in places]
+
+    screen(CONFIGS, ROUGH, dict(times), budget, simulate, **settings)
+    return times
 
 
-def fastest(trials):
-    return min((it for it in trials.values() if it.time_us), key=lambda it: it.time_us).config
+def fastest(times):
+    return CONFIGS[min((at for at in times if times[at]), key=times.get)]
+
+
+def skewed(config, rough):
+    return rough * (1.3 if config["a"] < 3 else 1)
 
 
 def test_screening_learns_where_the_estimate_errs():
-    trials = screened(lambda config, rough: rough * (1.3 if config["a"] < 3 else 1), 20)
-    assert len(trials) == 21
-    assert fastest(trials) == {"a": 3, "b": 0, "c": 0}
+    times = screened(skewed, 20)
+    assert len(times) == 21
+    assert fastest(times) == {"a": 3, "b": 0, "c": 0}
 
 
 def test_screening_turns_away_from_a_value_that_is_rejected():
-    trials = screened(lambda config, rough: None if config["a"] == 0 else rough, 12)
-    assert fastest(trials) == {"a": 1, "b": 0, "c": 0}
-    assert sum(it.time_us is None for it in trials.values()) <= 4
+    times = screened(lambda config, rough: None if config["a"] == 0 else rough, 12)
+    assert fastest(times) == {"a": 1, "b": 0, "c": 0}
+    assert list(times.values()).count(None) <= 4
+
+
+def test_screening_stops_early_and_starts_from_a_related_winner():
+    start = nearest(CONFIGS, ROUGH, {"a": 3, "b": 0, "c": 7})
+    cold, warm = (screened(skewed, 63, starts=starts, stops_early=True) for starts in ([], [start]))
+    assert fastest(cold) == fastest(warm) == CONFIGS[list(warm)[1]] == {"a": 3, "b": 0, "c": 0}
+    assert len(warm) <= len(cold) < 40
 
 
 def test_longer_kernels_get_fewer_trials():

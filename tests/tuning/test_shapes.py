@@ -1,13 +1,14 @@
 import pytest
 
-from npusim import InputError, Search, load_chip
-from npusim.kernels import Matmul, SplitV
-from npusim.tuning.shapes import Layer, read_layers, shape_fields, tune_layers
+from npusim import InputError, Search, Trial, load_chip
+from npusim.kernels import GroupedMatmul, Matmul, PagedAttention, RmsNorm, SplitV
+from npusim.tuning.shapes import Layer, default_values, read_layers, tune_layers
 
 EXPECTED = [
     Layer("qkv", Matmul(64, 4096, 128), 32),
     Layer("head", Matmul(1, 32000, 128, "int8", transpose_b=True), 1),
 ]
+MATMUL_OPTIONS = {key: value for key, value in default_values(Matmul).items() if key != "dtype"}
 CLEAN = "name,m,n,k,dtype,transpose_b,count\nqkv,64,4096,128,,,32\nhead,1,32000,128,int8,true,1\n"
 
 
@@ -16,8 +17,7 @@ def read(tmp_path):
     def of(text, problem=Matmul, **defaults):
         path = tmp_path / "layers.csv"
         path.write_bytes(text if isinstance(text, bytes) else text.encode())
-        optional = {field.name: field.default for field in shape_fields(problem) if field.default is not None}
-        return read_layers(path, problem, defaults or optional, load_chip("910B1"))
+        return read_layers(path, problem, defaults or default_values(problem), load_chip("910B1"))
 
     return of
 
@@ -42,6 +42,19 @@ def read(tmp_path):
 )
 def test_a_list_reads_the_same_however_it_was_saved(text, read):
     assert read(text) == EXPECTED
+
+
+def test_a_list_may_mix_kernels(read):
+    text = (
+        "Kernel,m,n,k,rows,cols,lengths,dtype\n,1,2,3,,,,\nRmsNorm,,,,4,5,,\n"
+        'grouped_matmul,,16,32,"128,0,256",,,int8\nPaged Attention,,,,,,4096.0,\nTotal,,,,,,,\n'
+    )
+    assert [layer.problem for layer in read(text, dtype="bfloat16", **MATMUL_OPTIONS)] == [
+        Matmul(1, 2, 3, "bfloat16"),
+        RmsNorm(4, 5),
+        GroupedMatmul((128, 0, 256), 16, 32, "int8"),
+        PagedAttention((4096,)),
+    ]
 
 
 def test_tuples_and_rows_with_no_name(read):
@@ -69,6 +82,11 @@ def test_tuples_and_rows_with_no_name(read):
         ("m,n,k\n1,1.23E+04,3\n", "line 2: n must be a whole number, not '1.23E"),
         ("m,n,k\n1,1.25e1,3\n", "line 2: n must be a whole number, not '1.25e1'"),
         ("m,n,k\n0,2,3\n", "line 2: m "),
+        ("m,n,k,heads\n1,2,3,\n1,2,3,8\n", "line 3: matmul has no heads"),
+        ("kernel,rows\nrmsnrom,3\n", "line 2: there is no kernel 'rmsnrom'. Did you mean 'rms_norm'"),
+        ("kernel,rows\nrms_norm,3\n", "line 2: cols is empty"),
+        ('kernel,lengths\npaged_attention,"4,096"\n', "line 2: lengths is a list"),
+        ('kernel,lengths,repeat\npaged_attention,"32,768","1,024"\n', "may be one number or a list"),
         ("m,n,k,count\n1,2,3,0\n", "line 2: count must be at least 1"),
         ("m,n,k,transpose_a\n1,2,3,maybe\n", "line 2: transpose_a must be true or false"),
         ("m,n,k\n1000000,1000000,1000000\n", "line 2: .*6,000,000,000,000 B"),
@@ -86,7 +104,7 @@ def test_a_bad_list_is_refused_with_its_file_line_and_cause(text, message, read)
 def test_layers_of_one_shape_share_a_search():
     searched = []
 
-    def search_of(problem):
+    def search_of(problem, related):
         searched.append(problem)
         return Search(kernel="matmul", chip="910B1", method="screened", points=problem.m, trials=[])
 
@@ -97,3 +115,22 @@ def test_layers_of_one_shape_share_a_search():
         ("head", 1, 1),
         ("again", 2, 64),
     ]
+
+
+def test_a_search_starts_from_the_winners_of_the_nearest_shapes_of_its_kernel():
+    starts = []
+
+    def search_of(problem, related):
+        starts.append([tiling["of"] for tiling in related])
+        winner = Trial(config={"of": problem}, time_us=1)
+        return Search(kernel=problem.name, chip="910B1", method="screened", points=1, trials=[winner])
+
+    problems = [
+        Matmul(4096, 64, 64),
+        Matmul(8, 64, 64),
+        Matmul(512, 64, 64),
+        RmsNorm(16, 64),
+        Matmul(16, 64, 64),
+    ]
+    list(tune_layers([Layer("", problem, 1) for problem in problems], search_of))
+    assert starts[3:] == [[], [problems[1], problems[2]]]

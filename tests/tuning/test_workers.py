@@ -6,6 +6,7 @@ import pytest
 import npusim.asc as asc
 from npusim import InputError, tune
 from npusim.tuning.trials import workers
+from npusim.tuning.trials.runner import Runner
 from tests.tuning import doubling
 from tests.tuning.doubling import LENGTH, deadly, double, tensors
 
@@ -83,6 +84,38 @@ def test_a_cluster_gives_the_same_result_and_outlives_a_worker(ran, tmp_path):
     assert ran == []
     assert on_cluster == search_of(jobs=1)
     assert_only_the_deadly_trial_is_lost(after_deaths)
+
+
+@pytest.mark.parametrize("lost", ["workers", "scheduler"])
+def test_a_search_ends_with_its_cluster_and_keeps_its_trials(lost, tmp_path, monkeypatch):
+    distributed, dask = pytest.importorskip("distributed"), pytest.importorskip("dask")
+    monkeypatch.setattr(workers, "NO_WORKERS_S", 0.5)
+    monkeypatch.setattr(workers, "CONNECT_TIMEOUT_S", 1)
+    layout = {
+        "n_workers": 1,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+    }
+    run = Runner.run
+    with (
+        dask.config.set({"temporary-directory": str(tmp_path)}),
+        distributed.LocalCluster(**layout, processes=False, protocol="tcp", silence_logs=50) as cluster,
+    ):
+
+        def then_lose_it(*given):
+            trials = run(*given)
+            for worker in cluster.workers.values():
+                cluster.sync(worker.close)
+            if lost == "scheduler":
+                cluster.sync(cluster.scheduler.close)
+            return trials
+
+        monkeypatch.setattr(Runner, "run", then_lose_it)
+        with pytest.raises(InputError, match="Dask.*keeps the 2 trials") as raised:
+            search_of(space={"tile": [2048, 4096]}, scheduler=cluster.scheduler_address)
+    search = raised.value.search
+    assert search.method == "interrupted" and len(search.ranked) == 2 and "cut short" in str(search)
 
 
 def test_a_cluster_needs_the_extra(monkeypatch):

@@ -52,6 +52,7 @@ class Runner:
             self.progress.advance(stage)
 
         self.progress.expect(len(configs), stage)
+        self.progress.advance(stage, 0)
         keys = [self._keys(config, checks, limit) for config in configs]
         for at, its_keys in enumerate(keys):
             if self._cache and (kept := next(filter(None, map(self._cache.get, its_keys)), None)):

@@ -42,7 +42,7 @@ class Task:
     kernel_type: KernelType | str | None = None
     goldens: UserGoldens | NumpyGoldens | None = None
     coverage: Coverage | None = None  # the baseline's
-    is_ready_made: bool = False
+    judges_writes: bool = False  # by setting each tiling's against those of the others
     has_own_options: bool = False  # rather than those of a whole script
 
     @property
