@@ -1,6 +1,7 @@
 """Is it worth fusing the residual add into RmsNorm? Each way is timed as it would run inside a model.
 
-Timed alone, the second of two kernels would read the sum from HBM, which overstates the gain. A stream lets it hit in L2.
+Timed alone, the second of two kernels would read the sum from HBM, which overstates the gain.
+In a stream, it hits in L2.
 """
 
 import npusim

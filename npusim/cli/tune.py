@@ -56,7 +56,8 @@ class _BadInput(BaseException):
 
 app = typer.Typer(
     cls=_ScriptByDefault,
-    help="Search or compare the tilings of a ready-made kernel, of a script's (npusim tune SCRIPT), or of a model's layers (npusim tune --shapes FILE).",
+    help="Search or compare the tilings of a ready-made kernel, of a script's (npusim tune SCRIPT), "
+    "or of a model's layers (npusim tune --shapes FILE).",
     no_args_is_help=True,
 )
 

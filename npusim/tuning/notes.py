@@ -38,7 +38,7 @@ def _about_outputs(search: Search, best: Trial, task: Task, why_no_goldens: str)
             "so a tiling may write other bytes there than the baseline does."
         )
     if task.goldens is None and task.coverage is None and task.judges_writes:
-        for other in search.ranked:
+        for other in sorted(search.ranked, key=lambda it: -sum(it.written_bytes.values())):
             if name := writes_less(best, other, list(other.written_bytes)):
                 yield (
                     f"Warning: it writes only {best.written_bytes.get(name, 0):,} B of {name}, where "

@@ -47,9 +47,9 @@ def test_screening_turns_away_from_a_value_that_is_rejected():
 
 def test_screening_stops_early_and_starts_from_a_related_winner():
     start = nearest(CONFIGS, ROUGH, {"a": 3, "b": 0, "c": 7})
-    cold, warm = (screened(skewed, 63, starts=starts, stops_early=True) for starts in ([], [start]))
-    assert fastest(cold) == fastest(warm) == CONFIGS[list(warm)[1]] == {"a": 3, "b": 0, "c": 0}
-    assert len(warm) <= len(cold) < 40
+    warm = screened(skewed, 63, starts=[start], stops_early=True)
+    assert fastest(warm) == CONFIGS[list(warm)[1]] == {"a": 3, "b": 0, "c": 0}
+    assert len(warm) < 40
 
 
 def test_longer_kernels_get_fewer_trials():

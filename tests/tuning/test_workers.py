@@ -99,7 +99,7 @@ def test_a_search_ends_with_its_cluster_and_keeps_its_trials(lost, tmp_path, mon
     }
     run = Runner.run
     with (
-        dask.config.set({"temporary-directory": str(tmp_path)}),
+        dask.config.set({"temporary-directory": str(tmp_path), "distributed.comm.timeouts.connect": "2s"}),
         distributed.LocalCluster(**layout, processes=False, protocol="tcp", silence_logs=50) as cluster,
     ):
 
@@ -112,7 +112,7 @@ def test_a_search_ends_with_its_cluster_and_keeps_its_trials(lost, tmp_path, mon
             return trials
 
         monkeypatch.setattr(Runner, "run", then_lose_it)
-        with pytest.raises(InputError, match="Dask.*keeps the 2 trials") as raised:
+        with pytest.raises(InputError, match=r"Dask.*keeps the 2 trials") as raised:
             search_of(space={"tile": [2048, 4096]}, scheduler=cluster.scheduler_address)
     search = raised.value.search
     assert search.method == "interrupted" and len(search.ranked) == 2 and "cut short" in str(search)
