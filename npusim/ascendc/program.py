@@ -136,6 +136,7 @@ class _Staged:
     pointers: Pointers = field(init=False)
 
     def prepare(self, gm: GlobalMemory, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Prepared:
+        gm.is_from_acl = True
         pointers = self.pointers = Pointers(self.program.window, gm)
         for allocation, name in self.named.items():
             pointers.place(allocation, name)

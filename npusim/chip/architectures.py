@@ -51,6 +51,7 @@ class Architecture(NamedTuple):
     vector_copy: bool = True
     sorts_pairs: bool = True
     scalar_finishes_sum: bool = False
+    malloc_padding: int = 32  # bytes that aclrtMalloc adds after rounding up to a block
     library_on_registers: bool = False  # high-level calls keep their temporaries there, not in UB
 
     # The control register
@@ -135,6 +136,7 @@ _LATEST = Architecture(
     block_scales=True,
     extended_fixpipe=True,
     library_on_registers=True,
+    malloc_padding=0,
     checker_knows_2dv2=True,
 )
 

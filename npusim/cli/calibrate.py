@@ -9,7 +9,16 @@ from npusim.calibration import refit
 from npusim.chip import load_chip
 from npusim.cli import measured
 from npusim.cli.progress import trial_progress
-from npusim.cli.scripts import KERNEL_ERRORS, ChipName, Console, Script, WarmL2, check_outputs
+from npusim.cli.scripts import (
+    KERNEL_ERRORS,
+    SCRIPT_ARGUMENTS,
+    ChipName,
+    Console,
+    Script,
+    ScriptCommand,
+    WarmL2,
+    check_outputs,
+)
 from npusim.errors import InputError
 from npusim.report.comparison import calibration_text
 from npusim.runtime.host import DEFAULT_CHIP
@@ -18,7 +27,7 @@ from npusim.tensors.atomic import atomic_write
 app = typer.Typer()
 
 
-@app.command(cls=measured.ScriptCommand, epilog="The script's own arguments go last, after --.")
+@app.command(cls=ScriptCommand, epilog="The script's own arguments go last, after --.")
 def calibrate(
     context: typer.Context,
     script: Script,
@@ -53,7 +62,7 @@ def calibrate(
     refit.constants_to_fit(start or load_chip(DEFAULT_CHIP), names)
     pairs = measured.measured_launches(
         script,
-        context.meta[measured.SCRIPT_ARGUMENTS],
+        context.meta[SCRIPT_ARGUMENTS],
         measured.chosen_measurements(profiles, row or ()),
         chip=start,
         warm_l2=warm_l2,

@@ -7,13 +7,22 @@ import typer
 
 from npusim.chip import load_chip
 from npusim.cli import measured
-from npusim.cli.scripts import KERNEL_ERRORS, ChipName, Console, Script, WarmL2, check_outputs
+from npusim.cli.scripts import (
+    KERNEL_ERRORS,
+    SCRIPT_ARGUMENTS,
+    ChipName,
+    Console,
+    Script,
+    ScriptCommand,
+    WarmL2,
+    check_outputs,
+)
 from npusim.report.comparison import comparison_text, write_comparison
 
 app = typer.Typer()
 
 
-@app.command(cls=measured.ScriptCommand, epilog="The script's own arguments go last, after --.")
+@app.command(cls=ScriptCommand, epilog="The script's own arguments go last, after --.")
 def compare(
     context: typer.Context,
     script: Script,
@@ -29,7 +38,7 @@ def compare(
     check_outputs([json], inputs=[script, chip, *profiles])
     pairs = measured.measured_launches(
         script,
-        context.meta[measured.SCRIPT_ARGUMENTS],
+        context.meta[SCRIPT_ARGUMENTS],
         measured.chosen_measurements(profiles, row or ()),
         chip=None if chip is None else load_chip(chip),
         warm_l2=warm_l2,

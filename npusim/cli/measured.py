@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
-from typer.core import TyperCommand
 
 from npusim.calibration.pairing import Launch, Pair, pair_up
 from npusim.calibration.profiles import Measurement, read_profiles
 from npusim.chip import Chip
+from npusim.cli.programs import run_program
 from npusim.cli.progress import launch_progress
-from npusim.cli.scripts import SCRIPT_FAILED, Console, run_script
+from npusim.cli.scripts import SCRIPT_FAILED, Console
 from npusim.errors import InputError
 from npusim.report.terminal import finding_text
 from npusim.runtime.host import hosting_process
@@ -30,16 +30,6 @@ Rows = Annotated[
     list[int] | None,
     typer.Option(help="Use only this line of op_summary or kernel_details; may be repeated.", min=1),
 ]
-SCRIPT_ARGUMENTS = "script arguments"
-
-
-class ScriptCommand(TyperCommand):
-    """Keeps what follows `--` for the script; it would otherwise be taken for more profiles."""
-
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        end = args.index("--") if "--" in args else len(args)
-        ctx.meta[SCRIPT_ARGUMENTS] = args[end + 1 :]
-        return super().parse_args(ctx, args[:end])
 
 
 def chosen_measurements(profiles: Sequence[Path], rows: Sequence[int]) -> list[Measurement]:
@@ -75,7 +65,7 @@ def measured_launches(
     with launch_progress() as progress:
         options = Options(warm_l2=warm_l2, progress=progress.callback)
         with hosting_process(forced_chip=chip, options=options, observer=keep, launches_raise=False):
-            finished = run_script(script, arguments)
+            finished = run_program([script], arguments)
     if not finished:
         raise typer.Exit(SCRIPT_FAILED)
     if not count:

@@ -1,4 +1,4 @@
-"""Building and running a C++ program for a command."""
+"""Running what a command is given: C++ sources, a built program or a Python script."""
 
 import sys
 from collections.abc import Sequence
@@ -6,6 +6,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from npusim.ascendc.toolchain.targets import SOURCE_SUFFIXES
+from npusim.cli.scripts import check_script, run_script
 from npusim.errors import InputError, Unsupported
 
 _ELF = b"\x7fELF"
@@ -21,7 +22,7 @@ def split_sources(first: Path, rest: Sequence[str]) -> tuple[list[Path], list[st
     return [first, *map(Path, more)], list(rest[len(more) :])
 
 
-def is_program(path: Path) -> bool:
+def _is_cpp(path: Path) -> bool:
     """Whether it is C++, as a source or already built, and not a Python script."""
     with open(path, "rb") as file:
         return is_source(path) or file.read(len(_ELF)) == _ELF
@@ -34,6 +35,10 @@ def run_program(
     defines: Sequence[str] = (),
 ) -> bool:
     """Whether the program was built and returned 0. Any message is printed."""
+    check_script(paths[0])
+    if not _is_cpp(paths[0]):
+        return run_script(paths[0], arguments)
+
     from npusim.ascendc import program
     from npusim.ascendc.errors import CompileError
     from npusim.ascendc.operators.entries import entry_options

@@ -9,19 +9,20 @@ from weakref import WeakSet
 import typer
 
 from npusim.chip import Chip, load_chip
-from npusim.cli.programs import is_program, is_source, run_program, split_sources
+from npusim.cli.programs import is_source, run_program, split_sources
 from npusim.cli.progress import LaunchBar, launch_progress
 from npusim.cli.scripts import (
     KERNEL_ERRORS,
+    SCRIPT_ARGUMENTS,
     SCRIPT_FAILED,
     ChipName,
     Console,
     DirtyL2,
+    ScriptCommand,
     Warm,
     WarmL2,
     check_outputs,
     check_script,
-    run_script,
 )
 from npusim.errors import InputError
 from npusim.report.files import Reports
@@ -35,8 +36,9 @@ from npusim.runtime.run import Run
 app = typer.Typer()
 
 
-@app.command()
+@app.command(cls=ScriptCommand)
 def run(
+    context: typer.Context,
     script: Annotated[
         Path, typer.Argument(help="A C++ source, a program built against npusim, or a Python script.")
     ],
@@ -84,6 +86,7 @@ def run(
     """Run a C++ program or a Python script on the simulator, and report each kernel that it launches."""
     check_script(script)
     sources, arguments = split_sources(script, arguments or [])
+    arguments += context.meta[SCRIPT_ARGUMENTS]
     if (include or define) and not is_source(script):
         raise InputError(f"-I and -D are for C++ sources, and {script} is not one")
     if trace_cores is not None and trace is None:
@@ -115,10 +118,7 @@ def run(
                 launches_raise=False,
             ),
         ):
-            if is_program(script):
-                finished = run_program(sources, arguments, include or (), define or ())
-            else:
-                finished = run_script(script, arguments)
+            finished = run_program(sources, arguments, include or (), define or ())
 
     console, tally = watcher.console, watcher.tally
     if tally.launches > 1 and not quiet:

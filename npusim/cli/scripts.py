@@ -8,9 +8,10 @@ from contextlib import chdir, contextmanager
 from pathlib import Path
 from tempfile import TemporaryFile
 from traceback import TracebackException
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from npusim.asc.alias import install
 from npusim.errors import InputError, Unsupported
@@ -18,8 +19,11 @@ from npusim.report.text import printable
 
 SCRIPT_FAILED = 1
 KERNEL_ERRORS = 3
+SCRIPT_ARGUMENTS = "script arguments"
 
-Script = Annotated[Path, typer.Argument(help="A Python script that launches kernels.")]
+Script = Annotated[
+    Path, typer.Argument(help="A C++ source, a program built against npusim, or a Python script.")
+]
 ChipName = Annotated[str | None, typer.Option(help="A chip's name or file; overrides set_platform.")]
 WarmL2 = Annotated[bool, typer.Option("--warm-l2", help="Start with the arguments in L2.")]
 Warm = Annotated[
@@ -33,6 +37,15 @@ DirtyL2 = Annotated[
 _PACKAGE = str(Path(__file__).parents[1]) + os.sep
 # The library code that stands between the command, the script and the simulator.
 _PLUMBING = {function.__code__.co_filename for function in (runpy.run_path, contextmanager)}
+
+
+class ScriptCommand(TyperCommand):
+    """Keeps what follows `--` for the script; it would otherwise be taken for more sources or profiles."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        end = args.index("--") if "--" in args else len(args)
+        ctx.meta[SCRIPT_ARGUMENTS] = args[end + 1 :]
+        return super().parse_args(ctx, args[:end])
 
 
 class Console:

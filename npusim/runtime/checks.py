@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from npusim.chip import Buffer
+from npusim.chip.architectures import ARCHITECTURES
+from npusim.isa.draft import BLOCK, round_up
 from npusim.isa.registers import Registers
 from npusim.program.findings import FindingLog, Location, Rule, name_line, rule
 from npusim.program.operands import ALWAYS_CHECK, GM_OFFSET_MASK, Operand
@@ -14,6 +16,12 @@ from npusim.runtime.memory.regions import BUFFER_OVERFLOW, check_use
 OUT_OF_BOUNDS = rule("out-of-bounds", "bounds", "error", "An access leaves its on-chip tensor.")
 GM_OUT_OF_BOUNDS = rule(
     "gm-out-of-bounds", "bounds", "error", "An access leaves the GM array that was passed in."
+)
+GM_PADDING_READ = rule(
+    "gm-padding-read",
+    "bounds",
+    "warning",
+    "A read passes its GM array, into the padding that `aclrtMalloc` adds.",
 )
 GM_DECLARED_SIZE = rule(
     "gm-declared-size",
@@ -141,8 +149,10 @@ def _overruns(
                 if offset + low >= 0
                 else "before its start"
             )
+            padded = round_up(argument.nbytes, BLOCK) + ARCHITECTURES[program.arch].malloc_padding
+            is_harmless = gm.is_from_acl and not writes and offset + low >= 0 and offset + high <= padded
             yield (
-                GM_OUT_OF_BOUNDS,
+                GM_PADDING_READ if is_harmless else GM_OUT_OF_BOUNDS,
                 f"{plan.name} {verb} bytes {offset + low:,} to {offset + high - 1:,} of {argument.name}, which has "
                 f"{argument.nbytes:,} B: {excess}{cause}; shorten the last tile or enlarge the array",
                 None,

@@ -34,15 +34,15 @@ def read(fiber: Fiber, address: int, nbytes: int, stack_hash: int) -> bytes:
     fiber.stack_hash = stack_hash
     core = fiber.core
     return b"".join(
-        int(scalar.get_value(core, core.where, piece, 0)).to_bytes(size, "little")
+        int(scalar.get_value(core, core.where, piece, 0, raw=raw)).to_bytes(size, "little")
         for piece, _, size, raw in _pieces(fiber, address, nbytes)
     )
 
 
 def write(fiber: Fiber, address: int, data: memoryview) -> None:
     core = fiber.core
-    for piece, at, size, _raw in _pieces(fiber, address, len(data)):
-        scalar.set_value(core, core.where, piece, 0, int.from_bytes(data[at : at + size], "little"))
+    for piece, at, size, raw in _pieces(fiber, address, len(data)):
+        scalar.set_value(core, core.where, piece, 0, int.from_bytes(data[at : at + size], "little"), raw=raw)
 
 
 def _pieces(fiber: Fiber, address: int, nbytes: int) -> Iterator[tuple[Operand, int, int, bool]]:

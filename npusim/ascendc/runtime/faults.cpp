@@ -12,7 +12,22 @@ namespace {
 
 constexpr size_t HANDLER_STACK_BYTES = 1 << 20;
 
-[[noreturn]] void report(int signal, const void* address)
+void on_signal(int signal, siginfo_t* info, void* context)
+{
+    if (signal == SIGFPE && skip_division(context)) {
+        return;
+    }
+    // The first two are this function and the kernel's trampoline. The third is the fault itself, not a return address.
+    void* frames[64];
+    const int count = backtrace(frames, std::size(frames));
+    frames[2] = static_cast<char*>(frames[2]) + 1;
+    use_frames(frames + 2, count - 2);
+    report_fault(signal, info->si_addr);
+}
+
+}  // namespace
+
+void report_fault(int signal, const void* address)
 {
     const bool on_core = running && running->id != HOST;
     if (!on_core) {
@@ -26,18 +41,6 @@ constexpr size_t HANDLER_STACK_BYTES = 1 << 20;
     }
     _exit(1);
 }
-
-void on_signal(int signal, siginfo_t* info, void*)
-{
-    // The first two are this function and the kernel's trampoline. The third is the fault itself, not a return address.
-    void* frames[64];
-    const int count = backtrace(frames, std::size(frames));
-    frames[2] = static_cast<char*>(frames[2]) + 1;
-    use_frames(frames + 2, count - 2);
-    report(signal, info->si_addr);
-}
-
-}  // namespace
 
 void catch_faults()
 {
@@ -61,9 +64,6 @@ void catch_faults()
 
 extern "C" {
 
-// Not every processor traps on it.
-void __ubsan_handle_divrem_overflow() { npusim::report(SIGFPE, nullptr); }
-
 // Device images are linked with these in place of the C library's.
-void __wrap_exit(int) { npusim::report(0, nullptr); }
+void __wrap_exit(int) { npusim::report_fault(0, nullptr); }
 }

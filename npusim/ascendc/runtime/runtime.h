@@ -98,6 +98,8 @@ uint64_t window_base();
 constexpr uint64_t WINDOW_BYTES = 1ULL << 44;
 
 void catch_faults();
+[[noreturn]] void report_fault(int signal, const void* address);
+bool skip_division(void* context);
 int built_architecture();
 
 }  // namespace npusim

@@ -25,9 +25,9 @@ _DEVICE = [
     "-O0", "-fno-omit-frame-pointer", "-ffunction-sections", "-fdata-sections", "-fvisibility=hidden",
     "-ftrivial-auto-var-init=zero", "-fsanitize=thread,integer-divide-by-zero", "-fno-sanitize-ignorelist",
     "-fno-sanitize-thread-atomics", "-fno-sanitize-thread-func-entry-exit", "-fsanitize-coverage=trace-pc,no-prune",
-    "-mllvm", "-tsan-instrument-read-before-write",
+    "-fsanitize-coverage=trace-loads,trace-stores", "-mllvm", "-tsan-instrument-read-before-write",
 ]  # fmt: skip
-_PARTS = ("channel", "calls", "fibers", "window", "faults", "launches", "acl", "registers")
+_PARTS = ("channel", "calls", "fibers", "window", "faults", "divisions", "launches", "acl", "registers")
 
 
 @cache

@@ -92,6 +92,7 @@ class GlobalMemory:
         self._placed: dict[int, tuple[object, Operand]] = {}
         self._sharing: dict[int, list[int]] | None = None
         self.arguments: list[Argument] = []
+        self.is_from_acl = False  # so each allocation is padded
         self.contents: list[Array | None] = []  # uint8; None where there is no data
         self.tensors: list[Any] = []  # as they were given
         self.staged: dict[int, Staged] = {}

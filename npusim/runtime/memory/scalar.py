@@ -33,11 +33,13 @@ _NAMES = {  # by whether it writes, and whether it goes through the cache
 }
 
 
-def get_value(core: Core, where: Location, operand: Operand, index: int, cached: bool = True) -> Any:
+def get_value(
+    core: Core, where: Location, operand: Operand, index: int, cached: bool = True, raw: bool = False
+) -> Any:
     """Element `index` of a tensor, as a plain number or an Unknown. Unless `cached`, it comes straight from GM."""
     element = _element(operand, index)
     dtype, cell = element.port.dtype, _cell(element.port)
-    issued = _access(core, where, element, writes=False, cached=cached)
+    issued = _access(core, where, element, writes=False, cached=cached, raw=raw)
     element.address = element.confined
     try:
         data = read_bytes(core, element, cell.high)
@@ -61,7 +63,13 @@ def get_value(core: Core, where: Location, operand: Operand, index: int, cached:
 
 
 def set_value(
-    core: Core, where: Location, operand: Operand, index: int, value: Any, cached: bool = True
+    core: Core,
+    where: Location,
+    operand: Operand,
+    index: int,
+    value: Any,
+    cached: bool = True,
+    raw: bool = False,
 ) -> None:
     """Store `value`, converted as C would, in element `index` of a tensor."""
     element = _element(operand, index)
@@ -69,7 +77,7 @@ def set_value(
         raise Unsupported("npusim does not simulate a scalar write to GM under set_store_atomic_config")
     is_known = not isinstance(value, Unknown)
     converted = _convert(value if is_known else 0, element.port.dtype)
-    if not _access(core, where, element, writes=True, cached=cached):
+    if not _access(core, where, element, writes=True, cached=cached, raw=raw):
         return
     machine, buffer, address = core.machine, element.port.buffer, element.confined
     if element.port.bits < 8:
@@ -111,14 +119,14 @@ def _element(operand: Operand, index: int) -> Operand:
     return Operand(port, address, region)
 
 
-def _access(core: Core, where: Location, element: Operand, writes: bool, cached: bool) -> bool:
+def _access(core: Core, where: Location, element: Operand, writes: bool, cached: bool, raw: bool) -> bool:
     """Issue the access; tell whether it takes effect, which on a cube core it does only in GM."""
     machine, buffer, on_cube = core.machine, element.port.buffer, core.kind is CoreKind.CUBE
-    # The compiler orders every access to UB, but in GM only reads; and nothing on a cube core.
+    # The compiler orders every access to UB, but in GM only reads; and nothing on a cube core or through a raw pointer.
     ordered = buffer is not Buffer.GM or (
         not writes and element.address >> GM_SHIFT in machine.contents.stored
     )
-    if ordered and machine.program.auto_sync and not on_cube:
+    if ordered and machine.program.auto_sync and not (on_cube or raw):
         core.part(Dependencies).before_scalar(where, buffer, (_cell(element.port), element.address), writes)
     core.issue(where, _plan_access, (writes, cached), element)
     return buffer is Buffer.GM or (buffer is Buffer.UB and not on_cube)
