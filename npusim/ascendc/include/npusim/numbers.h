@@ -70,15 +70,15 @@ constexpr int64_t BITS = 8 * sizeof(T);
         static constexpr bool is_real = true;      \
     }
 
-#define NPUSIM_NARROW(type, label, width, zero)            \
-    namespace npusim {                                     \
-    struct type##_format {                                 \
-        static constexpr bool has_zero = zero;             \
-    };                                                     \
-    template <>                                            \
-    constexpr int64_t BITS<Narrow<type##_format>> = width; \
-    }                                                      \
-    using type = npusim::Narrow<npusim::type##_format>;    \
+#define NPUSIM_NARROW(type, label, width, zero)                   \
+    namespace npusim {                                            \
+    struct type##_format {                                        \
+        static constexpr bool has_zero = zero;                    \
+    };                                                            \
+    template <>                                                   \
+    inline constexpr int64_t BITS<Narrow<type##_format>> = width; \
+    }                                                             \
+    using type = npusim::Narrow<npusim::type##_format>;           \
     NPUSIM_REAL(type, label)
 
 NPUSIM_REAL(half, "float16");

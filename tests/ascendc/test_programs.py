@@ -1,0 +1,119 @@
+"""Whole programs: `npusim run`, CMake, and the C++ examples."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+PROGRAMS, EXAMPLES = Path(__file__).with_name("programs"), ROOT / "examples"
+
+
+@pytest.fixture
+def run(capfd):
+    """Like `cli`, but it also catches what the program itself prints."""
+    from npusim.cli import main
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        return stop.value.code or 0, "".join(capfd.readouterr())
+
+    return run
+
+
+def older_shape(main, *more):
+    return "run", PROGRAMS / main, PROGRAMS / "kernel.cpp", "-D", "EXTRA=2", *more
+
+
+@pytest.mark.parametrize(
+    ("mode", "status", "expected"),
+    [
+        ("plain.cpp", 0, r"scale on 910B1, 1 block: no findings.*plain.cpp gives 40"),
+        ("fail", 1, "the program returned 7"),
+        ("peek", 1, r"main.cpp:28: error: the host touches device memory"),
+        ("unwritten", 3, r"error\[undefined-output\].*kernel.cpp:14"),
+        ("freed", 3, r"error\[bad-pointer\].*it was freed"),
+        ("padding", 0, r"warning\[gm-padding-read\].*32 B past its end"),
+        ("beyond", 3, r"error\[gm-out-of-bounds\].*64 B past its end"),
+    ],
+)
+def test_a_kernel_file_with_a_main_file(run, mode, status, expected):
+    got, printed = run(*older_shape("main.cpp", "--", mode))
+    assert got == status
+    assert re.search(expected, printed, re.DOTALL), printed
+    assert "Traceback" not in printed
+
+
+def test_a_main_file_for_the_cpu_twin(run):
+    status, printed = run(*older_shape("twin.cpp"))
+    assert status == 0
+    assert "the twin gives 12" in printed
+
+
+def test_the_reports_show_the_cpp_source(run, tmp_path):
+    page, runs = tmp_path / "run.html", tmp_path / "run.json"
+    run(*older_shape("main.cpp", "--html", page, "--json", runs, "--chip", "910B4", "--", "unwritten"))
+    (launch,) = json.loads(runs.read_bytes())["runs"]
+    assert launch["chip"] == "910B4"
+    assert launch["findings"][0]["location"]["file"].endswith("kernel.cpp")
+    assert "AscendC::DataCopy(yGm, tile, 8);" in page.read_text(encoding="utf-8")
+
+
+def test_compare_takes_a_cpp_program(run, tmp_path):
+    profile = tmp_path / "op_summary.csv"
+    profile.write_text("Op Name,Task Type,Task Duration(us),Block Dim\nadd,AI_VECTOR_CORE,123.0,8\n")
+    status, printed = run("compare", EXAMPLES / "cpp" / "add.asc", profile)
+    assert status == 0
+    assert "0 of 1000003 sums are wrong" in printed
+    assert re.search(r"add.*123", printed, re.DOTALL)
+
+
+def test_cmake_builds_a_program_that_runs_by_itself(tmp_path):
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    for command in (["cmake", EXAMPLES / "cpp"], ["make", "matmul"], ["./matmul"]):
+        done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+    assert "matmul on 910B1, 8 blocks: no findings" in done.stdout
+    assert "0 of 262144 products are wrong" in done.stdout
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in EXAMPLES.glob("bugs/*.py")))
+def test_each_bug_example_has_the_findings_and_time_of_its_twin(run, tmp_path, name):
+    def outcome(example):
+        assert run("run", example, "--json", tmp_path / "run.json")[0] == 3
+        (launch,) = json.loads((tmp_path / "run.json").read_bytes())["runs"]
+        return [(it["rule"], it["count"], it["vendor_rule"]) for it in launch["findings"]], launch["time_us"]
+
+    assert outcome(EXAMPLES / "cpp" / "bugs" / f"{name}.asc") == outcome(EXAMPLES / "bugs" / f"{name}.py")
+
+
+@pytest.mark.parametrize(
+    ("statement", "expected"),
+    [
+        ("int x = ;", "bad.asc:4:.*expected expression"),
+        ("AscendC::Gemm();", "bad.asc:4:.*AscendC::Gemm is unsupported by npusim"),
+        ("AscendC::DataCopy(1, 2);", "bad.asc:4:.*no matching function for call to 'DataCopy'"),
+    ],
+)
+def test_a_compile_error_shows_the_users_line(run, tmp_path, statement, expected):
+    source = tmp_path / "bad.asc"
+    source.write_text(f'#include "kernel_operator.h"\n__global__ __vector__ void k()\n{{\n{statement}\n}}\n')
+    status, printed = run("run", source)
+    assert status == 1
+    assert re.search(expected, printed, re.DOTALL), printed
+    assert "Traceback" not in printed
+
+
+def test_without_a_compiler_one_message_says_what_to_install(run, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    monkeypatch.delenv("NPUSIM_CLANG", raising=False)
+    monkeypatch.setitem(sys.modules, "ziglang", None)
+    status, printed = run("run", EXAMPLES / "cpp" / "add.asc")
+    assert (status, len(printed.splitlines())) == (2, 1)
+    assert "Install clang 16" in printed
+    assert run("run", EXAMPLES / "first_kernel.py")[0] == 0
