@@ -11,7 +11,7 @@ from npusim.api.dtypes import dtype_of
 from npusim.api.shapes import ShapeInfo
 from npusim.errors import InputError
 from npusim.program.operands import GM_OFFSET_MASK, Operand, Region
-from npusim.program.unknown import NotComputed
+from npusim.program.unknown import NotComputed, Unknown
 from npusim.runtime.machine import current_core
 from npusim.runtime.memory import peek_poke
 
@@ -113,6 +113,8 @@ def _enabled() -> bool:
 
 def _formatted(match: re.Match[str], value: Any) -> str:
     flags, length, kind = match.groups()
+    if isinstance(value, Unknown):
+        return repr(value)
     if isinstance(value, Operand) and kind in "pdiuxX":
         value = value.address
     try:

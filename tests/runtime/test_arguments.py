@@ -189,3 +189,22 @@ def test_a_vast_tensor_with_no_data_takes_memory_only_where_it_is_given_some():
     tracemalloc.stop()
     assert run.ok and np.array_equal(w, 6 * x)
     assert peak < workspace.nbytes // 100  # the model of L2 reserves 4 B for each 512
+
+
+@pytest.mark.parametrize("gap", [0, 50_000, 2_000_000_000])
+def test_rows_far_apart_in_a_tensor_with_no_data_come_back_whole(gap):
+    @asc.jit
+    def there_and_back(x, space, y):
+        out, back = (asc.LocalTensor(asc.float32, asc.TPosition.VECIN, at, 64) for at in (0, 256))
+        asc.data_copy(out, in_gm(x), 64)
+        asc.pipe_barrier(asc.PipeID.PIPE_ALL)
+        asc.data_copy_pad(in_gm(space)[4093:], out, asc.DataCopyExtParams(8, 32, 0, gap))
+        asc.pipe_barrier(asc.PipeID.PIPE_ALL)
+        rows = asc.DataCopyExtParams(8, 32, gap, 0)
+        asc.data_copy_pad(back, in_gm(space)[4093:], rows, asc.DataCopyPadExtParams(asc.float32))
+        asc.pipe_barrier(asc.PipeID.PIPE_ALL)
+        asc.data_copy(in_gm(y), back, 64)
+
+    y = np.zeros((8, 8), np.float32)
+    assert npusim.simulate(there_and_back, square(), npusim.empty(4 << 30, "float32"), y).ok
+    assert np.array_equal(y, square())

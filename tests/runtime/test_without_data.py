@@ -47,6 +47,11 @@ def test_a_scalar_that_steers_nothing_may_be_unknown():
         assert not run.findings and run.time_us == real.time_us
 
 
+def test_it_prints_as_not_computed(capsys):
+    npusim.estimate(normalise, no_data(), ones(), lambda value, ub, gm: asc.printf("%f", value))
+    assert capsys.readouterr().out == "(not computed)"
+
+
 def stored_and_read(value, ub, gm):
     ub.set_value(0, 1)
     ub.set_value(0, value)

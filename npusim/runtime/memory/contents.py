@@ -6,7 +6,8 @@ then catches up from the Program, and from there on tracks which bytes it knows.
 
 from collections import defaultdict, deque
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,11 +16,11 @@ from npusim.program.footprint import POISON, Array, Footprint
 from npusim.program.operands import GM_OFFSET_MASK, GM_SHIFT
 from npusim.program.plan import Plan
 from npusim.program.records import OpKind, Program, Trace
-from npusim.program.steps import Move, Step, Write
+from npusim.program.steps import Compute, Move, Step, Write
 from npusim.program.unknown import NotComputed
 from npusim.runtime.memory.arguments import GlobalMemory
 from npusim.runtime.memory.host_arrays import copied_together
-from npusim.runtime.memory.sparse import SparseTensor
+from npusim.runtime.memory.sparse import SparseTensor, Window
 
 _GM = Buffer.GM
 _MemoryKey = tuple[int, int]  # (owning trace, buffer), or (-1, GM allocation number)
@@ -110,8 +111,13 @@ class Contents:
         footprint = Footprint.bursts(0, 0, nbytes)
         data, known = self._memory(key), self._known.get(key)
         if key in self._sparse:
-            start, (data, known) = self._sparse[key].window([footprint], offset)
-            offset -= start
+            window = Window(self._sparse[key], [footprint], offset)
+            data, known, footprint, offset = (
+                window.data,
+                window.known,
+                window.placed[footprint],
+                window.offset,
+            )
         if known is not None and not footprint.load_bytes(known, offset, 1).all():
             raise NotComputed(
                 f"the kernel reads a value in {buffer.name} that was not computed, since it depends on a "
@@ -143,10 +149,10 @@ class Contents:
         self._memory(key)
         self._own(key)
         if key in self._sparse:
-            start, rows = self._sparse[key].window([footprint], offset)
-            footprint.store(rows[0], offset - start, data)
-            footprint.store_bytes(rows[1], offset - start, is_known)
-            self._sparse[key].update(footprint, offset, start, rows)
+            window = Window(self._sparse[key], [footprint], offset)
+            window.placed[footprint].store(window.data, window.offset, data)
+            window.placed[footprint].store_bytes(window.known, window.offset, is_known)
+            window.keep()
         else:
             footprint.store(self._memory(key), offset, data)
             self._mark(key, footprint, offset, _ALL if is_known else _NOTHING)
@@ -161,18 +167,20 @@ class Contents:
         if not yields and (sparse is None or sparse.is_blank(dst, offset)):
             return
         memories, offsets = [self._memory(key) for key, _ in places], [offset for _, offset in places]
-        windows, used = {}, [dst, *step.sources] if yields else [dst]
+        used = [dst, *step.sources] if yields else [dst]
+        windows: dict[int, Window] = {}
         for operand in {footprint.operand for footprint in used}:
             if (tensor := self._sparse.get(places[operand][0])) is not None:
                 footprints = [footprint for footprint in used if footprint.operand == operand]
-                start, rows = windows[operand] = tensor.window(footprints, offsets[operand])
-                memories[operand], offsets[operand] = rows[0], offsets[operand] - start
+                window = windows[operand] = Window(tensor, footprints, offsets[operand])
+                memories[operand], offsets[operand] = window.data, window.offset
+                step = _with_footprints(step, window.placed)
         if yields:
             step.apply(memories, offsets)
         if sparse is not None:
-            start, rows = windows[dst.operand]
-            dst.store_bytes(rows[1], offset - start, result)
-            sparse.update(dst, offset, start, rows)
+            window = windows[dst.operand]
+            window.placed[dst].store_bytes(window.known, window.offset, result)
+            window.keep()
 
     def _known_result(self, step: Step, places: list[_Place]) -> Array:
         for source in step.sources:
@@ -181,8 +189,8 @@ class Contents:
             if (sparse := self._sparse.get(key)) is not None:
                 if sparse.is_blank(source, offset):
                     return _NOTHING
-                start, (_, known) = sparse.window([source], offset)
-                offset -= start
+                window = Window(sparse, [source], offset)
+                known, source, offset = window.known, window.placed[source], window.offset
             if known is not None:
                 cells = source.load_bytes(known, offset, 1)
                 if isinstance(step, Move):
@@ -240,3 +248,13 @@ class Contents:
         if self._protect_arguments or not contents.flags.writeable:
             self._borrowed.add((owner, number))
         return contents
+
+
+def _with_footprints(step: Any, placed: dict[Footprint, Footprint]) -> Step:
+    changes: dict[str, Any] = {"dst": placed.get(step.dst, step.dst)}
+    if isinstance(step, Move):
+        changes["src"] = placed.get(step.src, step.src)
+    elif isinstance(step, Compute):
+        changes["sources"] = tuple(placed.get(source, source) for source in step.sources)
+    changed: Step = replace(step, **changes)
+    return changed

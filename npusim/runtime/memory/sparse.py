@@ -1,6 +1,6 @@
 """A tensor with no data, of which only the pages that have been given some take memory."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -8,37 +8,21 @@ from npusim.program.footprint import Array, Footprint
 
 _PAGE = 1 << 14
 _FEW_PAGES = 16
+_WIDEST_WINDOW = 1 << 12  # pages
 
 
 class SparseTensor:
     def __init__(self, nbytes: int) -> None:
         self.nbytes = nbytes
-        self._pages: dict[int, Array] = {}  # two rows: the bytes, and 1 for each that is known
+        self.pages: dict[int, Array] = {}  # two rows: the bytes, and 1 for each that is known
 
     def is_blank(self, footprint: Footprint, offset: int) -> bool:
         """True only if none of those bytes is known."""
-        return not self._pages or self._pages.keys().isdisjoint(self._numbers(footprint, offset))
+        return not self.pages or self.pages.keys().isdisjoint(self.numbers(footprint, offset))
 
-    def window(self, footprints: list[Footprint], offset: int) -> tuple[int, Array]:
-        """Where a stretch that spans the footprints starts, and both its rows, filled in where they lie."""
-        low = min(max(offset + min(each.low for each in footprints), 0), self.nbytes) // _PAGE * _PAGE
-        high = -(-(offset + max(each.high for each in footprints)) // _PAGE) * _PAGE
-        rows = np.zeros((2, max(min(high, self.nbytes) - low, 0)), np.uint8)
-        for footprint in footprints:
-            for number in self._pages.keys() & self._numbers(footprint, offset):
-                rows[:, number * _PAGE - low :][:, :_PAGE] = self._pages[number]
-        return low, rows
+    def numbers(self, footprint: Footprint, offset: int) -> Iterable[int]:
+        """Of the pages that a footprint touches, and maybe of a few between them."""
 
-    def update(self, footprint: Footprint, offset: int, start: int, rows: Array) -> None:
-        """Take back the pages that a footprint has written in a window."""
-        for number in self._numbers(footprint, offset):
-            page = rows[:, number * _PAGE - start :][:, :_PAGE]
-            if page[1].any():
-                self._pages[number] = page.copy()
-            else:
-                self._pages.pop(number, None)
-
-    def _numbers(self, footprint: Footprint, offset: int) -> Iterable[int]:
         def pages(low: int, high: int) -> range:
             low, high = max(offset + low, 0), min(offset + high, self.nbytes)
             return range(low // _PAGE, -(-high // _PAGE) if high > low else 0)
@@ -48,3 +32,39 @@ class SparseTensor:
             return spanned
         runs = zip(*(edges.tolist() for edges in footprint.runs), strict=True)
         return {number for run in runs for number in pages(*run)}
+
+
+class Window:
+    """A dense copy of the pages under some footprints, in which those are `placed` at `offset`."""
+
+    def __init__(self, tensor: SparseTensor, footprints: Sequence[Footprint], offset: int) -> None:
+        numbers = sorted({number for footprint in footprints for number in tensor.numbers(footprint, offset)})
+        first, last = (numbers[0], numbers[-1]) if numbers else (0, -1)
+        self._tensor, self.placed = tensor, {footprint: footprint for footprint in footprints}
+        if last - first < _WIDEST_WINDOW:
+            self._starts, self.offset = (
+                {number: (number - first) * _PAGE for number in numbers},
+                offset - first * _PAGE,
+            )
+        else:  # the gaps are closed, so each cell needs an offset of its own
+            self._starts, self.offset = {number: at * _PAGE for at, number in enumerate(numbers)}, 0
+            for it in footprints:
+                page, within = np.divmod(it.offsets() + offset, _PAGE)
+                table = np.where(np.isin(page, numbers), np.searchsorted(numbers, page), -2) * _PAGE + within
+                self.placed[it] = Footprint.scattered(it.operand, table, it.dtype, it.mask)
+        size = self._starts[last] + min(_PAGE, tensor.nbytes - last * _PAGE) if numbers else 0
+        self._rows = np.zeros((2, size), np.uint8)
+        self.data, self.known = self._rows
+        for number in tensor.pages.keys() & numbers:
+            self._page(number)[...] = tensor.pages[number]
+
+    def keep(self) -> None:
+        """Give the tensor what has been written here."""
+        for number in self._starts:
+            if self._page(number)[1].any():
+                self._tensor.pages[number] = self._page(number).copy()
+            else:
+                self._tensor.pages.pop(number, None)
+
+    def _page(self, number: int) -> Array:
+        return self._rows[:, self._starts[number] :][:, :_PAGE]
