@@ -38,7 +38,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     for name in arguments[:1] if arguments and arguments[0] in COMMANDS else COMMANDS:
         command = import_module(f"npusim.cli.{name}").app
         for registered in command.registered_commands:
-            registered.cls = OnceOnly
+            if not (registered.cls and issubclass(registered.cls, OnceOnly)):
+                registered.cls = OnceOnly
         if len(command.registered_commands) == 1:
             command.registered_commands[0].name = name
             app.registered_commands += command.registered_commands

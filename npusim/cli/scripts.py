@@ -11,9 +11,9 @@ from traceback import TracebackException
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperCommand
 
 from npusim.asc.alias import install
+from npusim.cli.once import OnceOnly
 from npusim.errors import InputError, Unsupported
 from npusim.report.text import printable
 
@@ -39,7 +39,7 @@ _PACKAGE = str(Path(__file__).parents[1]) + os.sep
 _PLUMBING = {function.__code__.co_filename for function in (runpy.run_path, contextmanager)}
 
 
-class ScriptCommand(TyperCommand):
+class ScriptCommand(OnceOnly):
     """Keeps what follows `--` for the script; it would otherwise be taken for more sources or profiles."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
