@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from npusim.api.declarations import cpp
+from npusim.api.drains import copy_from_l0c
 from npusim.api.dtypes import DataType, element_of
 from npusim.api.numeric import integer
 from npusim.api.site import here
@@ -26,7 +27,7 @@ from npusim.isa.copies.padded import (
 )
 from npusim.isa.copies.slices import Shape, SliceInfo, copy_slice
 from npusim.isa.copies.transposing import Dn2NzParams, copy_dn2nz, copy_small_c0
-from npusim.isa.cube.fixpipe import DataCopyCO12DstParams, copy_from_l0c
+from npusim.isa.cube.fixpipe import DataCopyCO12DstParams
 from npusim.isa.cube.shared import in_second_ub
 from npusim.runtime.memory.positions import TPosition
 

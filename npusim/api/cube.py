@@ -1,20 +1,18 @@
 """`mmad` and `fixpipe`, with the registers that they read."""
 
-from contextlib import suppress
 from operator import index as as_index
 from typing import Any
 
-import numpy as np
-
 from npusim.api.declarations import cpp
+from npusim.api.drains import check_scales
 from npusim.api.site import here
 from npusim.api.tensor import BaseTensor
-from npusim.chip import Buffer, CoreKind, Pipe
+from npusim.chip import Buffer, Pipe
 from npusim.errors import InputError, Unsupported
 from npusim.isa.cube import fixpipe as drain
 from npusim.isa.cube import mmad as product
 from npusim.isa.cube import sparse
-from npusim.isa.cube.conversions import CONVERSIONS, QuantModes
+from npusim.isa.cube.conversions import QuantModes
 from npusim.isa.cube.drain import CO2Layout
 from npusim.isa.cube.fixpipe import FIXPIPE_OPTIONS, FixpipeConfig, FixpipeParamsV220
 from npusim.isa.cube.fixpipe_3510 import FixpipeParamsArch3510, Nz2DnParams, Nz2NdParams, fixpipe_3510
@@ -24,7 +22,6 @@ from npusim.isa.cube.products import FP4
 from npusim.isa.draft import NO_PATH
 from npusim.program.findings import Location, rule
 from npusim.program.operands import Operand
-from npusim.program.unknown import NotComputed
 from npusim.runtime.core import Core
 
 __all__ = [
@@ -148,7 +145,7 @@ def fixpipe(
     if config.is_to_ub is not None and core.target.features.fixpipe_chooses_ub:
         _check_destination(core, where, dst.port.buffer, config.is_to_ub)
     if cbuf_workspace is not None:
-        _check_scales(core, where, cbuf_workspace, params)
+        check_scales(core, where, "fixpipe", cbuf_workspace, params)
     if type(params) is FixpipeParamsArch3510:
         return fixpipe_3510(core, where, dst, src, params, config.layout, cbuf_workspace)
     if config.layout == CO2Layout.COLUMN_MAJOR:
@@ -157,27 +154,6 @@ def fixpipe(
         message = f"pyasc's fixpipe writes GM only, not {dst.port.buffer.name}; use data_copy with"
         core.report(PYASC_FIXPIPE_TARGET, where, f"{message} DataCopyCO12DstParams")
     drain.fixpipe(core, where, dst, src, params, config.layout == CO2Layout.ROW_MAJOR, cbuf_workspace)
-
-
-def _check_scales(core: Core, where: Location, table: BaseTensor, params: Any) -> None:
-    """Look at the scale of each column, where the run has computed them."""
-    conversion, contents = CONVERSIONS.get(params.quant_pre), core.machine.contents
-    if (
-        not (conversion and conversion.per_column and contents.current)
-        or core.blocked
-        or core.kind is CoreKind.VECTOR
-    ):
-        return
-    with suppress(NotComputed):
-        nbytes = min(8 * max(int(params.n_size), 0), table.nbytes // 8 * 8)
-        words = contents.read(core.trace, table.port.buffer, table.address, nbytes).view(np.int64)
-        columns = np.flatnonzero(drain.is_abnormal(words) & (words != -1))  # -1 is what nothing wrote
-        if len(columns):
-            message = (
-                f"fixpipe: the scale of column {columns[0]:,}, {words[columns[0]] & 0xFFFF_FFFF:#x}, is infinite, "
-                "NaN or subnormal; give each column a uint64 with the bits of a normal float32"
-            )
-            core.report(drain.ABNORMAL_SCALE, where, message)
 
 
 @cpp("""

@@ -1,7 +1,7 @@
 """Whether the fractals in L0A and L0B lie as the product that reads them expects.
 
-An ND to NZ copy and a 3D load say which matrix they store. The first fractals of an operand are traced back
-to such a matrix. Its neighbour along k must continue the same lines there, and the one below the same k.
+An ND to NZ copy and a 3D load say which matrix they store. The first fractal of an operand is traced back
+to such a matrix. Those further along k must continue the same lines there, and those below the same k.
 """
 
 from collections import defaultdict, deque
@@ -71,29 +71,45 @@ class Layouts:
         first, beside = (self._trace(port.buffer, start + step) for step in (0, max(port.bits // 8, 1)))
         if first is None or beside is None:
             return
-        is_transposed = beside.offset - first.offset == BLOCK_BYTES
-        for count, step, along_k in (
-            (wanted.columns, wanted.across, True),
-            (wanted.rows, wanted.down, False),
-        ):
-            other = self._trace(port.buffer, start + step) if count > 1 else None
-            kept = int(along_k == is_transposed)
-            if (
-                other is not None
-                and other.matrix is first.matrix
-                and other.fractal[kept] != first.fractal[kept]
-            ):
-                neighbour = "the next along k" if along_k else "that of the next 16 lines"
-                message = (
-                    f"{op.label} takes the fractal {step // _FRACTAL:,} after the first of "
-                    f"{plan.roles[wanted.operand]} for {neighbour}, but {other.load.label} "
-                    f"({name_line(other.load.location)}) put fractal {other.fractal} of its matrix there, and "
-                    f"{first.fractal} first; load exactly the {wanted.rows:,} x {wanted.columns:,} fractals that "
-                    f"m, n and k imply, {'row by row' if wanted.across < wanted.down else 'column by column'}, "
-                    "with k along their lines of 32 B"
+        if wanted.across == BLOCK_BYTES:
+            self._check_vector(op, first, self._trace(port.buffer, start + BLOCK_BYTES))
+        elif first.matrix.plan.matrices[0].rows > 1:
+            is_transposed = beside.offset - first.offset == BLOCK_BYTES
+            probes = [
+                (distance * step, along_k)
+                for count, step, along_k in (
+                    (wanted.columns, wanted.across, True),
+                    (wanted.rows, wanted.down, False),
                 )
-                self._log.add(WRONG_LAYOUT, op.location, message, other.load.location)
-                return
+                for distance in sorted({min(1, count - 1), count - 1} - {0})
+            ]
+            for offset, along_k in probes:
+                other, kept = self._trace(port.buffer, start + offset), int(along_k == is_transposed)
+                if (
+                    other is not None
+                    and other.matrix is first.matrix
+                    and other.fractal[kept] != first.fractal[kept]
+                ):
+                    message = (
+                        f"{op.label} takes fractal {offset // _FRACTAL:,} of {plan.roles[wanted.operand]} to have "
+                        f"the same {'16 lines' if along_k else 'stretch of k'} as the first, but "
+                        f"{other.load.label} ({name_line(other.load.location)}) put fractal {other.fractal} of its "
+                        f"matrix there, and {first.fractal} first; load exactly the {wanted.rows:,} x "
+                        f"{wanted.columns:,} fractals that m, n and k imply, "
+                        f"{'row by row' if wanted.across < wanted.down else 'column by column'}, "
+                        "with k along their lines of 32 B"
+                    )
+                    self._log.add(WRONG_LAYOUT, op.location, message, other.load.location)
+                    return
+
+    def _check_vector(self, op: Op, first: _Place, second: _Place | None) -> None:
+        if second is not None and second.matrix is first.matrix and second.fractal == first.fractal:
+            message = (
+                f"with m = 1, {op.label} reads fm as k elements in a row, but {first.load.label} "
+                f"({name_line(first.load.location)}) put fractals of 16 lines there; pass m = 16, or load the row "
+                "without padding it to fractals"
+            )
+            self._log.add(WRONG_LAYOUT, op.location, message, first.load.location)
 
     def _trace(self, buffer: Buffer, address: int) -> _Place | None:
         write = load = self._writer(buffer, address, self._serial + 1)

@@ -18,7 +18,7 @@ NOT_SET = rule(
     "register-not-set",
     "uninitialised",
     "warning",
-    "A vector call depends on a mask or a mask mode that this kernel never set, so an earlier kernel decides it.",
+    "A call depends on a mask or a mode that this kernel never set, so an earlier kernel decides it.",
 )
 
 WORD = (1 << 64) - 1

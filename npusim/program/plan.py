@@ -79,7 +79,10 @@ class Cause(Struct, frozen=True):
 
 
 class Matrix(Struct, frozen=True):
-    """An operand as `rows` x `columns` fractals, with the bytes from one to the next in each direction."""
+    """An operand as `rows` x `columns` fractals, with the bytes from one to the next in each direction.
+
+    A plain row, as GEMV reads it, is a row of 32 B blocks.
+    """
 
     operand: int
     rows: int

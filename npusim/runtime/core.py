@@ -85,6 +85,7 @@ class Core(Recorder):
 
     def report_left_on(self) -> None:
         self.flags.report_left_set()
+        self.unit_flags.report_left_set()
         for where, message in self.registers.left_on(self.kind):
             self.report(NOT_RESET, where, message)
 

@@ -39,6 +39,10 @@ def swap_with_neighbour(x, middle, y, work, barrier: asc.ConstExpr):
         copy_block(gm(y)[8 * me], gm(middle)[8 * (me ^ 1)], 32)
 
 
+def between_pipes(_):
+    asc.sync_all(config=asc.SyncAllConfig(PIPE.PIPE_MTE3, PIPE.PIPE_MTE2))
+
+
 def whole_chip(_):
     asc.sync_all(is_aiv_only=False)
 
@@ -48,6 +52,7 @@ def whole_chip(_):
     [
         (hardware_barrier, TYPE.AIV_ONLY, 4, "910B1"),
         (hardware_barrier, TYPE.MIX_AIC_1_2, 2, "910B1"),
+        (between_pipes, TYPE.MIX_AIV_1_0, 4, "950PR_9589"),
         (whole_chip, TYPE.MIX_AIC_1_2, 2, "910B1"),
         (whole_chip, TYPE.MIX_AIC_1_1, 4, "950PR_9589"),
         (software_barrier, TYPE.AIV_ONLY, 4, "310P3"),

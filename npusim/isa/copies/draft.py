@@ -166,6 +166,7 @@ class CopyDraft(Draft):
             waits_for_pipe=self.waits_for_pipe
             or (self.pipe is Pipe.MTE1 and self.dst.buffer is not Buffer.UB),
             unit_flag=unit_flag,
+            self_ordered=self.dst.buffer is Buffer.FB,  # a sample drains with its scales and no barrier
         )
 
     def _order_vendor_checks(self) -> None:

@@ -180,8 +180,8 @@ def nd2nz_transfer(draft: CopyDraft, p: Nd2NzParams, steps: list[Step], commands
     rows, row = p.nd_num * p.n_value, draft.nbytes(p.d_value)
     padding = rows * (-row % BLOCK)
     fractals, column = (ceil_div(p.n_value, _COLUMN), ceil_div(row, BLOCK)), p.dst_nz_c0_stride * BLOCK
-    is_plain = p.nd_num == p.dst_nz_n_stride == 1 and column % FRACTAL == 0 and column > FRACTAL
-    if is_plain and min(fractals) > 1 and draft.dst.buffer is Buffer.L1:
+    is_plain = p.nd_num == p.dst_nz_n_stride == 1 and column % FRACTAL == 0
+    if is_plain and fractals[1] > 1 and draft.dst.buffer is Buffer.L1:
         draft.matrices.append(Matrix(0, *fractals, FRACTAL, column))
     return draft.transfer(steps, rows * row, padding=padding, bursts=rows, style="nd2nz", commands=commands)
 

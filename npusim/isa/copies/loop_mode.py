@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import Struct, structs
 
 from npusim.chip.hardware import Buffer
-from npusim.isa.copies.draft import CopyDraft
+from npusim.isa.copies.draft import OVERLAPPING_OUTPUT, CopyDraft
 from npusim.isa.copies.nddma import plan_register
 from npusim.isa.copies.paths import Form
 from npusim.isa.draft import BLOCK, FIELD_RANGE, Draft
@@ -17,12 +17,13 @@ from npusim.isa.issuer import Issuer, Planner
 from npusim.program.findings import Location
 from npusim.program.footprint import Footprint
 from npusim.program.operands import Operand
-from npusim.program.plan import Plan, Port, Target
+from npusim.program.plan import Cause, Plan, Port, Target
 from npusim.program.steps import Compute, Fill, Move, Step
 from npusim.program.work import TransferWork
 
 LOOP_MODE = "loop_mode"  # the register: Loops by DataCopyMVType, or absent while both directions are plain
 Loops = tuple[tuple[int, int, int], ...]  # outermost first: (size, dst stride, src stride)
+_ADVICE = "correct the loops of {line}, or call reset_loop_mode_para after their last use"
 
 
 class DataCopyMVType(IntEnum):
@@ -131,6 +132,7 @@ def _plan_looped(
         ),
         problems=(*once.problems, *draft.problems),
         bounds_hints=((0, cause), (1, cause)),
+        causes=(Cause(LOOP_MODE, ("bounds", OVERLAPPING_OUTPUT.name), _ADVICE), *once.causes),
     )
 
 

@@ -115,7 +115,14 @@ def fixpipe(
     workspace: Operand | None = None,
 ) -> None:
     """`workspace`, in L1, holds a uint64 per column for the per-column modes."""
-    values = ("fixpipe", astuple(params), row_major, core.registers.get(ATOMIC))
+    registers = core.registers
+    values = ("fixpipe", astuple(params), row_major, registers.get(ATOMIC))
+    # The vendor's library passes these through the registers that `data_copy` reads.
+    if params.deq_scalar:
+        registers.set(PRE_QUANT, params.deq_scalar, where)
+    if row_major:
+        scale = LINE if core.target.features.extended_fixpipe else 1
+        registers.set(MATRICES, (params.nd_num, params.src_nd_stride * scale, params.dst_nd_stride), where)
     if workspace is None:
         core.issue(where, _plan, values, dst, src)
     else:
@@ -182,7 +189,9 @@ def _plan(
             Cause(PRE_QUANT, (QUANT_PARAMETER.name, ABNORMAL_SCALE.name), "correct it on {line}")
         )
     if name == "data_copy" and matrices > 1:
-        advice = f"set_fixpipe_nz2nd_flag ({{line}}) makes it move {matrices:,} matrices; correct that call"
+        advice = (
+            f"{{line}} makes it move {matrices:,} matrices; call set_fixpipe_nz2nd_flag with this copy's own"
+        )
         draft.causes.append(Cause(MATRICES, ("bounds",), advice))
     return plan_drains(draft, [drain], atomic, "the 32 B blocks")
 

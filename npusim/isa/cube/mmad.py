@@ -204,6 +204,8 @@ def _inputs(draft: Draft, cube: Architecture, p: MmadParams) -> tuple[Footprint,
     depth = k1 * per_line
     draft.bounds_hints[_B] = f"k x n, {p.k:,} x {p.n:,}, takes {depth:,} x {n1 * LINE:,} in whole fractals"
     if p.m == 1 and not (p.disable_gemv and cube.can_disable_gemv):
+        if k1 > 1:
+            draft.matrices.append(Matrix(_A, 1, k1, 0, BLOCK))
         return Footprint(_A, 0, (1, 1, ceil_div(p.k * bits, 8 * size)), (0, 0, size), cell), b
     if cube.a_is_nz:
         down, across = FRACTAL, m1 * FRACTAL

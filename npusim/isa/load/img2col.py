@@ -335,7 +335,7 @@ def _layout(
     elif dst.buffer is not L0B:
         below, beside = ceil_div(across, lanes), 1
     fractals = ceil_div(lines, LINES), ceil_div(across, lanes)
-    if min(fractals) > 1 and rows.repeats * columns.repeats == 1 and below != beside:
+    if fractals[1] > 1 and rows.repeats * columns.repeats == 1 and (below != beside or fractals[0] == 1):
         draft.matrices.append(Matrix(0, *fractals, below * FRACTAL, beside * FRACTAL))
     draft.bounds_hints[0] = ", and ".join(causes) or f"the window is {m:,} x {k:,} elements"
     return Layout.of(

@@ -210,7 +210,7 @@ def _plan_select(
         return draft.nothing()
     tracks = plan_tracks(draft, walk, strides, tensors)
     for track, distance in zip(tracks[1:], gaps, strict=True):
-        overlap.report(draft, overlap.clashes(walk, tracks[0], track, distance), track.operand, distance)
+        overlap.check(draft, walk, tracks[0], track, distance)
     pitch = 0 if mode == SelMode.VSEL_CMPMASK_SPR else walk.lanes // 8
     constant = None if scalar is None else element(scalar, dtype)
     steps = [

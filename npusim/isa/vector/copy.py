@@ -5,9 +5,12 @@ from msgspec.structs import astuple
 from npusim.chip.hardware import Pipe
 from npusim.isa.draft import BLOCK, NO_PATH, ceil_div
 from npusim.isa.issuer import Issuer
+from npusim.isa.vector import overlap
 from npusim.isa.vector.checks import REPEAT, VectorDraft
+from npusim.isa.vector.elementwise import source_gaps
 from npusim.isa.vector.lanes import Span, Track, Walk, cells, checked_count, lanes_of, plan_walk, row
 from npusim.isa.vector.masks import Choice, MaskArgument, choose
+from npusim.isa.vector.overlap import Gap
 from npusim.isa.vector.params import CopyRepeatParams
 from npusim.program.findings import Location
 from npusim.program.operands import Operand
@@ -31,14 +34,17 @@ def copy(
 ) -> None:
     """In counter mode the mask counts the elements of each repeat, and `repeat_time` still applies."""
     choice = choose(core, mask, repeat_time, is_set_mask)
-    core.issue(where, _plan, (choice, repeat_time, *astuple(params)), dst, src)
+    strides = astuple(params)
+    (distance,) = source_gaps((0, repeat_time), strides, dst, src)
+    core.issue(where, _plan, (choice, repeat_time, distance, *strides), dst, src)
 
 
 def copy_counted(core: Issuer, where: Location, dst: Operand, src: Operand, count: int) -> None:
-    core.issue(where, _plan_counted, (count,), dst, src)
+    nbytes = count * src.port.bits >> 3
+    core.issue(where, _plan_counted, (count, overlap.gap(dst, nbytes, src, nbytes)), dst, src)
 
 
-def _plan_counted(target: Target, ports: tuple[Port, ...], count: int) -> Plan:
+def _plan_counted(target: Target, ports: tuple[Port, ...], count: int, distance: Gap) -> Plan:
     draft = VectorDraft("copy", target, ports)
     if not (
         draft.is_950("the count form")
@@ -47,12 +53,16 @@ def _plan_counted(target: Target, ports: tuple[Port, ...], count: int) -> Plan:
         and checked_count(draft, count)
     ):
         return draft.nothing()
+    walk = Walk.counted(lanes_of(draft.dtype(0)), count)
+    overlap.check(draft, walk, walk.dense(0, draft.dtype(0)), walk.dense(1, draft.dtype(0)), distance)
     dst, src = (row(side, draft.dtype(0), count) for side in (0, 1))
     work = VectorWork((VectorPass("simple", ceil_div(dst.high, REPEAT), dst.width),), copied=dst.high)
     return draft.finish(Pipe.V, [Move(dst, src)], work)
 
 
-def _plan(target: Target, ports: tuple[Port, ...], choice: Choice, repeats: int, *strides: int) -> Plan:
+def _plan(
+    target: Target, ports: tuple[Port, ...], choice: Choice, repeats: int, distance: Gap, *strides: int
+) -> Plan:
     draft = VectorDraft("copy", target, ports)
     if not target.features.vector_copy:
         draft.report(NO_PATH, f"architecture {target.arch} has no copy; use data_copy from UB to UB", "path")
@@ -79,6 +89,8 @@ def _plan(target: Target, ports: tuple[Port, ...], choice: Choice, repeats: int,
     if not walk.spans:
         return draft.nothing()
     (span,) = walk.spans
+    if span.reach <= walk.lanes:
+        overlap.check(draft, walk, tracks[0], tracks[1], distance)
     dst, src = cells(span, tracks)
     if target.features.checker_sees_vector_copy_extents:
         draft.vendor += [

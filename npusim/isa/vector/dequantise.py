@@ -8,8 +8,9 @@ import numpy as np
 from npusim.chip.hardware import Pipe
 from npusim.isa.draft import BLOCK, FIELD_RANGE, UNSUPPORTED_DTYPE
 from npusim.isa.issuer import Issuer
+from npusim.isa.vector import overlap
 from npusim.isa.vector.checks import VectorDraft
-from npusim.isa.vector.elementwise import Strides, plan_tracks
+from npusim.isa.vector.elementwise import Strides, plan_tracks, source_gaps
 from npusim.isa.vector.lanes import Span, Track, lanes_of, plan_walk, row
 from npusim.isa.vector.masks import Choice
 from npusim.isa.vector.params import VdeqInfo
@@ -28,6 +29,7 @@ NO_DEQ_SCALE = rule(
     "A conversion scales by the dequantisation register, which `set_deq_scale` has not set in that form.",
 )
 
+_DENSE = (1, 1, 8, 8)
 _LANES = 16  # int16 lanes in a block; each may have a word of its own
 _SCALE_BITS = 0xFFFFE000  # the low 13 are ignored
 
@@ -74,10 +76,11 @@ def cast_deq(
         message = "cast_deq: call set_deq_scale(scale, offset, sign_mode) first (1.0 and 0 are assumed)"
         core.report(NO_DEQ_SCALE, where, message)
         words = _word(1.0, 0, dst.port.dtype is DataType.INT8)
+    (distance,) = source_gaps(choice, strides or _DENSE, dst, src)
     if isinstance(words, Operand):
-        core.issue(where, _plan, (choice, strides, high_half, None), dst, src, words)
+        core.issue(where, _plan, (choice, strides, high_half, None, distance), dst, src, words)
     else:
-        core.issue(where, _plan, (choice, strides, high_half, words), dst, src)
+        core.issue(where, _plan, (choice, strides, high_half, words, distance), dst, src)
 
 
 def _word(scale: float, offset: int, signed: bool) -> int:
@@ -100,6 +103,7 @@ def _plan(
     strides: Strides,
     high_half: bool,
     word: int | None,
+    distance: overlap.Gap,
 ) -> Plan:
     draft = VectorDraft("cast_deq", target, ports, ("dst", "src", "vdeq"))
     if draft.dtype(1) is not DataType.INT16 or draft.dtype(0) not in (DataType.INT8, DataType.UINT8):
@@ -111,7 +115,8 @@ def _plan(
     walk = plan_walk(draft, lanes_of(DataType.INT16), choice)
     if not (draft.in_ub() and walk.spans):
         return draft.nothing()
-    to, origin = plan_tracks(draft, walk, strides or (1, 1, 8, 8), 2)
+    to, origin = plan_tracks(draft, walk, strides or _DENSE, 2)
+    overlap.check(draft, walk, to._replace(dtype=origin.dtype), origin, distance)
     draft.bounds_hints[0] = "the results fill only half of each block"
     table = () if word is not None else (row(2, DataType.UINT64, _LANES),)
     steps = [

@@ -5,12 +5,12 @@ from functools import partial
 
 import numpy as np
 
-from npusim.isa.draft import BLOCK, FIELD_RANGE, UNSUPPORTED_DTYPE, ceil_div
+from npusim.isa.draft import BLOCK, FIELD_RANGE, UNSUPPORTED_DTYPE
 from npusim.isa.issuer import Issuer
 from npusim.isa.vector import overlap
-from npusim.isa.vector.checks import DOCUMENTED_ARCH, REPEAT, UNLISTED_DTYPE, VectorDraft, listed
+from npusim.isa.vector.checks import DOCUMENTED_ARCH, UNLISTED_DTYPE, VectorDraft, listed
 from npusim.isa.vector.lanes import Track, Walk, cells, check_block_stride, lanes_of, plan_walk, row
-from npusim.isa.vector.masks import Choice, restore
+from npusim.isa.vector.masks import Choice, repeats_of, restore
 from npusim.isa.vector.operations import CAST_MODES, Function, Operation
 from npusim.isa.vector.overlap import Clash, Gap
 from npusim.isa.vector.params import RoundMode
@@ -74,12 +74,7 @@ def masked(
 
 def source_gaps(choice: Choice, strides: Strides, dst: Operand, *sources: Operand) -> tuple[Gap, ...]:
     """The gap from dst to each source, judged by the furthest that the strides can reach."""
-    mask, repeats = choice
-    operands = len(sources) + 1
-    if repeats is None:
-        assert not isinstance(mask, tuple)
-        repeats = ceil_div(mask * max(each.port.bits for each in (dst, *sources)), 8 * REPEAT)
-    last = repeats - 1
+    operands, last = len(sources) + 1, repeats_of(choice, dst, *sources) - 1
     written = BLOCK * (last * strides[operands] + 7 * strides[0] + 1)
     gaps = []
     for number, source in enumerate(sources, 1):
@@ -207,7 +202,12 @@ def _carries(
         folds = operation.folds and source.operand == 2 and dst.dtype in _FOLDING_TYPES
         if folds and 0 in (dst.repeat_stride, source.repeat_stride):
             found.discard(Clash.CARRIED)
-        overlap.report(draft, found, source.operand, distance)
+        if not operation.reads_dst or source.dtype is dst.dtype:
+            overlap.report(draft, found, source.operand, distance)
+        elif distance is not None:
+            for span in walk.spans:
+                written, read = cells(span, (dst, source))
+                overlap.forbid(draft, written, read, distance)
     return carries
 
 

@@ -127,12 +127,18 @@ def by_block(
 ) -> None:
     """`gatherb`: each repeat fetches eight blocks."""
     known = known_table(peek, offsets, 8 * (repeats & 0xFF), src)
-    values = (repeats, params.dst_blk_stride, params.dst_rep_stride, known)
+    values = (repeats, params.dst_blk_stride, params.dst_rep_stride, known, overlap.tensor_gap(dst, src))
     core.issue(where, _plan_blocks, values, dst, src, offsets)
 
 
 def _plan_blocks(
-    target: Target, ports: tuple[Port, ...], repeats: int, block_stride: int, repeat_stride: int, known: Known
+    target: Target,
+    ports: tuple[Port, ...],
+    repeats: int,
+    block_stride: int,
+    repeat_stride: int,
+    known: Known,
+    distance: Gap,
 ) -> Plan:
     draft = VectorDraft("gatherb", target, ports, ("dst", "src0", "offset"))
     repeats = draft.repeats("repeat_times", repeats)
@@ -152,7 +158,10 @@ def _plan_blocks(
     )
     dst = Footprint(0, 0, (repeats, 8, BLOCK // size), strides, draft.dtype(0).numpy)
     table = Footprint(2, 0, (repeats, 8), (32, 4), np.uint32)
-    step = _gather(Lookup(draft, 1, table, known, run=BLOCK // size), dst, table)
+    lookup = Lookup(draft, 1, table, known, run=BLOCK // size)
+    step = _gather(lookup, dst, table)
+    if lookup.exact:
+        overlap.forbid(draft, dst, lookup.footprint, distance)
     return draft.one_pass([step], "simple", repeats, sized_by=0)
 
 

@@ -10,6 +10,7 @@ from npusim.isa.registers import FULL, NOT_SET
 from npusim.isa.registers import WORD as WORD
 from npusim.isa.vector.params import MaskMode
 from npusim.program.findings import Location, name_line, rule
+from npusim.program.operands import Operand
 
 REPEATS_IGNORED = rule(
     "counter-mode-repeats",
@@ -19,6 +20,7 @@ REPEATS_IGNORED = rule(
 )
 
 _MOST_LANES = 128
+_REPEAT_BITS = 2048
 
 MaskArgument = int | Sequence[int]
 Mask = int | tuple[int, ...]  # a number of lanes, or the words (low, high)
@@ -44,6 +46,14 @@ def choose(core: Issuer, mask: MaskArgument, repeats: int, is_set_mask: bool = T
             _report_ignored_repeats(core, count, repeats)
         return count, None
     return held, repeats
+
+
+def repeats_of(choice: Choice, *operands: Operand) -> int:
+    mask, repeats = choice
+    if repeats is None:
+        assert not isinstance(mask, tuple)
+        return ceil_div(mask * max(each.port.bits for each in operands), _REPEAT_BITS)
+    return repeats
 
 
 def _report_inherited(core: Issuer, is_set_mask: bool) -> None:

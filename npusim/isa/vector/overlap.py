@@ -19,13 +19,21 @@ OPERAND_OVERLAP = rule(
     "error",
     "A vector call's destination overlaps a source in a way that the vector unit does not allow.",
 )
+CONVERSION_OVERLAP = rule(
+    "conversion-overlap",
+    "range",
+    "warning",
+    "A conversion writes over lanes that the same repeat has yet to convert, which may give wrong results.",
+)
 
 Gap = int | None  # bytes from dst's address to a source's; None if they are too far apart to meet
+Blocks = list[tuple[int, int]]  # those of one repeat, each with a flag for every bit of memory touched
 _MOST_REPEATS = 4096  # more than any UB holds
 
 
 class Clash(Enum):
     PARTIAL = auto()  # within one repeat
+    OVERTAKEN = auto()  # the same, in a conversion
     CARRIED = auto()  # a repeat reads what an earlier one wrote
 
 
@@ -53,19 +61,71 @@ def clashes(walk: Walk, dst: Track, src: Track, distance: Gap) -> set[Clash]:
     for writes, reads in zip(_blocks(walk, dst, 0), _blocks(walk, src, distance // BLOCK), strict=True):
         if any(written.get(block, 0) & bits for block, bits in reads):
             found.add(Clash.CARRIED)
-        # A conversion cannot coincide lane for lane; it is enough that a repeat reads before it writes.
         if same_width and writes != reads:
             own = dict(writes)
             if any(own.get(block, 0) & bits for block, bits in reads):
                 found.add(Clash.PARTIAL)
+        elif not same_width and _overtakes(writes, dst.per_block, reads, src.per_block):
+            found.add(Clash.OVERTAKEN)
         for block, bits in writes:
             written[block] = written.get(block, 0) | bits
     return found
 
 
+def _overtakes(writes: Blocks, per_write: int, reads: Blocks, per_read: int) -> bool:
+    """A conversion cannot coincide lane for lane. It is enough that no block is written over later lanes."""
+    last_lane = {
+        block: place * per_read + _lanes(bits, per_read) for place, (block, bits) in enumerate(reads)
+    }
+    return any(last_lane.get(block, 0) > (place + 1) * per_write for place, (block, _) in enumerate(writes))
+
+
+def _lanes(bits: int, per_block: int) -> int:
+    """One past the highest lane of a block that these bits belong to."""
+    return ceil_div(bits.bit_length() * per_block, 8 * BLOCK)
+
+
+def check(draft: VectorDraft, walk: Walk, dst: Track, src: Track, distance: Gap) -> None:
+    """The general rule: a repeat's two sides coincide or lie apart, and no repeat reads an earlier one's result."""
+    report(draft, clashes(walk, dst, src, distance), src.operand, distance)
+
+
+def check_listed(draft: VectorDraft, dst: Footprint, src: Footprint, distance: Gap) -> None:
+    """The general rule for blocks at listed places; the first axis of each side counts repeats."""
+    if distance is None:
+        return
+    found: set[Clash] = set()
+    written: set[int] = set()
+    for to, origin in zip(dst.offsets() // BLOCK, (src.offsets() + distance) // BLOCK, strict=True):
+        writes, reads = set(to.flat), set(origin.flat)
+        if written & reads:
+            found.add(Clash.CARRIED)
+        if writes & reads and not (writes <= reads or reads <= writes):
+            found.add(Clash.PARTIAL)
+        written |= writes
+    report(draft, found, src.operand, distance)
+
+
+def check_results(draft: VectorDraft, walk: Walk, results: Footprint, src: Track, distance: Gap) -> None:
+    """The rule for a reduction, whose `results` have a row for each repeat."""
+    if distance is None or walk.repeats > _MOST_REPEATS:
+        return
+    written: set[int] = set()
+    for start, reads in zip(results.offsets().tolist(), _blocks(walk, src, 0), strict=True):
+        if any(block in written for block, _ in reads):
+            return report(draft, {Clash.CARRIED}, src.operand, distance)
+        written.add((start - distance) // BLOCK)
+
+
 def report(draft: VectorDraft, found: set[Clash], source: int, distance: Gap) -> None:
-    if found and distance is not None:
-        role = draft.roles[source]
+    role = draft.roles[source]
+    if found == {Clash.OVERTAKEN} and distance is not None:
+        message = (
+            f"results overwrite lanes of {role} that come later in their repeat ({role} starts {_place(distance)}); "
+            "keep the two apart, or widen from the end of dst and narrow into the start of the source"
+        )
+        draft.report(CONVERSION_OVERLAP, message)
+    elif found and distance is not None:
         fault = (
             f"dst and {role} overlap in part within a repeat"
             if Clash.PARTIAL in found
@@ -94,8 +154,7 @@ def _place(distance: int) -> str:
     )
 
 
-def _blocks(walk: Walk, track: Track, start: int) -> Iterator[list[tuple[int, int]]]:
-    """For each repeat, the blocks that it touches, each with a flag for every bit of memory touched."""
+def _blocks(walk: Walk, track: Track, start: int) -> Iterator[Blocks]:
     for span in walk.spans:
         touched = _touched(span, track)
         for repeat in range(span.first, span.first + span.repeats):

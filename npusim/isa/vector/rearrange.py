@@ -70,13 +70,15 @@ def _plan_brcb(
 
 def transpose(core: Issuer, where: Location, dst: Operand, src: Operand) -> None:
     """One 16 x 16 tile of 2-byte elements; it may be in place."""
-    core.issue(where, _plan_tile, (), dst, src)
+    core.issue(where, _plan_tile, (overlap.gap(dst, _TILE, src, _TILE),), dst, src)
 
 
-def _plan_tile(target: Target, ports: tuple[Port, ...]) -> Plan:
+def _plan_tile(target: Target, ports: tuple[Port, ...], distance: Gap) -> Plan:
     draft = VectorDraft("transpose", target, ports)
     if not (draft.in_ub() and draft.same_dtype(0, 1) and draft.has_width(0, 2)):
         return draft.nothing()
+    if distance:
+        overlap.report(draft, {overlap.Clash.PARTIAL}, 1, distance)
     step = Move(
         Footprint(0, 0, (SIDE, SIDE), (BLOCK, 2), "u2"), Footprint(1, 0, (SIDE, SIDE), (2, BLOCK), "u2")
     )
@@ -141,9 +143,13 @@ def transpose_blocks(
     """`trans_data_to_5hd`, given each side's 16 blocks as byte offsets, and any tensors that listed them."""
     halves = (bool(params.dst_high_half), bool(params.src_high_half))
     strides = (params.dst_rep_stride, params.src_rep_stride)
-    core.issue(
-        where, _plan_blocks, (dst_blocks, src_blocks, halves, params.repeat_times, strides), dst, src, *tables
-    )
+    reach = [
+        max(blocks, default=0) + BLOCK * (stride * params.repeat_times + 1)
+        for blocks, stride in zip((dst_blocks, src_blocks), strides, strict=True)
+    ]
+    distance = overlap.gap(dst, reach[0], src, reach[1])
+    values = (dst_blocks, src_blocks, halves, params.repeat_times, strides, distance)
+    core.issue(where, _plan_blocks, values, dst, src, *tables)
 
 
 def _plan_blocks(
@@ -154,6 +160,7 @@ def _plan_blocks(
     high_halves: tuple[bool, bool],
     repeats: int,
     strides: tuple[int, int],
+    distance: Gap,
 ) -> Plan:
     draft = VectorDraft(
         "trans_data_to_5hd", target, ports, ("dst", "src", "dst's address list", "src's address list")
@@ -186,6 +193,7 @@ def _plan_blocks(
             draft.bounds_hints[side] = f"a single repeat is moved on by {role}_rep_stride, so pass 0"
         sides.append(Footprint.scattered(side, places[side] + moves * stride * BLOCK, f"u{size}"))
     dst, src = sides
+    overlap.check_listed(draft, dst, src, distance)
     step: Step = Move(dst, src)
     if len(ports) > 2:
         tables = [Footprint.bursts(operand, 0, 8 * SIDE) for operand in (2, 3)]

@@ -11,8 +11,8 @@ from npusim.isa.draft import BLOCK, ceil_div, round_up
 from npusim.isa.issuer import Issuer
 from npusim.isa.vector.checks import FLOATS, VectorDraft
 from npusim.isa.vector.lanes import Span, Track, Walk, by_lane, cells, lanes_of, plan_walk
-from npusim.isa.vector.masks import Choice
-from npusim.isa.vector.overlap import Gap, gap
+from npusim.isa.vector.masks import Choice, repeats_of
+from npusim.isa.vector.overlap import Gap, check_results, gap
 from npusim.isa.vector.params import ReduceOrder
 from npusim.isa.vector.scratch import spoil
 from npusim.program.findings import Location
@@ -46,7 +46,9 @@ def reduce_groups(
     order: int = ReduceOrder.ORDER_ONLY_VALUE,
 ) -> None:
     """One result per pair, block or repeat. `strides` are dst's repeat, then src's block and repeat."""
-    core.issue(where, _plan_groups, (scope, kind, choice, strides, order), dst, src)
+    # Results that start before the source, or after all of it, stay out of its way.
+    distance = gap(dst, 1, src, BLOCK * strides[2] * (repeats_of(choice, src)))
+    core.issue(where, _plan_groups, (scope, kind, choice, strides, order, distance), dst, src)
 
 
 def reduce_all(
@@ -77,6 +79,7 @@ def _plan_groups(
     choice: Choice,
     strides: tuple[int, int, int],
     order: int,
+    distance: Gap,
 ) -> Plan:
     draft = VectorDraft(f"{scope}_reduce_{kind}", target, ports)
     if not _checked(draft, same_dtype=order != ReduceOrder.ORDER_ONLY_INDEX):
@@ -95,6 +98,7 @@ def _plan_groups(
     walk = plan_walk(draft, lanes, choice, "repeat" if scope == "block" else "repeat_time")
     if not walk.spans:
         return draft.nothing()
+    check_results(draft, walk, Footprint(0, 0, (walk.repeats,), (pitch,)), track, distance)
     if order == ReduceOrder.ORDER_ONLY_VALUE:
         every_group = target.features.reduce_writes_masked_groups
         steps = [

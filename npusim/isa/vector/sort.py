@@ -82,13 +82,17 @@ def sort_pairs(
 ) -> None:
     """Make pairs and sort each 32 of them; or, given scratch space for merging, all of them."""
     if scratch is None:
-        core.issue(where, _plan_pairs, (name, repeats, None), dst, scores, indices)
+        count = repeats * _PAIRS
+        gaps = [
+            overlap.gap(dst, count * _PAIR, each, count * each.port.bits >> 3) for each in (scores, indices)
+        ]
+        core.issue(where, _plan_pairs, (name, repeats, None, *gaps), dst, scores, indices)
     else:
         core.issue(where, _plan_pairs, (name, repeats, scratch.nbytes), dst, scores, indices, scratch)
 
 
 def _plan_pairs(
-    target: Target, ports: tuple[Port, ...], name: str, repeats: int, scratch: int | None
+    target: Target, ports: tuple[Port, ...], name: str, repeats: int, scratch: int | None, *gaps: overlap.Gap
 ) -> Plan:
     roles = ("dst", "src0", "src1") if name == "sort32" else ("dst", "concat", "index", "tmp")
     draft = VectorDraft(name, target, ports, roles)
@@ -108,6 +112,8 @@ def _plan_pairs(
 
     dst = Footprint(0, 0, (count // group, group, 2), (group * _PAIR, _PAIR, 4), np.uint32)
     step = Compute(dst, (row(1, dtype, count), row(2, DataType.UINT32, count)), function, spread)
+    for source, distance in zip(step.sources, gaps, strict=False):
+        overlap.forbid(draft, dst, source, distance)
     merges = 0 if scratch is None else ceil(log(repeats, 4))
     work = VectorWork((VectorPass("sort", repeats, dtype.bits // 8),) * (1 + merges))
     return draft.finish(Pipe.V, [step, *spoil(3, min(scratch or 0, count * _PAIR))], work)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from npusim.chip import Buffer, Pipe
+from npusim.isa.registers import NOT_RESET
 from npusim.program.findings import Location
 from npusim.program.plan import Plan
 from npusim.program.records import Link, Op
@@ -27,6 +28,9 @@ class UnitFlags:
     def __init__(self, core: Recorder) -> None:
         self._core = core
         self._cube, self._fixpipe = _Side(Pipe.M, held=-1), _Side(Pipe.FIX, held=0)
+        self._hand_overs: dict[
+            Location, int
+        ] = {}  # the units that each Mmad has handed over, the latest last
         self._units: dict[tuple[Plan, int], int] = {}
 
     def record_between_flags(self, op: Op, plan: Plan, addresses: list[int]) -> None:
@@ -43,14 +47,31 @@ class UnitFlags:
         if plan.unit_flag == _FLIP:
             mine.held &= ~units
             self._give(op.location, mine, other, units)
+            if writes:
+                self._hand_overs[op.location] = self._hand_overs.pop(op.location, 0) | units
 
     def clear(self, where: Location) -> None:
         """Hand the units that Fixpipe has not drained back to Mmad."""
-        fixpipe, units = self._fixpipe, self._fixpipe.held
-        for offered, _ in fixpipe.offers:
+        units = self._undrained()
+        self._fixpipe.held, self._fixpipe.offers = 0, []
+        self._give(where, self._fixpipe, self._cube, units)
+
+    def report_left_set(self) -> None:
+        left = self._undrained()
+        where = next((where for where, units in reversed(self._hand_overs.items()) if units & left), None)
+        if where is not None:
+            message = (
+                f"{left.bit_count():,} fractal(s) of L0C keep this mmad's unit flag when the kernel ends, so an "
+                "mmad of the core's next kernel may wait there for ever; drain all of them with unit_flag 3, or "
+                "call set_fix_pipe_config with is_unit_flag"
+            )
+            self._core.report(NOT_RESET, where, message)
+
+    def _undrained(self) -> int:
+        units = self._fixpipe.held
+        for offered, _ in self._fixpipe.offers:
             units |= offered
-        fixpipe.held, fixpipe.offers = 0, []
-        self._give(where, fixpipe, self._cube, units)
+        return units
 
     def _take(self, op: Op, mine: _Side, other: _Side, units: int) -> None:
         mine.held |= units

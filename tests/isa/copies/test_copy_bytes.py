@@ -204,7 +204,7 @@ def test_a_padded_copy_into_l1_goes_through_row_major_order():
 
 @pytest.mark.parametrize(
     ("position", "arch", "length", "dst_gap"),
-    [("C2", 2201, 128, 64), ("C2", 3510, 64, 32), ("C2PIPE2GM", 2201, 256, 32), ("C2PIPE2GM", 3510, 128, 32)],
+    [("C2", 2201, 128, 64), ("C2", 3510, 64, 32), ("C2PIPE2GM", 2201, 256, 32), ("C2PIPE2GM", 3510, 128, 64)],
 )
 def test_units_of_the_small_tables(position, arch, length, dst_gap):
     words = range(length // 4)
@@ -307,3 +307,10 @@ def test_an_l2_hint_reaches_the_plan_and_changes_no_byte():
     outcome = execute(instruction, zeros("VECIN", 16), ramp("GM", 16))
     assert outcome.plan.ports[1].bypasses_l2
     assert outcome.dst.tolist() == outcome.tensors[1].tolist()
+
+
+def test_nd_to_nz_counts_four_bit_elements_in_pairs():
+    src = Tensor("GM", (np.arange(512) * 7 % 15 - 7).astype(ml_dtypes.int4))
+    outcome = copy(zeros("A1", 512, "int4"), src, asc.Nd2NzParams(1, 4, 64, 0, 64, 4, 1, 0))
+    assert not outcome.rules
+    assert outcome.dst.tolist() == src.values.reshape(4, 2, 64).swapaxes(0, 1).ravel().tolist()

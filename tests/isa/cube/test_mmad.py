@@ -280,3 +280,8 @@ def test_a_result_that_is_drained_in_part_blocks_the_next_product():
 
     assert "deadlock" in run(16)
     assert "deadlock" not in run(32)
+
+
+def test_an_integer_sum_saturates():
+    a, old = np.full((2, 1), 100, "i1"), np.array([[2**31 - 5], [7]], "i4")
+    assert multiply(a, a[:1], "int32", old=old, cmatrix_init_val=False)[1].tolist() == [[2**31 - 1], [10007]]
