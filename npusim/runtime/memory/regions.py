@@ -49,7 +49,10 @@ def check_use(program: Program, chip: Chip, log: FindingLog, region: Region, rea
     """An instruction touches an on-chip region up to byte `reach`. What is wrong lies at the declaration."""
     buffer, where = region.buffer, region.where
     capacity, usable = chip.capacity(buffer), chip.usable(buffer)
-    if region.start < 0 or region.end > capacity:
+    is_unnamed = (
+        region.limit == region.end
+    )  # an operand such as the bias table, whose size the call does not give
+    if region.start < 0 or (reach if is_unnamed else region.end) > capacity:
         log.withdraw(UNUSED_OVERFLOW, where)
         log.add(BUFFER_OVERFLOW, where, lambda: _overflow_message(program, chip, region))
     elif usable < reach <= region.end:

@@ -62,8 +62,8 @@ def test_it_accumulates():
     assert result.tolist() == (expected + old).tolist()
 
 
-def test_the_index_has_128_bytes_for_each_fractal():
-    assert "index of 128 B" in multiply(16, 16, 64, loaded=2)[0].text
+def test_one_fractal_too_many_is_out_of_bounds():
+    assert multiply(16, 16, 64, loaded=2)[0].rules == {"out-of-bounds"}
 
 
 def test_the_950_has_none():
