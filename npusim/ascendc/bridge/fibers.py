@@ -8,6 +8,7 @@ from typing import Any
 from npusim.api import system
 from npusim.ascendc.bridge.child import HOST, Child, Ended, Ending, Order
 from npusim.ascendc.bridge.memory import Pointers
+from npusim.ascendc.bridge.tensors import METHOD_NAMES
 from npusim.ascendc.bridge.values import reply
 from npusim.ascendc.toolchain.support import cpp_names
 from npusim.errors import InputError, Unsupported
@@ -148,7 +149,7 @@ def _keep(fiber: Fiber, value: object) -> int:
 
 class CppFrontend(Frontend):
     def __init__(self) -> None:
-        super().__init__(cpp_names())
+        super().__init__(cpp_names() | METHOD_NAMES)
 
     def state(self, core: Core) -> Hashable:
         fiber = core.part(_Running).fiber

@@ -9,6 +9,12 @@ from npusim.api.tensor import BaseTensor, GlobalAddress, GlobalTensor, LocalTens
 from npusim.errors import InputError
 from npusim.program.operands import Operand
 
+# Those that messages mention. They have no declaration to take the spelling from.
+METHOD_NAMES = {
+    name: name.title().replace("_", "")
+    for name in ("get_size", "get_value", "set_global_buffer", "set_value")
+}
+
 
 def global_tensor(buffer: Operand, size: int | None = None) -> GlobalTensor:
     if not isinstance(buffer, GlobalAddress):
