@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -12,7 +13,7 @@ from npusim.hazards.clocks import Clock
 from npusim.hazards.history import Access, Mode
 from npusim.hazards.places import limits, name_bytes
 from npusim.hazards.unordered_writes import UnorderedWrites
-from npusim.program.findings import FindingLog, Location, Rule, name_line, rule
+from npusim.program.findings import Evidence, FindingLog, Location, Rule, name_line, rule
 from npusim.program.ranges import Ranges
 from npusim.program.records import Program
 
@@ -159,8 +160,9 @@ class Judge:
             if reader is not None:
                 verdict, remark = MISSING_BARRIER, f", and {name_line(reader, where)} reads the result"
             message = self._message(verdict, first, second, remark)
+            evidence = partial(self._evidence, first, second)
             for _ in range(overlap.count):
-                self._log.add(verdict, where, message, first.op.location)
+                self._log.add(verdict, where, message, first.op.location, evidence=evidence)
 
     def _is_blamed(self, rule: Rule, access: Access) -> bool:
         return self._last_culprit.get((rule, access.op.location)) == (access.trace.index, access.tick)
@@ -184,9 +186,10 @@ class Judge:
 
         if not self._blame(rule, second):
             return
+        evidence = partial(self._evidence, first, second)
         poll = (self._early_poll(first) or self._early_poll(second)) if rule is CORE_RACE else None
         if poll is None or poll.op.cause is None:
-            self._log.add(rule, where, message, first.op.location)
+            self._log.add(rule, where, message, first.op.location, evidence=evidence)
             return
         source = "from before the launch"
         if poll.op.cause != poll.op.location:
@@ -196,7 +199,14 @@ class Judge:
             f"passed on an old value {source}; clear the word that it reads before each use, or poll for a "
             "value that changes with each use"
         )
-        self._log.add(rule, where, lambda: f"{message().partition('; ')[0]}; {advice}", poll.op.cause)
+        self._log.add(
+            rule, where, lambda: f"{message().partition('; ')[0]}; {advice}", poll.op.cause, evidence=evidence
+        )
+
+    def _evidence(self, first: Access, second: Access) -> Evidence:
+        shared = self._shared(first, second) or second.span.ranges
+        records = tuple((access.trace.index, access.tick - 1) for access in (second, first))
+        return Evidence(records, second.span.buffer, int(shared.starts[0]), int(shared.ends[-1]))
 
     def _share_real_bytes(self, first: Access, second: Access) -> bool:
         """Bytes outside a memory are dropped, and have their bounds finding already."""

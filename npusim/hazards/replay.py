@@ -33,8 +33,10 @@ _WORK, _SIGNAL, _AWAIT, _BARRIER = OpKind.WORK, OpKind.SIGNAL, OpKind.AWAIT, OpK
 def analyse(program: Program, log: FindingLog) -> None:
     """Log the races of a Program, as far as it ran, and the undefined bytes that it lets out."""
     replay = _Replay(program, log)
+    log.position = replay.position
     for segment in program.order:
         replay.play(segment)
+    log.position = lambda: None
     replay.judge.finish()
     replay.cache_lines.finish()
 
@@ -69,6 +71,7 @@ class _Replay:
         merged, self._moves = merge_aliases(program)
         self.judge = Judge(merged, log)
         self._program = program
+        self._trace = self._tick = 0
         self._tracker = Tracker(program, log)
         self._written_bytes = WrittenBytes(program, merged, self._moves)
         self._log, self._counters = log, Counters(log)
@@ -96,14 +99,17 @@ class _Replay:
         for trace in program.traces:
             self._records_left[trace.block] += len(trace.ops)
 
+    def position(self) -> tuple[int, int]:
+        return self._trace, self._tick - 1
+
     def play(self, segment: Segment) -> None:
-        trace = self._program.traces[segment.trace]
+        trace, self._trace = self._program.traces[segment.trace], segment.trace
         cores = self._cores.setdefault(trace.block, {})
         core = cores.get(trace.index) or cores.setdefault(trace.index, _Core(trace, self._events, self._log))
         clocks, ops, args, position = core.clocks, self._program.ops, trace.args, segment.first_arg
         clocks.holds_records = core.replayed != segment.start
         for tick, index in enumerate(trace.ops[segment.start : segment.stop], segment.start + 1):
-            op = ops[index]
+            op, self._tick = ops[index], tick
             kind = op.kind
             if kind is _SIGNAL:
                 clocks.signal(op, tick, args[position])

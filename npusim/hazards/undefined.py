@@ -13,7 +13,7 @@ import numpy as np
 from npusim.chip import Buffer
 from npusim.hazards.places import byte_addresses, limits, name_bytes
 from npusim.hazards.spans import Span, SpanTable
-from npusim.program.findings import FindingLog, name_line, rule
+from npusim.program.findings import Evidence, FindingLog, name_line, rule
 from npusim.program.footprint import Array, Footprint
 from npusim.program.ranges import Ranges
 from npusim.program.records import Op, Program
@@ -54,6 +54,11 @@ class _Origin(NamedTuple):
     reader: Op | None = None
     span: Span | None = None
     ranges: Ranges | None = None
+
+    def evidence(self) -> Evidence:
+        if self.span is None or not self.ranges:
+            return Evidence()
+        return Evidence((), self.span.buffer, int(self.ranges.starts[0]), int(self.ranges.ends[-1]))
 
 
 class Flow(NamedTuple):
@@ -254,6 +259,7 @@ class Tracker:
                 where,
                 partial(self._message, op, flow, tags, tag, address),
                 op.location if op.location != where else op.cause if op.plan and op.plan.atomic else None,
+                evidence=self._origins[tag].evidence,
             )
 
     def _message(self, op: Op, flow: Flow, tags: Array, tag: int, address: int) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -88,6 +88,15 @@ class Finding(Struct):
         return "\n".join(lines)
 
 
+class Evidence(NamedTuple):
+    """Where in a Program a fault first happened: records by trace and number, and the bytes in dispute."""
+
+    records: tuple[tuple[int, int], ...] = ()  # of one alone, only that it is near
+    buffer: int | None = None
+    start: int = 0
+    end: int = 0
+
+
 class FindingLog:
     """The findings of one run, in the order in which they first happened."""
 
@@ -96,6 +105,8 @@ class FindingLog:
         self._admit = admit
         self._seen: dict[tuple[Rule, Location], Finding] = {}
         self._admitted: list[Finding] = []
+        self.evidence: dict[tuple[str, Location], Evidence] = {}  # by rule
+        self.position: Callable[[], tuple[int, int] | None] = lambda: None  # the record that is being checked
 
     def __iter__(self) -> Iterator[Finding]:
         return iter(self._admitted)
@@ -115,8 +126,9 @@ class FindingLog:
         message: str | Callable[[], str],
         related: Location | None = None,
         vendor_rule: str | None = None,
+        evidence: Callable[[], Evidence] = Evidence,
     ) -> None:
-        """Log a fault, or count a repeat. A callable `message` is called only the first time."""
+        """Log a fault, or count a repeat. `evidence`, and a callable `message`, are called only the first time."""
         earlier = self._seen.get((rule, location))
         if earlier is not None:
             earlier.count += 1
@@ -126,5 +138,9 @@ class FindingLog:
         text = re.sub(rf"(?<![^\s(]){re.escape(location.file)}:(?=\d)", "line ", text)
         finding = Finding(rule.kind, rule.severity, rule.name, text, location, related, vendor_rule)
         self._seen[rule, location] = finding
+        found, position = evidence(), self.position()
+        self.evidence[rule.name, location] = (
+            found if found.records or position is None else found._replace(records=(position,))
+        )
         if self._admit(finding):
             self._admitted.append(finding)

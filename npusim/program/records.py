@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from npusim.chip.hardware import Buffer, CoreKind, Pipe
-from npusim.program.findings import Location
+from npusim.program.findings import Evidence, Location
 from npusim.program.footprint import Array, Footprint, Offsets
 from npusim.program.plan import Plan
 from npusim.tensors.dtypes import DataType
@@ -132,6 +132,7 @@ class Program:
     declarations: dict[Declaration, None] = field(default_factory=dict)  # an ordered set
     # The scalar accesses, by trace, that cached a line whose bytes did not provably stay those of GM.
     outdated_loads: set[tuple[int, Location]] = field(default_factory=set)
+    evidence: Mapping[tuple[str, Location], Evidence] = field(default_factory=dict)  # of its findings
 
     def records(self, segment: Segment) -> Iterator[tuple[Op, Sequence[int]]]:
         """Each op of a segment with its arguments."""

@@ -57,6 +57,8 @@ class Machine(RunState):
         program = Program(chip.arch, blocks, capacities, auto_sync, frontend.names, arguments=gm.arguments)
         contents = Contents(program, gm, protect_arguments)
         super().__init__(chip, gm, kernel_type, options, frontend, program, contents, FindingLog(self._admit))
+        program.evidence = self.log.evidence
+        self.log.position = lambda: self.running and (self.running.trace.index, len(self.running.trace.ops))
         self.insert_sync, self.matmul_cube_only = insert_sync, matmul_cube_only
         self.room = resident_blocks(kernel_type, chip)
         self.completed = self.deadlocked = self._over = False

@@ -46,12 +46,13 @@ class Timeline:
     timing: Timing
     traces: list[TraceTimes]
     bandwidth: Bandwidth
+    engine: Engine
 
 
 def timeline(program: Program, chip: Chip, *, l2: L2Start = EMPTY_L2) -> Timeline:
     """The schedule that `schedule` sums up."""
     engine = Engine(program, chip, l2, logs=True).run()
-    return Timeline(summarise(engine), trace_times(engine), _bandwidth(engine))
+    return Timeline(summarise(engine), trace_times(engine), _bandwidth(engine), engine)
 
 
 class OpTable(NamedTuple):
