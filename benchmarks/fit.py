@@ -176,6 +176,7 @@ def fit(arch, priors, jobs):
     """The architecture's constants, and the times that the fit and each kind of cross-validation give."""
     timing = load_chip(PARTS[arch]).timing
     keys = [key for key, constant in timing.items() if constant.origin == "fitted"]
+    keys = [key for key in keys if not key.startswith("register_")]  # registers.py fits those
     ours = [row for row in rows() if load_chip(row.chip).arch == arch and row.id != "scalar_peak"]
     stages = (
         ([key for key in keys if key in LAUNCH], [row for row in ours if row.family == "launch"]),

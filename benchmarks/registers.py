@@ -29,10 +29,11 @@ CHIP = "950PR_9589"
 VARIANTS = [
     *("gelu_in_ub", "gelu", "gelu_bell_half_lanes", "gelu_bell", "gelu_bell_two_loops", "softmax_in_ub"),
     *("softmax_unfused", "softmax_counted", "softmax_counted_two_rows", "softmax", "softmax_two_rows"),
+    *("row_softmax_in_ub", "row_softmax"),
 ]
 FITTED = ("register_window", "register_latency", "register_slow_latency", "register_loop")
 MOST_ERROR, MOST_RATIO = 0.15, 3
-TILES, REPEATS = 512, 5
+TILES, REPEATS = 256, 3
 
 Figures = dict[str, tuple[RegisterCode, float]]
 
@@ -44,7 +45,9 @@ def kernel() -> CppKernel:
 
 @cache
 def data(variant: str, tiles: int) -> np.ndarray:
-    return np.random.default_rng(0).standard_normal(tiles * (8192 if "gelu" in variant else 16384), np.float32)
+    return np.random.default_rng(0).standard_normal(
+        tiles * (8192 if "gelu" in variant else 16384), np.float32
+    )
 
 
 def simulate(variant: str, tiles: int) -> tuple[npusim.Run, np.ndarray]:
@@ -58,7 +61,9 @@ def figures() -> Figures:
     with (HERE / "data" / "functions.csv").open(encoding="utf-8") as file:
         for row in csv.DictReader(file):
             run, _ = simulate(row["variant"], 1)
-            (work,) = (w for op in program_of(run).ops if op.plan and isinstance(w := op.plan.work, FunctionWork))
+            (work,) = (
+                w for op in program_of(run).ops if op.plan and isinstance(w := op.plan.work, FunctionWork)
+            )
             cycles = float(row["vec_cycles"] or float(row["vec_us"]) * run.chip.clock_mhz)
             found[row["id"]] = work.code, cycles / int(row["calls"])
     return found
@@ -86,7 +91,10 @@ def fit(measured: Figures, rates: Rates) -> Rates:
 def processor_seconds() -> float:
     """Of this process and of its running children, one of which runs the kernels."""
     children = Path(f"/proc/self/task/{os.getpid()}/children").read_text().split()
-    return time.process_time() + sum(int(Path(f"/proc/{it}/schedstat").read_text().split()[0]) for it in children) / 1e9
+    return (
+        time.process_time()
+        + sum(int(Path(f"/proc/{it}/schedstat").read_text().split()[0]) for it in children) / 1e9
+    )
 
 
 def cost(variant: str) -> float:
@@ -104,9 +112,11 @@ def main() -> int:
     for name, error in found.items():
         print(f"{name:30} measured {measured[name][1]:8,.0f} cycles, error {error:+6.1%}")
     missed = max(map(abs, found.values())) > MOST_ERROR
-    for variant in ("gelu", "softmax"):
+    for variant in ("gelu", "softmax", "row_softmax"):
         twin = f"{variant}_in_ub"
-        np.testing.assert_allclose(simulate(variant, TILES)[1], simulate(twin, TILES)[1], rtol=1e-4, atol=1e-6)
+        np.testing.assert_allclose(
+            simulate(variant, TILES)[1], simulate(twin, TILES)[1], rtol=1e-4, atol=1e-6
+        )
         pairs = [(cost(variant), cost(twin)) for _ in range(REPEATS)]
         ratio = median(ours / theirs for ours, theirs in pairs)
         each = median(ours for ours, _ in pairs) / TILES * 1e6

@@ -19,14 +19,21 @@ def operands(dtype):
     if dtype.kind in "iu":
         return [rng.integers(0, 256, 1024, np.uint8).view(dtype) for _ in range(3)]
     parts = np.float32 if dtype.kind == "c" else dtype
-    return [(4 * rng.standard_normal(1024 // np.dtype(parts).itemsize)).astype(parts).view(dtype) for _ in range(3)]
+    return [
+        (4 * rng.standard_normal(1024 // np.dtype(parts).itemsize)).astype(parts).view(dtype)
+        for _ in range(3)
+    ]
 
 
 def launch(name, x, y, z, count=COUNT, casts_choose=True):
     """The run, the new z, and the AR register."""
     out, kept, line = z.copy(), np.zeros(1, np.int64), line_of(FILE, f"({name}, ")
     arrays = [array.view(np.uint8) for array in (x, y, out)]
-    return npusim.simulate(kernel(FILE, "one_case"), *arrays, kept, line, count, casts_choose, chip=CHIP), out, kept
+    return (
+        npusim.simulate(kernel(FILE, "one_case"), *arrays, kept, line, count, casts_choose, chip=CHIP),
+        out,
+        kept,
+    )
 
 
 def assert_starts(name, x, y, z, expected, **keywords):
@@ -35,7 +42,9 @@ def assert_starts(name, x, y, z, expected, **keywords):
     assert rules(run) == []
     expected = np.ascontiguousarray(expected)
     got = out.view(np.uint8)[: expected.nbytes].view(expected.dtype)
-    np.testing.assert_array_equal(*(it.astype(np.float32) if it.dtype.kind == "V" else it for it in (got, expected)))
+    np.testing.assert_array_equal(
+        *(it.astype(np.float32) if it.dtype.kind == "V" else it for it in (got, expected))
+    )
     assert out.tobytes()[expected.nbytes :] == z.tobytes()[expected.nbytes :]
 
 
@@ -58,7 +67,11 @@ def spaced(values, step, at):
 
 
 def tree_sum(values):
-    return values[0] if len(values) == 1 else tree_sum(values[: len(values) // 2]) + tree_sum(values[len(values) // 2 :])
+    return (
+        values[0]
+        if len(values) == 1
+        else tree_sum(values[: len(values) // 2]) + tree_sum(values[len(values) // 2 :])
+    )
 
 
 UNDER_THE_MASK = {
@@ -132,10 +145,19 @@ ON_REGISTERS = {
     "sum": ("f2", lambda a, b, c: padded(np.array([tree_sum(masked(a))]), 128)),
     "wide_sum": ("i2", lambda a, b, c: padded(np.int32([a[:COUNT].sum()]), 64)),
     "largest": ("i4", lambda a, b, c: padded(np.int32([a[:COUNT].max(), a[:COUNT].argmax()]), 64)),
-    "block_least": ("f4", lambda a, b, c: padded(masked(a, np.finfo("f4").max).reshape(8, 8).min(axis=1), 64)),
+    "block_least": (
+        "f4",
+        lambda a, b, c: padded(masked(a, np.finfo("f4").max).reshape(8, 8).min(axis=1), 64),
+    ),
     "pair_sum": ("f4", lambda a, b, c: padded(masked(a)[::2] + masked(a)[1::2], 64)),
-    "histogram": ("u1", lambda a, b, c: c.view("u2") + np.uint16([(a[:COUNT] <= n).sum() for n in range(128, 256)])),
-    "exp_sub_odd": ("f2", lambda a, b, c: masked(np.exp((a.astype("f4") - b).astype("f8")))[1::2].astype("f4")),
+    "histogram": (
+        "u1",
+        lambda a, b, c: c.view("u2") + np.uint16([(a[:COUNT] <= n).sum() for n in range(128, 256)]),
+    ),
+    "exp_sub_odd": (
+        "f2",
+        lambda a, b, c: masked(np.exp((a.astype("f4") - b).astype("f8")))[1::2].astype("f4"),
+    ),
     "muls_cast": ("f4", lambda a, b, c: spaced(masked(2 * a).astype("f2"), 2, 1)),
     "cast_merging": ("f4", lambda a, b, c: np.stack([masked(a), masked(b)], axis=1).ravel().astype("f2")),
     "interleave": ("u2", lambda a, b, c: np.stack([a, b], axis=1).ravel()),
@@ -201,6 +223,20 @@ def test_loads_stores_and_pairs_of_registers(name):
     assert_starts(name, *arrays, function(*arrays))
 
 
+def test_a_total_passes_from_turn_to_turn_in_order():
+    x, y, z = operands("f4")
+    x[:128:8], x[8] = -0.0, 0.0
+    xs, ys = (np.array([it[8 * turn :][:64] for turn in range(7)]) for it in (x, y))
+    most = np.maximum(xs[:6].max(axis=0), masked(xs[6], -np.inf))
+    total = product = np.zeros(64, "f4")
+    for row in xs:
+        total = row + most + total
+    for row in ys:
+        product = (row.astype("f8") * total + product).astype("f4")
+    assert_starts("totals", x, y, z, np.concatenate([most, total, product]))
+    assert np.signbit(launch("totals", x, y, z)[1][:24:8]).tolist() == [False, False, True]
+
+
 def test_the_ar_register_counts_the_bytes_that_squeeze_kept():
     x, y, z = operands("i4")
     assert launch("compact", x, y, z)[2] == 4 * np.count_nonzero(x[:192] > 0)
@@ -239,7 +275,10 @@ CASTS = {
     "float_to_half": ("f4", lambda a: spaced(a.astype("f2"), 2, 1)),
     "float_to_half_saturating": ("f4", lambda a: spaced(np.nan_to_num(a.astype("f2")), 2, 0)),
     "float_to_bfloat16": ("f4", lambda a: a.view("u4") >> 16),
-    "float_to_int16": ("f4", lambda a: spaced(np.ceil(np.nan_to_num(a)).clip(-32768, 32767).astype("i2"), 2, 0)),
+    "float_to_int16": (
+        "f4",
+        lambda a: spaced(np.ceil(np.nan_to_num(a)).clip(-32768, 32767).astype("i2"), 2, 0),
+    ),
     "float_to_float8": ("f4", lambda a: spaced(np.nan_to_num(a).clip(-448, 448).astype(float8_e4m3fn), 4, 3)),
     "int32_to_uint8": ("i4", lambda a: spaced(a.astype("u1"), 4, 2)),
     "int8_to_int32": ("i1", lambda a: a[3::4].astype("i4")),
@@ -325,11 +364,16 @@ def test_undefined_bytes_are_blamed_on_their_load_only_if_the_mask_lets_them_thr
 def test_a_race_with_another_pipe_names_the_load_or_the_store():
     (early,), (late,) = (row_sums(omitted=omitted)[0].findings for omitted in (1, 2))
     assert (early.kind, early.location.line) == ("race", line_of(FILE, "// the load"))
-    assert (late.location.line, late.related.line) == (line_of(FILE, "// the copy out"), line_of(FILE, "// the store"))
+    assert (late.location.line, late.related.line) == (
+        line_of(FILE, "// the copy out"),
+        line_of(FILE, "// the store"),
+    )
 
 
 def test_what_the_vendors_compiler_refuses_is_refused_at_its_line():
     with pytest.raises(InputError, match=rf":{line_of(FILE, '(wrong_type, ')}: .*Exp takes .* not uint32"):
         launch("wrong_type", *operands("u4"))
-    with pytest.raises(InputError, match=rf":{line_of(FILE, '// outside')}: .*CreateMask needs a vector function"):
+    with pytest.raises(
+        InputError, match=rf":{line_of(FILE, '// outside')}: .*CreateMask needs a vector function"
+    ):
         npusim.simulate(kernel(FILE, "no_function"), chip=CHIP)

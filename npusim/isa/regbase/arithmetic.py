@@ -54,6 +54,15 @@ def extreme(larger: bool, a: Array, b: Array) -> Array:
     return result
 
 
+def _running_extreme(larger: bool, values: Array) -> Array:
+    result = (np.maximum if larger else np.minimum).accumulate(values)
+    if values.dtype.kind in "iu" or result.all():
+        return result
+    winner = np.array(0.0 if larger else -0.0, values.dtype)
+    has_come = np.logical_or.accumulate(bits(values) == bits(winner))
+    return np.where((result == 0) & has_come, winner, result)
+
+
 def rounded_once(function: _Function, *sources: Array) -> Array:
     if sources[0].dtype.kind in "iuc":
         return function(*sources)
@@ -131,6 +140,11 @@ ROWS = {
     ),
     "compare": Row(2, _ANY, lambda mode, a, b: _COMPARISONS[mode](a, b), variants=True, result_bytes=1),
 }
+_SCANS: dict[str, _Function] = {
+    "add": lambda values: np.add.accumulate(values, dtype=values.dtype),
+    "max": partial(_running_extreme, True),
+    "min": partial(_running_extreme, False),
+}
 _MAY_OVERFLOW = ("abs", "neg", "add", "sub", "mul", "multiply_add")
 
 
@@ -157,6 +171,7 @@ def elementwise(name: str, dtype_name: str, variant: int, saturation: Saturation
         dtype=dtype,
         width=dtype.itemsize,
         result_bytes=row.result_bytes,
+        scan=_SCANS.get(name) if function is row.function else None,
     )
 
 

@@ -2,39 +2,26 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from copy import copy
 from typing import Any
 
 import numpy as np
 
 from npusim.isa.regbase.accesses import BLOCK, NOWHERE, Access
 from npusim.isa.regbase.enums import MemType
-from npusim.isa.regbase.shapes import BYTE, MASK, WIDTH, A, Edge, Operation
+from npusim.isa.regbase.shapes import BYTE, MASK, WIDTH, A, Choice, Edge
+from npusim.isa.regbase.stages import Stage, chained
 from npusim.isa.regbase.steering import Origin, Steering
-from npusim.isa.regbase.tape import Rows, Tape, Transfer, empty_values, rows_of
+from npusim.isa.regbase.tape import Tape, Transfer, empty_values, rows_of
 from npusim.program.footprint import Array
-
-
-@dataclass(slots=True)
-class _Stage:
-    """A batch, ready to run."""
-
-    operation: Operation
-    rows: Rows
-    amounts: Array
-    sources: list[tuple[int, Rows]]  # the inputs to fetch
-    mask: Array | None  # where it is known, and not all ones
-    edges: list[tuple[Edge, Rows]]
-    transfer: Transfer | None
-    is_constant: bool
 
 
 class Function:
     """A load takes a whole register, though a mask may later drop the rest: only bytes that reach a store count."""
 
     def __init__(self, tape: Tape, steering: Steering, values: Array, capacity: int) -> None:
-        self._count = len(tape)
-        self._stages: list[_Stage] = []
+        self._count, tape = len(tape), _without_idle_choices(tape, steering, values)
+        self._stages: list[Stage] = []
         self.places = _places(tape, steering, values)  # those that are not used become NOWHERE
         self.unwritten_reads: list[int] = []  # the instructions that use a register which nothing wrote
         hulls = {}
@@ -49,6 +36,7 @@ class Function:
         for numbers in reversed(tape.batches(range(len(tape)), hulls, kinds)):
             self._add_stage(tape, numbers, kinds[numbers[0]], values, live, capacity)
         self._stages.reverse()
+        self._steps = list(chained(self._stages))
 
     def _add_stage(
         self, tape: Tape, numbers: Array, origins: Sequence[Origin], values: Array, live: Array, capacity: int
@@ -78,12 +66,14 @@ class Function:
                 self.unwritten_reads += numbers[(sources == 0) & feeding.any(axis=1)].tolist()
             if edge.input != MASK or not fixed_mask:
                 _merge(live, sources, feeding)
-        mask = known[MASK] if fixed_mask and not _is_full(operation, known[MASK]) else None
+        mask = known[MASK] if fixed_mask and not operation.is_full(known[MASK]) else None
         fetched = [slot for slot in operation.inputs if slot != MASK or not fixed_mask]
         self._stages.append(
-            _Stage(
+            Stage(
                 operation,
+                numbers,
                 rows_of(numbers),
+                table,
                 tape.amounts[numbers],
                 [(slot, rows_of(table[:, slot])) for slot in fetched if transfer is None or slot == A],
                 mask,
@@ -95,32 +85,29 @@ class Function:
 
     def run(self, memory: Array, scalars: Array) -> None:
         values = empty_values(self._count)
-        for stage in self._stages:
-            operation, inputs = stage.operation, [stage.mask, None, None, None]
-            for slot, rows in stage.sources:
-                inputs[slot] = values[rows]
-            if stage.is_constant:
-                values.view(np.uint64)[stage.rows] = scalars[stage.amounts, None]
-            elif stage.transfer is None:
-                values[stage.rows] = operation.run(stage.amounts, inputs)
-            elif operation.unit == "load":
-                values[stage.rows] = stage.transfer.load(memory)
-            else:
-                stage.transfer.store(memory, inputs[A])  # type: ignore[arg-type]
+        for step in self._steps:
+            step.run(values, memory, scalars)
 
     def flow(self, memory: Array) -> None:
-        """Like `run`, on a tag for each byte: a result gets the largest of those that surely feed it."""
+        """`memory` has a tag for each byte."""
         tags = np.zeros((self._count, WIDTH), memory.dtype)
         for stage in self._stages:
-            loads = stage.transfer is not None and stage.operation.unit == "load"
-            result = stage.transfer.load(memory) if stage.transfer and loads else tags[stage.rows]
-            for edge, rows in stage.edges:
-                if tags[rows].any():
-                    result = np.maximum(result, edge.forward(tags[rows]))
-            if stage.transfer is None or loads:
-                tags[stage.rows] = result
-            else:
-                stage.transfer.store(memory, result)
+            stage.flow(tags, memory)
+
+
+def _without_idle_choices(tape: Tape, steering: Steering, values: Array) -> Tape:
+    """A choice under a full mask, as merging makes, is its first source."""
+    same = np.arange(len(tape))
+    for number, (operation, inputs) in enumerate(zip(tape.operations, tape.inputs, strict=True)):
+        if not isinstance(operation, Choice) or steering.origins[inputs[MASK]] is not Origin.CODE:
+            continue
+        if inputs[MASK] and operation.filled is True and operation.is_full(values[inputs[MASK], None]):
+            same[number] = same[inputs[A]]
+    shorter = copy(tape)
+    same[steering.known] = steering.known  # only these have their values
+    shorter.input_table = same[tape.input_table]
+    shorter.inputs = shorter.input_table.tolist()
+    return shorter
 
 
 def _places(tape: Tape, steering: Steering, values: Array) -> dict[int, Array]:
@@ -147,11 +134,6 @@ def _access_edges(access: Access) -> list[Edge]:
         else:
             edges.append(Edge(slot, WIDTH))
     return edges
-
-
-def _is_full(operation: Operation, mask: Array) -> bool:
-    width, start = getattr(operation, "width", 1), getattr(operation, "source_at", 0)
-    return bool(mask[:, getattr(operation, "mask_at", start) :: width].all())
 
 
 def _merge(live: Array, sources: Array, feeding: Array) -> None:

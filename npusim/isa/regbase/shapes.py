@@ -71,6 +71,10 @@ class Operation:
     def edges(self, known: Known) -> list[Edge]:
         return []
 
+    def is_full(self, mask: Array) -> bool:
+        """Whether a mask leaves out nothing."""
+        return bool(mask.all())
+
 
 @dataclass(kw_only=True, eq=False)
 class Made(Operation):
@@ -92,6 +96,10 @@ class Lanewise(Operation):
     source_at: int = 0
     result_at: int = 0
     result_bytes: int = 0
+    scan: Callable[[Array], Array] | None = None  # the running results of `function` along the first axis
+
+    def is_full(self, mask: Array) -> bool:
+        return bool(mask[:, self.source_at :: self.width].all())
 
     def run(self, amounts: Array, inputs: Sequence[Any]) -> Array:
         size, width = self.dtype.itemsize, self.width
@@ -139,6 +147,9 @@ class Choice(Operation):
     width: int
     mask_at: int = 0
     filled: Array | bool = True
+
+    def is_full(self, mask: Array) -> bool:
+        return bool(mask[:, self.mask_at :: self.width].all())
 
     def run(self, amounts: Array, inputs: Sequence[Any]) -> Array:
         on = True if inputs[MASK] is None else lanes_on(inputs[MASK], self.width, self.mask_at)

@@ -20,6 +20,7 @@ INSTRUCTION = np.dtype(
     [("site", "i4"), ("inputs", "i4", 4), ("address", "i4"), ("amount", "i4"), ("variable", "i4")]
 )  # as in runtime/registers.cpp
 FARTHEST = 1 << 30  # the address of a pointer that is not into UB
+_CELLS = (BLOCK, 4, 2, 1)  # bytes; numpy moves large cells much faster
 Rows = slice | Array
 Hull = tuple[int, int]  # the first byte that an access touches, and one past its last
 
@@ -118,22 +119,32 @@ class Transfer:
 
     def __init__(self, places: Array, capacity: int) -> None:
         inside = (places >= 0) & (places < capacity)
-        self._shape = places.shape
-        self._register: Rows = _run_of(np.flatnonzero(inside))
-        self._memory: Rows = _run_of(places[inside])
-        self._is_whole = bool(inside.all())
+        self._shape, self._is_whole = places.shape, bool(inside.all())
+        self._cell = next(size for size in _CELLS if _moves_in(size, places, inside) and capacity % size == 0)
+        places, inside = places[:, :: self._cell] // self._cell, inside[:, :: self._cell]
+        self._register, self._memory = _run_of(np.flatnonzero(inside)), _run_of(places[inside])
 
     def load(self, memory: Array) -> Array:
+        cells = self._cells(memory)[self._memory]
         if self._is_whole:
-            return memory[self._memory].reshape(self._shape)
+            return cells.view(memory.dtype).reshape(self._shape)
         registers = np.zeros(self._shape, memory.dtype)
-        registers.ravel()[self._register] = memory[self._memory]
+        self._cells(registers)[self._register] = cells
         return registers
 
     def store(self, memory: Array, registers: Array) -> None:
         if registers.shape != self._shape:
             registers = np.broadcast_to(registers, self._shape)
-        memory[self._memory] = registers.reshape(-1)[self._register]
+        self._cells(memory)[self._memory] = self._cells(np.ascontiguousarray(registers))[self._register]
+
+    def _cells(self, array: Array) -> Array:
+        return array.reshape(-1).view(f"V{self._cell * array.itemsize}")
+
+
+def _moves_in(size: int, places: Array, inside: Array) -> bool:
+    """Whether aligned cells of this many bytes stay together."""
+    cells = np.where(inside, places, np.arange(WIDTH) - WIDTH).reshape(-1, size)
+    return bool((cells == cells[:, :1] // size * size + np.arange(size)).all())
 
 
 def _run_of(indices: Array) -> Rows:
