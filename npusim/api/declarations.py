@@ -57,6 +57,7 @@ class Text(NamedTuple):
 
 
 DECLARED: list[Call | Record | Enumeration | Text] = []
+SPELLINGS: dict[str, str] = {}  # for messages: from the Python name to that of hand-written C++
 
 
 def cpp(

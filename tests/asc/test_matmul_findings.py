@@ -107,10 +107,10 @@ def a_tile(t, count=1024, position=UB):
     ("mistake", "rule", "words"),
     [
         (lambda mm, t: mm.set_bias(t.bias), "matmul-argument", "is_bias is 0"),
-        (lambda mm, t: mm.set_tensor_a(t.a, True), "matmul-undeclared-transpose", "is_trans=True"),
+        (lambda mm, t: mm.set_tensor_a(t.a, True), "matmul-undeclared-transpose", "is_trans to be true"),
         (lambda mm, t: mm.set_tensor_b(t.c), "matmul-types", "the MatmulType of B is float16"),
         (lambda mm, t: mm.get_tensor_c(t.c), "matmul-call-order", "no tile to take"),
-        (lambda mm, t: mm.wait_iterate_all(), "matmul-call-order", "wait_iterate_all=True"),
+        (lambda mm, t: mm.wait_iterate_all(), "matmul-call-order", "turn on wait_iterate_all"),
         (lambda mm, t: mm.iterate_all(t.c, 4), "matmul-argument", "en_atomic is 4"),
         (lambda mm, t: mm.iterate_all(a_tile(t, 4096), 1), "matmul-argument", "only a result in GM"),
         (lambda mm, t: mm.iterate_all(a_tile(t)), "matmul-result-bounds", "16,384 B"),

@@ -38,6 +38,14 @@ def ceil(a, b):
     return -(-a // b)
 
 
+def test_parts_of_a_padded_result_have_all_its_rows_and_start_on_a_block():
+    tiler = tiler_for(128, 7 * 1097, 128, dim=24)
+    assert tiler.set_c_type(GM, host.CubeFormat.ND_ALIGN, TYPES.DT_FLOAT) == 0
+    t = filled(tiler)
+    assert (t.single_core_m, t.single_core_n % 8) == (128, 0)
+    assert t.used_core_num > 12
+
+
 def assert_valid_on_910b(t, size):
     a_tile, b_tile, k_tiles = (
         t.base_m * t.base_k * size,

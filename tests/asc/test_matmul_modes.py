@@ -366,3 +366,28 @@ def test_several_batches_go_to_the_workspace(sync):
     stored = laid_out(a, Layout.BSNGD), laid_out(b, Layout.BSNGD)
     assert_clean(launch(*stored, c, tiling, steps, extra=c.copy(), types=types, config={"is_n_batch": True}))
     np.testing.assert_array_equal(c, laid_out(expected, Layout.BSNGD))
+
+
+@pytest.mark.parametrize(("shape", "base_k", "step_k"), [((48, 80, 256), 64, 2), ((20, 48, 192), 128, 1)])
+def test_a_sparse_b_keeps_two_of_every_four(shape, base_k, step_k):
+    m, n, k = shape
+    a, kept, bias = numbers((m, k), np.int8), numbers((n, k // 2), np.int8), numbers(n, np.int32)
+    places = np.sort(np.random.default_rng(0).random((n, k // 4, 4)).argsort()[..., :2])
+    b = np.zeros((n, k // 4, 4), np.int8)
+    np.put_along_axis(b, places, kept.reshape(places.shape), axis=2)
+    index = ((places - [0, 1]).reshape(n, -1, 4) << [0, 2, 4, 6]).sum(axis=2).astype(np.uint8)
+
+    def steps(mm, t):
+        mm.set_sparse_index(t.extra)
+        all_at_once(mm, t)
+
+    c, slabs = (
+        np.zeros((m, n), np.int32),
+        dict.fromkeys(("step_k_a", "step_k_b", "depth_a1", "depth_b1"), step_k),
+    )
+    tiling, types = (
+        tiling_of(m, n, k, (32, 32, base_k), is_bias=1, **slabs),
+        {"b": {"is_trans": True, "is_sparse": True}},
+    )
+    assert_clean(launch(a, kept, c, tiling, steps, bias=bias, extra=to_nz(index, 8), types=types, config=MDL))
+    np.testing.assert_array_equal(c, times(a, b.reshape(n, k).T) + bias)

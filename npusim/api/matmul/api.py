@@ -290,7 +290,7 @@ class Matmul(Setters):
         """An object whose types have a layout serves batches, and nothing else."""
         has_layout = any(self._settings.types[role].layout != LayoutMode.NONE for role in "AB")
         if has_layout != (call == "iterate_batch"):
-            need = "no layout" if has_layout else "layout=asc.LayoutMode.NORMAL"
+            need = "no layout" if has_layout else "a layout, such as LayoutMode.NORMAL"
             self._core.report(ARGUMENT, where, f"{call} needs MatmulTypes with {need}")
             return False
         return True
@@ -300,7 +300,7 @@ class Matmul(Setters):
         if caller.replies:
             caller.channel.wait(where, f"wait_{call}", caller.replies.popleft())
         elif isinstance(caller.channel, Client):
-            message = f"no reply is due, so this waits for ever; pass wait_{call}=True to {call}"
+            message = f"no reply is due, so this waits for ever; turn on wait_{call} in the call of {call}"
             self._core.report(CALL_ORDER, where, message)
 
 

@@ -147,7 +147,7 @@ class Batch:
             return job._replace(layout=layout)
         message = (
             f"{self._counts[0]:,} of A and {self._counts[1]:,} of B take {l1_bytes(layout):,} B, but L1 has "
-            f"{room:,} B; pass fewer to a call, or use MatmulConfig(batch_mode=asc.BatchMode.BATCH_LARGE_THAN_L1)"
+            f"{room:,} B; pass fewer to a call, or configure batch_mode as BatchMode.BATCH_LARGE_THAN_L1"
         )
         settings.core.report(BATCH_CAPACITY, self._where, message)
         return job

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from enum import IntEnum
 from typing import Any
 
-from npusim.api.declarations import cpp_enum, cpp_struct, cpp_text
+from npusim.api.declarations import SPELLINGS, cpp_enum, cpp_struct, cpp_text
 from npusim.api.dtypes import DataType
 from npusim.api.matmul import enums
 from npusim.api.matmul.api import Matmul
@@ -13,7 +13,9 @@ from npusim.api.matmul.messages import Server
 from npusim.api.matmul.tiling import CPP_FIELDS, HEADER, UNFIXED, MatmulApiStaticTiling
 from npusim.api.matmul.types import MatmulConfig, MatmulType
 from npusim.api.site import here
+from npusim.chip import CoreKind
 from npusim.program.operands import Operand
+from npusim.runtime.core import WRONG_CORE
 from npusim.runtime.memory.positions import TPosition
 
 # C++ numbers the layouts in another order than pyasc.
@@ -74,6 +76,13 @@ cpp_struct(
     """,
     header=HEADER,
 )
+SPELLINGS.update(
+    register_matmul="REGIST_MATMUL_OBJ",
+    iterate="Iterate",
+    iterate_batch="IterateBatch",
+    get_offset_c="GetOffsetC",
+    is_trans="ISTRANS",
+)
 
 
 def matmul_type(
@@ -109,8 +118,14 @@ def matmul_object(
 
 
 def register(matmul: Matmul, workspace: Operand) -> None:
-    if not matmul.is_registered:
-        matmul.enrol(workspace, cube_only=False)
+    core, where = here()
+    if core.machine.block_cores == (CoreKind.CUBE,):
+        message = (
+            f"the cube core waits for ever for messages, since an {core.machine.kernel_type.name} launch has no "
+            "vector core; define ASCENDC_CUBE_ONLY before lib/matmul_intf.h is included"
+        )
+        core.report(WRONG_CORE, where, message)
+    matmul.enrol(workspace, cube_only=False)
 
 
 def serve() -> None:

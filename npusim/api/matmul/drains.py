@@ -27,7 +27,7 @@ _LAYOUTS = {
 
 
 def reaches_ub(arch: int) -> bool:
-    """Whether Fixpipe writes UB. Such a chip also copies from UB to L1, and has parameters of its own."""
+    """Whether Fixpipe writes UB. Such a chip also copies from UB to L1."""
     return has_path(Form.FIXPIPE, Buffer.L0C, Buffer.UB, arch)
 
 
@@ -72,7 +72,7 @@ def _issue(
             "unit_flag": unit_flag,
             "is_channel_split": output.channel_split,
         }
-        if reaches_ub(core.target.arch):
+        if core.target.features.extended_fixpipe:
             own = FixpipeParamsArch3510(piece.width, height, rows, piece.stride, mode, scalar, **shared)
             own.dual_dst_ctl, own.sub_block_id = output.split, 0 if output.split else output.sub_block
             if piece.format == CubeFormat.COLUMN_MAJOR:

@@ -1,7 +1,7 @@
 """Channels on which the cores of a block make each call together, and one product serves them all."""
 
 from npusim.api.matmul.cube import Cube
-from npusim.api.matmul.messages import Action, Client, Direct, block_of
+from npusim.api.matmul.messages import Action, Client, Direct, Server, block_of
 from npusim.chip import Pipe
 from npusim.program.findings import Location
 from npusim.program.records import Link
@@ -65,6 +65,9 @@ class Follower(Direct):
 
     def start(self, where: Location, name: str, action: Action) -> None:
         self.request(where, name, action)
+
+    def quit(self, where: Location) -> None:
+        block_of(self.core)[0].part(Server).gone.add(self.core)
 
 
 class Master(Direct):

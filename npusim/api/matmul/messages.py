@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from npusim.api.matmul.callbacks import MatmulCallBackFunc
-from npusim.api.matmul.cube import Cube
+from npusim.api.matmul.cube import CALL_ORDER, Cube
 from npusim.api.matmul.jobs import view
 from npusim.api.matmul.slots import order
 from npusim.chip import Buffer, Pipe
@@ -45,13 +45,14 @@ class Server:
         self._core = core
         self.rings: dict[Core, deque[_Message]] = {caller: deque() for caller in block_of(core)[1:]}
         self.callbacks: list[MatmulCallBackFunc] = []  # of its own objects, in their order
+        self.gone: set[Core] = set()  # the callers that have quit
         self._turns = deque(self.rings)
         self._locked: Core | None = None
 
     def serve(self, where: Location) -> None:
-        """Take the rings in turn, until every caller has left the kernel."""
+        """Take the rings in turn, until every caller has quit or left the kernel."""
         core, cube = self._core, self._core.part(Cube)
-        core.inserts_sync = False
+        inserts_sync, core.inserts_sync = core.inserts_sync, False
         while True:
             label = "Matmul's next message"
             if self._locked is not None:
@@ -59,6 +60,7 @@ class Server:
             core.park(self._can_go_on, where, label, stuck_on=self._blame)
             caller = self._next_caller()
             if caller is None:
+                core.inserts_sync, self.gone, self.callbacks = inserts_sync, set(), []
                 return
             self._turns.remove(caller)
             self._turns.append(caller)
@@ -69,15 +71,18 @@ class Server:
             self._locked = caller if cube.is_held else None
 
     def _served(self) -> list[Core]:
-        return list(self._turns) if self._locked is None else [self._locked]
+        if self._locked is not None:
+            return [self._locked]
+        return [caller for caller in self._turns if caller not in self.gone]
 
     def _next_caller(self) -> Core | None:
         return next((caller for caller in self._served() if self.rings[caller]), None)
 
     def _can_go_on(self) -> bool:
-        if self._locked is not None:
-            return bool(self.rings[self._locked])
-        return any(self.rings.values()) or all(caller.ending for caller in self.rings)
+        served = self._served()
+        if any(self.rings[caller] for caller in served):
+            return True
+        return self._locked is None and all(caller.ending for caller in served)
 
     def _blame(self) -> Blame:
         return Blame([(caller.trace.index, Pipe.S) for caller in self._served() if not caller.ending])
@@ -109,6 +114,9 @@ class Direct:
         if reply is not None:
             self.core.wait(where, Pipe.S, reply, f"Matmul {name}", Link.CROSS_CORE)
 
+    def quit(self, where: Location) -> None:
+        """Tell a cube core that serves this one that no more calls will come."""
+
 
 class Idle(Direct):
     """The channel of a vector core in a launch whose cube cores make their own calls."""
@@ -123,20 +131,42 @@ class Client(Direct):
     def __init__(self, core: Core) -> None:
         super().__init__(core)
         self.cube_core = block_of(core)[0]
-        self._ring = self.cube_core.part(Server).rings[core]
+        self._server = self.cube_core.part(Server)
         self._last_line: Location | None = None
-        self.objects = 0  # those registered
-        core.on_exit.append(self._quit)
+        self._objects = 0  # those registered since the last `quit`
+        self._most_objects = 0
+        core.on_exit.append(self._quit_at_exit)
         core.forward = self._forward
         if core.trace.index == 1:  # one caller speaks for all
             core.machine.on_completion.append(self._report_taken_flags)
 
+    def add_object(self) -> int:
+        """Gives its number, from 0."""
+        self._objects += 1
+        self._most_objects = max(self._most_objects, self._objects)
+        return self._objects - 1
+
+    def quit(self, where: Location) -> None:
+        def dismiss(cube: Cube) -> None:
+            cube.end_any()
+            self._server.gone.add(self.core)
+
+        self.post(where, "quit", dismiss)
+        self._objects, self._last_line = 0, None
+
     def post(self, where: Location, name: str, action: Action | None = None) -> None:
+        if not self._objects:
+            message = (
+                "the cube core has stopped serving, since the scope of register_matmul has ended; "
+                "register the object in a scope that holds all its calls"
+            )
+            self.core.report(CALL_ORDER, where, message)
+            self.core.leave()
         core, self._last_line = self.core, where
         core.barrier(where, Pipe.MTE3)
         arrival = core.machine.new_event(core, Pipe.MTE3)
         core.signal(where, Pipe.MTE3, arrival, f"Matmul message {name}", Link.MEMORY)
-        self._ring.append(_Message(where, name, arrival, action))
+        self._server.rings[core].append(_Message(where, name, arrival, action))
 
     def request(self, where: Location, name: str, action: Action) -> int:
         reply = self.promise()
@@ -157,7 +187,7 @@ class Client(Direct):
 
     def _forward(self, where: Location, planner: Planner, values: Any, operands: Sequence[Operand]) -> bool:
         """Hand a copy from GM to L1 to the cube core."""
-        if [operand.port.buffer for operand in operands] != [Buffer.L1, Buffer.GM]:
+        if not self._objects or [operand.port.buffer for operand in operands] != [Buffer.L1, Buffer.GM]:
             return False
         # By the time that the cube core gets to it, the queue may have taken the tensor back.
         dst, src = operands
@@ -174,7 +204,7 @@ class Client(Direct):
         return True
 
     def _report_taken_flags(self) -> None:
-        taken = 2 * self.objects
+        taken = 2 * self._most_objects
         for op in self.core.machine.program.ops:
             if op.counter is not None and op.counter < taken:
                 message = (
@@ -183,6 +213,6 @@ class Client(Direct):
                 )
                 self.core.report(FLAG_TAKEN, op.location, message)
 
-    def _quit(self) -> None:
+    def _quit_at_exit(self) -> None:
         if self._last_line is not None:
-            self.post(self._last_line, "quit", Cube.end_any)
+            self.quit(self._last_line)

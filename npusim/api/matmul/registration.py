@@ -1,5 +1,8 @@
 """Giving a Matmul object its channel to the cube core."""
 
+from functools import partial
+
+from npusim.api.matmul.callbacks import MatmulCallBackFunc
 from npusim.api.matmul.caller import Caller
 from npusim.api.matmul.cube import CALL_ORDER
 from npusim.api.matmul.meetings import Companion, Follower, Leader, Master
@@ -21,7 +24,7 @@ def enrol(where: Location, settings: Settings, workspace: Operand | None, cube_o
     if kinds == (CoreKind.VECTOR,):
         message = (
             f"Matmul needs a cube core, and an {core.machine.kernel_type.name} launch has none; "
-            "use kernel_type=asc.KernelType.MIX_AIC_1_2"
+            "make its kernel type MIX_AIC_1_2"
         )
         core.report(WRONG_CORE, where, message)
         core.leave()
@@ -36,13 +39,18 @@ def enrol(where: Location, settings: Settings, workspace: Operand | None, cube_o
     if settings.shares_both and core.trace.sub_block == 1:
         return Caller(settings, core.part(Follower), None)
     client = core.part(Leader if settings.shares_both and len(kinds) > 2 else Client)
-    number = client.objects
-    client.objects += 1
-    if client.objects > _MOST_OBJECTS:
-        message = (
-            f"this is Matmul object {client.objects}, but a kernel has at most {_MOST_OBJECTS}; reuse one"
-        )
+    number = client.add_object()
+    if number >= _MOST_OBJECTS:
+        message = f"this is Matmul object {number + 1}, but a kernel has at most {_MOST_OBJECTS}; reuse one"
         core.report(CALL_ORDER, where, message)
-    if number < len(server.callbacks):  # compiled code has a copy of each function for the cube core
-        settings.callbacks = server.callbacks[number]
+    settings.callbacks = MatmulCallBackFunc(
+        *(own and partial(_on_cube, server, number, which) for which, own in enumerate(settings.callbacks))
+    )
     return Caller(settings, client, Staging(client, where, workspace))
+
+
+def _on_cube(server: Server, number: int, which: int, *arguments: object) -> None:
+    """Call the cube core's own callback, since compiled code has a copy of each function for that core."""
+    function = server.callbacks[min(number, len(server.callbacks) - 1)][which]
+    if function is not None:
+        function(*arguments)

@@ -35,11 +35,11 @@ class Setters:
     def enrol(self, workspace: Operand | None, cube_only: bool) -> bool:
         """Make the object usable. False on a cube core that is to serve its vector cores instead."""
         self._registered = enrol(here()[1], self._settings, workspace, cube_only)
-        return self.is_registered
-
-    @property
-    def is_registered(self) -> bool:
         return self._registered is not None
+
+    def _quit(self) -> None:
+        """Let the cube core leave `register_matmul`. In C++ the end of that call's scope does this."""
+        self._caller.channel.quit(here()[1])
 
     def init(self, tiling: TCubeTiling | None) -> None:
         """Check the tiling, and keep a copy. An object with a static tiling needs none."""
@@ -135,7 +135,7 @@ class Setters:
             self._core.report(TYPES, where, f"the quant vector is {port.dtype}, but must be uint64")
         self._settings.quant = view(quant_vector, 0, DataType.UINT64)
 
-    @method("template <typename T> void SetWorkspace(Global<T> addr)")
+    @method("template <typename T> void SetWorkspace({Global<T> addr|const T* addr, int size})")
     def set_workspace(self, addr: GlobalTensor | GlobalAddress, size: int | None = None) -> None:
         """Where `iterate(sync=False)` and `iterate_n_batch` leave their results."""
         self._caller.workspace = view(operand_of(addr))
@@ -146,7 +146,7 @@ class Setters:
 
     @method("void SetHF32(bool enableHF32 = false, int32_t transMode = 0)")
     def set_hf32(self, enable_hf32: bool = False, trans_mode: int = 0) -> None:
-        """Round float32 inputs to HF32; `trans_mode` 1 takes ties away from zero."""
+        """Round float32 inputs to HF32; `trans_mode` 1 is that of `set_hf32_trans_mode`."""
         self._settings.hf32 = (bool(enable_hf32), bool(trans_mode))
 
     @method("""
@@ -183,14 +183,16 @@ class Setters:
     @property
     def _caller(self) -> Caller:
         if self._registered is None:
-            raise InputError("this Matmul object is not registered; call asc.adv.register_matmul on it first")
+            raise InputError("this Matmul object is not registered; call register_matmul on it first")
         return self._registered
 
     def _set_input(self, where: Location, role: str, tensor: BaseTensor | float, transpose: bool) -> None:
         settings = self._settings
         if transpose and not settings.types[role].is_trans:
             broken = UNDECLARED_TRANSPOSE if settings.dtypes[role].bits == 16 else ARGUMENT
-            self._core.report(broken, where, f"transpose needs is_trans=True in the MatmulType of {role}")
+            self._core.report(
+                broken, where, f"transpose needs is_trans to be true in the MatmulType of {role}"
+            )
         if isinstance(tensor, int | float):
             settings.tensors[role] = Constant(where, settings.dtypes[role], tensor)
         else:

@@ -232,7 +232,7 @@ class Settings:
             if not self.config.intrinsics_check:
                 message = (
                     f"the rows of {role} are {matrix.pitch:,} elements apart, but one copy reaches 65,535; "
-                    "use MatmulConfig(intrinsics_check=True)"
+                    "turn on intrinsics_check in the MatmulConfig"
                 )
                 self.core.report(ARGUMENT, where, message)
         elif bits == 4 and matrix.pitch % 2:

@@ -63,7 +63,7 @@ class Staging:
         if workspace is not None and workspace.nbytes < WORKSPACE_BYTES:
             message = (
                 f"the workspace has {workspace.nbytes:,} B, but on the chip the library's messages and tiles "
-                f"spread over {WORKSPACE_BYTES:,} B; pass that many zero bytes"
+                f"spread over {WORKSPACE_BYTES:,} B; pass that many bytes"
             )
             self._core.report(SMALL_WORKSPACE, where, message)
 

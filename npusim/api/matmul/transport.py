@@ -171,7 +171,7 @@ class Transport:
 
     def _report_overrun(self, where: Location, name: str, output: Output, nbytes: int) -> None:
         hint = "" if output.sequential else f", with rows {output.pitch:,} elements apart"
-        fix = ", or pass en_sequential_write=True" if name == "get_tensor_c" and not output.sequential else ""
+        fix = ", or turn on en_sequential_write" if name == "get_tensor_c" and not output.sequential else ""
         room = output.start.nbytes
         message = f"{name} writes up to {nbytes:,} B{hint}, but the tensor has {room:,} B; enlarge it{fix}"
         self._core.report(RESULT_BOUNDS, where, message, output.start.region.where)

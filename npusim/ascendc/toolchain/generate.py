@@ -9,7 +9,7 @@ from inspect import Parameter, signature
 from pkgutil import walk_packages
 from typing import Any
 
-from npusim.api.declarations import DECLARED, Call, Enumeration, Place, Record, Text
+from npusim.api.declarations import DECLARED, SPELLINGS, Call, Enumeration, Place, Record, Text
 from npusim.ascendc.bridge.values import FIRST_LACKING, key_of, parameter_names
 from npusim.ascendc.signatures import Signature, Variable, expanded, fields, folded, overloads, snake, split
 from npusim.ascendc.toolchain.aliases import alias_files
@@ -238,7 +238,7 @@ def _arguments(function: Callable[..., Any], one: Signature) -> Iterator[tuple[s
 
 def _names() -> dict[str, str]:
     """From the Python names that messages use to the C++ names. Of several, the first declared wins."""
-    names: dict[str, str] = {}
+    names = dict(SPELLINGS)
     for declared in _in_order():
         if isinstance(declared, Call):
             for one in overloads(declared.signatures[0]):

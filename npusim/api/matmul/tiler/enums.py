@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import IntEnum
 
-from npusim.api.declarations import cpp_enum, cpp_struct
+from npusim.api.declarations import cpp_enum, cpp_struct, cpp_text
 from npusim.api.matmul.enums import CubeFormat as CubeFormat
 from npusim.chip import Buffer
 
@@ -71,6 +71,14 @@ ELEMENT_BITS = {
     }.items()
     for name in names.split()
 }
+_OTHER_BITS = {"INT16": 16, "UINT16": 16, "UINT32": 32, "INT64": 64, "UINT64": 64, "FLOAT8_E8M0": 8}
+_ALL_BITS = ELEMENT_BITS | {DataType[f"DT_{name}"]: bits for name, bits in _OTHER_BITS.items()}
+_ENTRIES = ", ".join(f"{{DataType::{dtype.name}, {bits}}}" for dtype, bits in _ALL_BITS.items())
+cpp_text(
+    f"inline const std::map<DataType, uint32_t> DTYPE_BIT_TAB = {{{_ENTRIES}}};",
+    header=HEADER,
+    namespace="matmul_tiling",
+)
 BUFFERS = {
     TPosition[name]: buffer
     for buffer, names in {Buffer.UB: "VECIN VECOUT VECCALC", Buffer.L1: "TSCM A1 B1 C1"}.items()

@@ -5,45 +5,50 @@
 
 namespace npusim {
 
-// The arguments are objects, each followed by its tiling; one object alone may go without.
-inline bool register_matmuls(const void*) { return false; }
-template <class Matmul, class... Others>
-bool register_matmuls(const void* workspace, Matmul& object, const TCubeTiling* tiling, Others&&... others);
-template <class Matmul>
-bool register_matmuls(const void* workspace, Matmul& object)
-{
-#ifndef ASCENDC_CUBE_ONLY
-    uses_vector();
-#endif
-    call("npusim.api.matmul.compiled:register", object.npusim_object(), static_cast<const uint8_t*>(workspace));
-    return Matmul::npusim_is_served;
-}
-template <class Matmul, class... Others>
-bool register_matmuls(const void* workspace, Matmul& object, const TCubeTiling* tiling, Others&&... others)
-{
-    register_matmuls(workspace, object);
-    object.Init(tiling);
-    register_matmuls(workspace, others...);
-    return Matmul::npusim_is_served;
-}
-
-// True if this core's part is over.
-template <class... Arguments>
-bool start_matmuls(AscendC::TPipe*, const void* workspace, Arguments&&... arguments)
-{
-#ifdef ASCENDC_CUBE_ONLY
-    if constexpr (g_coreType == AscendC::AIV) {
-        return true;
-    } else
-#endif
+// A vector core's use of its cube core, which lasts until the end of the scope.
+class MatmulService {
+public:
+    // The arguments are objects, each followed by its tiling; one object alone may go without.
+    template <class First, class... Others>
+    MatmulService(AscendC::TPipe*, const void* workspace, First& first, Others&&... others)
     {
-        const bool serves = register_matmuls(workspace, arguments...);
-        if (serves) {
+        Register(workspace, first, others...);
+        if constexpr (First::npusim_is_served) {
             call("npusim.api.matmul.compiled:serve");
+            has_served = true;
+        } else if constexpr (!First::npusim_is_direct && !First::enableMixDualMaster) {
+            client_ = first.npusim_object();
         }
-        return serves;
     }
-}
+    ~MatmulService()
+    {
+        if (client_.handle) {
+            call("npusim.api.matmul.setters:Setters._quit", client_);
+        }
+    }
+
+    bool has_served = false;
+
+private:
+    static void Register(const void*) {}
+    template <class Matmul>
+    static void Register(const void* workspace, Matmul& object)
+    {
+        if constexpr (!Matmul::npusim_is_direct) {
+            uses_vector();
+            call("npusim.api.matmul.compiled:register", object.npusim_object(), static_cast<const uint8_t*>(workspace));
+        }
+    }
+    template <class Matmul, class... Others>
+    static void Register(const void* workspace, Matmul& object, const TCubeTiling* tiling, Others&&... others)
+    {
+        Register(workspace, object);
+        object.Init(tiling);
+        Register(workspace, others...);
+    }
+
+    Object client_;
+};
 
 }  // namespace npusim
 
@@ -58,9 +63,16 @@ using Matmul = MatmulClient<A, B, C, Bias, config, Callbacks, Policy>;
 
 }  // namespace AscendC
 
-#define REGIST_MATMUL_OBJ(...)                \
-    if (npusim::start_matmuls(__VA_ARGS__)) { \
-        return;                               \
+#if !defined(ASCENDC_CUBE_ONLY)
+#define REGIST_MATMUL_OBJ(...)                               \
+    const npusim::MatmulService npusim_service(__VA_ARGS__); \
+    if (npusim_service.has_served) {                         \
+        return;                                              \
     }
+#elif defined(NPUSIM_VECTOR_PASS)
+#define REGIST_MATMUL_OBJ(...) return
+#else
+#define REGIST_MATMUL_OBJ(...) static_cast<void>(npusim::MatmulService(__VA_ARGS__))
+#endif
 #define REGIST_MATMUL_OBJ_STATIC REGIST_MATMUL_OBJ
 #define REGIST_CUBE_OBJ REGIST_MATMUL_OBJ

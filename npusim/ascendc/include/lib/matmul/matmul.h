@@ -1,6 +1,7 @@
 // The Matmul object. Python holds it; these templates only say what it is made from.
 #pragma once
 
+#include "lib/matmul/helpers.h"
 #include "lib/matmul/tiling.h"
 
 namespace matmul = AscendC;
@@ -100,12 +101,6 @@ struct MatmulTypeWithScale : MatmulType<position, stored, Element, transposable,
     }
 };
 
-// The type in which products of T add up.
-template <class T>
-struct GetMmDstType {
-    using Type = std::conditional_t<std::is_integral_v<T> || std::is_same_v<T, int4b_t>, int32_t, float>;
-};
-
 template <npusim::MatmulCopyOut copyOut = nullptr, npusim::MatmulCopyIn copyA = nullptr,
           npusim::MatmulCopyIn copyB = nullptr>
 struct MatmulCallBackFunc {
@@ -162,6 +157,7 @@ public:
     using DstT = typename C::T;
     using BiasT = typename Bias::T;
     static constexpr bool enableMixDualMaster = AscendC::ToMatmulConfig(config).enableMixDualMaster;
+    static constexpr bool npusim_is_direct = direct;
     static constexpr bool npusim_is_served = !direct && g_coreType == AscendC::AIC && !enableMixDualMaster;
 
     Object npusim_object() const
@@ -205,13 +201,6 @@ public:
     {
         static_assert(!std::is_class_v<T>, "SetSelfDefineData with a struct is unsupported by npusim");
         SetSelfDefineData((uint64_t)data);
-    }
-    template <class T>
-    void SetWorkspace(const T* address, int size)
-    {
-        AscendC::GlobalTensor<uint8_t> bytes;
-        bytes.SetGlobalBuffer((uint8_t*)address);
-        SetWorkspace(bytes), (void)size;
     }
     template <bool isTurnOnDebug = true>
     MatrixOffset GetOffsetC()

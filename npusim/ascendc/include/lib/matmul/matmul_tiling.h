@@ -1,6 +1,8 @@
 // The host's tiling classes for Matmul. Python holds each, and does the search.
 #pragma once
 
+#include <map>
+
 #include "kernel_tiling/kernel_tiling.h"
 #include "npusim/generated/matmul_host.types.h"
 #include "register/tilingdata_base.h"
@@ -10,6 +12,14 @@ namespace matmul_tiling {
 
 constexpr int32_t UINT8_BYTES = 1, INT8_BYTES = 1, FP16_BYTES = 2, FP32_BYTES = 4;
 constexpr int32_t C0_SIZE = 16, C0_BYTE_SIZE = 32, BITS_PER_BYTE = 8;
+
+inline const auto DTYPE_BYTE_TAB = [] {
+    auto bytes = DTYPE_BIT_TAB;
+    for (auto& entry : bytes) {
+        entry.second = (entry.second + 7) / 8;
+    }
+    return bytes;
+}();
 
 struct SysTilingTempBufSize {
     int32_t ubSize = 0, l1Size = 0, l0cSize = 0;
