@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -73,6 +74,7 @@ def test_compare_takes_a_cpp_program(run, tmp_path):
     assert re.search(r"add.*123", printed, re.DOTALL)
 
 
+@pytest.mark.skipif(not shutil.which("cmake") and "CI" not in os.environ, reason="cmake is not installed")
 def test_cmake_builds_a_program_that_runs_by_itself(tmp_path):
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     for command in (["cmake", EXAMPLES / "cpp"], ["make", "matmul"], ["./matmul"]):

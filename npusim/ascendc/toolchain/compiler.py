@@ -26,11 +26,11 @@ class Compiler(NamedTuple):
     identity: str
 
 
-class Failed(Exception):
-    """A tool ended with an error; `output` is what it said."""
+class Failed(InputError):
+    """A tool ended with an error; `output` is what it said. Its callers explain those that a user's source causes."""
 
     def __init__(self, output: str) -> None:
-        super().__init__(output)
+        super().__init__(f"the compiler cannot build npusim's own C++; is g++ installed? It said:\n{output}")
         self.output = output
 
 
@@ -58,8 +58,11 @@ def _found(named: str | None, path: str) -> Compiler:
         return _compiler(str(newest))
     if (package := find_spec("ziglang")) and package.origin:
         home = Path(package.origin).parent
-        # Its clang is a plain one, but it has to be told where its own headers are.
-        return _compiler(str(home / "zig"), "clang", "--driver-mode=g++", "-resource-dir", str(home / "lib"))
+        # Its clang is a plain one, but it has to be told of its own headers and of the system's C library.
+        system = f"--target={os.uname().machine}-linux-gnu"
+        return _compiler(
+            str(home / "zig"), "clang", "--driver-mode=g++", system, "-resource-dir", str(home / "lib")
+        )
     raise InputError(f"C++ kernels need a compiler, and none was found. {_ADVICE}")
 
 

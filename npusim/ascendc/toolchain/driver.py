@@ -7,7 +7,9 @@ from argparse import ArgumentParser
 from collections.abc import Sequence
 from pathlib import Path
 
+import npusim
 from npusim.ascendc.errors import CompileError
+from npusim.ascendc.toolchain.compiler import find_compiler
 from npusim.ascendc.toolchain.linking import link
 from npusim.ascendc.toolchain.support import HOME, INCLUDE, generated
 from npusim.ascendc.toolchain.targets import DEFAULT_ARCH, SOURCE_SUFFIXES
@@ -36,6 +38,8 @@ def main(argv: Sequence[str] | None = None) -> None:
                 packages.make_home(Path(arguments[1]), CANN_LIBRARIES)
             else:
                 packages.make_package(arguments[1:], CANN_LIBRARIES)
+        elif arguments == ["--version"]:
+            print(f"npusim-cc {npusim.__version__}, with {find_compiler().command[0]}")
         elif not arguments or {"-h", "--help"} & set(arguments):
             ArgumentParser(
                 "npusim-cc",
