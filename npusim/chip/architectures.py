@@ -58,6 +58,7 @@ class Architecture(NamedTuple):
     saturates: bool = False  # by default, float16 and bfloat16 results are never infinite or NaN
     saturation_switch: bool = False
     counter_mode: bool = True
+    count_form_keeps_mask: bool = False  # elsewhere such a call ends by resetting the mask and its mode
     control_register: bool = False  # init_soc_state resets it, and HF32 with it
 
     # The vendor's checker
@@ -125,6 +126,7 @@ _LATEST = Architecture(
     {},
     vector_pipe_orders_itself=True,
     control_register=True,
+    count_form_keeps_mask=True,
     unit_flags=True,
     copies_any_width=True,
     extended_padding=True,

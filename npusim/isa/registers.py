@@ -45,11 +45,12 @@ _LASTING = {
 class Registers(dict[str, Any]):
     """Empty at first: each family of instructions keeps its own names and defaults."""
 
-    __slots__ = ("_lines", "inherited")
+    __slots__ = ("_lines", "inherited", "lost_mask")
 
     def __init__(self, target: Target) -> None:
         # Those that still hold what the last kernel left.
         self.inherited = {"mask", "mask_mode"} if target.features.counter_mode else {"mask"}
+        self.lost_mask: tuple[Location, Location] | None = None  # who set it, and which call then reset it
         self._lines: dict[str, tuple[object, Location]] = {}
 
     def set(self, name: str, value: object, where: Location) -> None:
@@ -68,8 +69,13 @@ class Registers(dict[str, Any]):
         value, where = self._lines.get(name, (None, None))
         return where if self.get(name) is value else None
 
+    def reset_mask(self) -> None:
+        self.clear_to_default("mask")
+        self.lost_mask = None
+
     def initialise(self, target: Target) -> None:
-        self.clear_to_default("atomic", "mask", "mask_mode", "load_boundary")
+        self.reset_mask()
+        self.clear_to_default("atomic", "mask_mode", "load_boundary")
         self["load_pad"] = struct.pack("d", 0)
         if target.features.control_register:
             self.clear_to_default("hf32", "loop_mode", "store_atomic")

@@ -56,7 +56,7 @@ def held_mask():
 
 
 def counted():
-    asc.duplicate(ub(), 1, count=8)
+    asc.duplicate(ub(), 1, count=8)  # @counted
 
 
 @pytest.mark.parametrize(
@@ -70,6 +70,7 @@ def counted():
         ([hf32, lambda: asc.set_hf32_trans_mode(True)], CUBE, "hf32", "set_hf32_mode(False)"),
         ([hf32, asc.init_soc_state], CUBE, "hf32", "set_hf32_mode(False)"),
         ([boundary], CUBE, "boundary", "set_load_data_boundary(0)"),
+        ([count, counted], ON_950, "mode", "set_mask_norm"),
         ([loops], ON_950, "loops", "reset_loop_mode_para"),
     ],
 )
@@ -132,6 +133,31 @@ def test_a_call_that_depends_on_nothing_unset_is_silent(calls, launch):
     assert rules(npusim.simulate(steps, *calls, **launch)) == []
 
 
+def test_a_count_form_call_resets_a_mask_that_a_later_call_relies_on():
+    finding = only(npusim.simulate(steps, asc.TPipe, narrow, counted, held_mask), "mask-overwritten")
+    assert (mark(finding.location), mark(finding.related)) == ("held", "counted")
+
+
+@pytest.mark.parametrize(
+    ("between", "launch"),
+    [
+        ([counted, narrow], {}),
+        ([counted, asc.reset_mask], {}),
+        ([asc.reset_mask, counted], {}),
+        ([counted], ON_950),
+    ],
+)
+def test_a_mask_that_is_set_again_or_kept_is_silent(between, launch):
+    assert (
+        rules(npusim.simulate(steps, asc.TPipe, narrow, *between, held_mask, asc.reset_mask, **launch)) == []
+    )
+
+
+def stale_mask(_):
+    asc.set_vector_mask(32, dtype=asc.int32)  # @lanes
+    asc.duplicate(ub(), 1, 0, 1, 1, 8, is_set_mask=False)
+
+
 def bit_mask_as_count(_):
     count()
     asc.adds(ub(0, 128), ub(0, 128), 1, ALL_LANES, 2, asc.UnaryRepeatParams())
@@ -165,6 +191,7 @@ def looped_too_far(x):
     [
         (bit_mask_as_count, "out-of-bounds", "mode", "call set_mask_norm"),
         (lanes_as_count, "counter-mode-repeats", "mode", "call set_mask_norm"),
+        (stale_mask, "out-of-bounds", "lanes", "set_vector_mask"),
         (stale_count, "out-of-bounds", "count", "correct it there"),
         (atomic_of_another_type, "atomic-dtype", "type", "set_atomic_none"),
         (looped_too_far, "out-of-bounds", "loops", "reset_loop_mode_para"),

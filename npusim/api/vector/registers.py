@@ -31,7 +31,7 @@ def set_vector_mask(*args: Any, **keywords: Any) -> None:
 @cpp("void ResetMask()")
 def reset_mask() -> None:
     """Select every lane."""
-    here()[0].registers.clear_to_default("mask")
+    here()[0].registers.reset_mask()
 
 
 @cpp("void SetMaskCount()")

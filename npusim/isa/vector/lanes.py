@@ -97,6 +97,9 @@ def lanes_of(*dtypes: DataType) -> int:
 
 
 _ABSURD_COUNT = 1 << 20  # more than any UB holds, so it was meant as bits
+_HELD_MASK = Cause(
+    "mask", ("bounds",), "its lanes come from set_vector_mask ({line}); check them, and the repeats"
+)
 _COUNTER_CAUSES = (
     Cause(
         "mask",
@@ -130,6 +133,7 @@ def plan_walk(draft: VectorDraft, lanes: int, choice: Choice, repeats_name: str 
             message = f"mask is {mask:,}, but a repeat has {lanes} lanes; use more repeats, or the count form"
             draft.report(MASK_CLIPPED if mask > 0 else FIELD_RANGE, message)
         bits = (1 << min(max(mask, 0), lanes)) - 1
+    draft.causes.append(_HELD_MASK)
     if not bits:
         draft.causes.append(
             Cause("mask", ("range",), "the mask comes from set_vector_mask ({line}); correct it there")

@@ -18,6 +18,12 @@ REPEATS_IGNORED = rule(
     "warning",
     "A vector call gives a mask for each repeat and several repeats, but counter mode ignores the repeats.",
 )
+MASK_LOST = rule(
+    "mask-overwritten",
+    "uninitialised",
+    "warning",
+    "A vector call relies on `set_vector_mask`, but a count-form call has reset the mask since.",
+)
 
 _MOST_LANES = 128
 _REPEAT_BITS = 2048
@@ -36,6 +42,8 @@ def choose(core: Issuer, mask: MaskArgument, repeats: int, is_set_mask: bool = T
         _report_inherited(core, is_set_mask)
     if not is_set_mask:
         held = registers.get("mask", FULL)
+        if registers.lost_mask and "mask" not in registers:
+            _report_lost(core, *registers.lost_mask)
     elif type(mask) is int:
         held = registers["mask"] = mask
     else:
@@ -70,6 +78,15 @@ def _report_inherited(core: Issuer, is_set_mask: bool) -> None:
     inherited.clear()  # one warning is enough
 
 
+def _report_lost(core: Issuer, setting: Location, reset: Location) -> None:
+    if core.target.core is not CoreKind.CUBE:
+        message = (
+            f"this call takes its mask from the register, but the call on {name_line(reset)} has left normal mode "
+            f"and a full mask there since set_vector_mask ({name_line(setting)}); set them again after that call"
+        )
+        core.report(MASK_LOST, core.where or core.locate(), message, reset)
+
+
 def _report_ignored_repeats(core: Issuer, count: int, repeats: int) -> None:
     cause = core.registers.line_of("mask_mode")
     if cause is not None and core.target.core is not CoreKind.CUBE:
@@ -81,6 +98,7 @@ def _report_ignored_repeats(core: Issuer, count: int, repeats: int) -> None:
 
 
 def set_vector_mask(core: Issuer, where: Location, high: int, low: int) -> None:
+    core.registers.lost_mask = None
     core.registers.set("mask", (index(low) & WORD, index(high) & WORD), where)
 
 
@@ -91,7 +109,11 @@ def set_mask_length(core: Issuer, where: Location, length: int, mode: int) -> No
 
 
 def restore(core: Issuer) -> None:
-    """Leave normal mode and a full mask, as a count-form call does."""
+    """Leave normal mode and a full mask, as a count-form call does where it uses the register itself."""
     registers = core.registers
-    if "mask" in registers or "mask_mode" in registers or registers.inherited:
+    is_changed = "mask" in registers or "mask_mode" in registers or registers.inherited
+    if is_changed and not core.target.features.count_form_keeps_mask:
+        setting = registers.line_of("mask") if registers.get("mask") != FULL else None
         registers.clear_to_default("mask", "mask_mode")
+        if setting is not None:
+            registers.lost_mask = (setting, core.where or core.locate())
