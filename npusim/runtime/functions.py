@@ -3,35 +3,61 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 from hashlib import blake2b
-from typing import NamedTuple
 
 import numpy as np
 
 from npusim.chip import Buffer, CoreKind, Pipe
-from npusim.isa.regbase.accesses import Access
+from npusim.isa.regbase.accesses import BLOCK, Access
 from npusim.isa.regbase.checks import Fault
 from npusim.isa.regbase.operations import Site
 from npusim.isa.regbase.planning import Analysis, Reach
 from npusim.isa.regbase.steering import Steering
-from npusim.isa.regbase.tape import FARTHEST, Tape, empty_values
-from npusim.program.findings import name_line
+from npusim.isa.regbase.tape import FARTHEST, INSTRUCTION, Tape, empty_values
+from npusim.program.findings import name_line, rule
 from npusim.program.footprint import Array
 from npusim.program.operands import Operand, Region
 from npusim.program.plan import Saturation, port
-from npusim.runtime.checks import MISALIGNED, OUT_OF_BOUNDS
+from npusim.runtime.checks import ADVISED_ALIGNMENT, MISALIGNED, OUT_OF_BOUNDS
 from npusim.runtime.core import Core
 from npusim.runtime.memory.peek_poke import read_bytes
 from npusim.tensors import DataType
 
+EARLY_OPERANDS = rule(
+    "early-operands",
+    "race",
+    "warning",
+    "npusim had to read the indices, masks or scalars of a vector function before its pipe was released.",
+)
 AR = "ar"  # the register that counts the bytes which Squeeze keeps
 _BYTES = port(Buffer.UB, DataType.UINT8)
-_MOST_ANALYSES = 64  # that are kept for one tape
+_MOST_ANALYSES = 512  # that are kept for one tape
 
 
-class _Prepared(NamedTuple):
-    tape: Tape
-    steering: Steering
-    analyses: dict[bytes, tuple[Analysis, int]]  # each with the AR register's last value
+class _Variants:
+    """The analyses of one tape, one for each set of masks and indices."""
+
+    def __init__(self, tape: Tape, capacity: int, ar: int) -> None:
+        self._tape, self._capacity, self._ar = tape, capacity, ar
+        self._steering = Steering(tape, capacity, ar)
+        self._by_values: dict[bytes, tuple[Analysis, int]] = {}
+        self._by_scalars: dict[bytes, tuple[Analysis, int]] = {}
+
+    def find(self, core: Core, scalars: Array) -> tuple[Analysis, int]:
+        """The analysis, and the AR register's last value."""
+        steering = self._steering
+        key = steering.scalars_key(scalars)
+        found = None if steering.peeks else self._by_scalars.get(key)
+        if found is None:
+            values = steering.values(scalars, partial(_peek, core))
+            digest = blake2b(values[steering.known]).digest()
+            found = self._by_values.get(digest) or (
+                Analysis(self._tape, steering, values, self._capacity),
+                int(values[self._ar].view(np.uint32)[0]),
+            )
+            if max(len(self._by_values), len(self._by_scalars)) == _MOST_ANALYSES:
+                self._by_values, self._by_scalars = {}, {}
+            self._by_values[digest] = self._by_scalars[key] = found
+        return found
 
 
 class VectorFunction:
@@ -39,29 +65,17 @@ class VectorFunction:
 
     def __init__(self, data: bytes, sites: Sequence[Site]) -> None:
         self._data, self._sites = data, sites
-        self._prepared: dict[tuple[int, int, Saturation], _Prepared] = {}
+        self._where = sites[np.frombuffer(data, INSTRUCTION, 1)["site"][0]].where
+        self._variants: dict[tuple[int, int, Saturation], _Variants] = {}
 
     def issue(self, core: Core, scalar_bytes: bytes, ar: int) -> None:
         """`ar` is the number of the AR register's last value, or 0."""
         capacity = core.machine.program.capacities[Buffer.UB]
         key = capacity, ar, core.target.saturation
-        if key not in self._prepared:
-            tape = Tape(self._data, self._sites, key[2])
-            self._prepared[key] = _Prepared(tape, Steering(tape, capacity, ar), {})
-        tape, steering, analyses = self._prepared[key]
-        scalars, where, values = np.frombuffer(scalar_bytes, np.uint64), tape.sites[0].where, None
-        core.where = where
-        if steering.peeks:
-            values = steering.values(scalars, partial(_peek, core))
-        variant = (
-            steering.scalars_key(scalars) if values is None else blake2b(values[steering.known]).digest()
-        )
-        if variant not in analyses:
-            if len(analyses) == _MOST_ANALYSES:
-                del analyses[next(iter(analyses))]
-            values = steering.values(scalars, partial(_peek, core)) if values is None else values
-            analyses[variant] = Analysis(tape, steering, values, capacity), int(values[ar].view(np.uint32)[0])
-        analysis, total = analyses[variant]
+        if key not in self._variants:
+            self._variants[key] = _Variants(Tape(self._data, self._sites, key[2]), capacity, ar)
+        core.where = where = self._where
+        analysis, total = self._variants[key].find(core, np.frombuffer(scalar_bytes, np.uint64))
         if ar:
             core.registers[AR] = total
         if core.kind is not CoreKind.CUBE:
@@ -103,11 +117,12 @@ class Preview:
         tape = Tape(bytes(self._data), sites, core.target.saturation)
         if self._memory is None:
             self._memory = _peek(core, 0, capacity)
-        if len(self._values) < len(tape):
-            self._values = np.vstack([self._values, empty_values(len(tape))])
-        batches = np.arange(self._done, len(tape))[:, None]
-        tape.evaluate(batches, self._values, np.frombuffer(bytes(self._scalars), np.uint64), self._memory)
-        self._done = len(tape)
+        if len(self._values) < self._done + len(tape):
+            self._values = np.vstack([self._values, empty_values(self._done + len(tape))])
+        all_scalars = np.frombuffer(bytes(self._scalars), np.uint64)
+        tape.evaluate(np.arange(len(tape))[:, None], self._values, all_scalars, self._memory, self._done)
+        self._done += len(tape)
+        self._data.clear()
         return self._values[number].tobytes()
 
 
@@ -121,6 +136,12 @@ def _peek(core: Core, low: int, high: int) -> Array:
     core.park(
         lambda: Pipe.V not in core.blocked, core.where or core.locate(), "a vector function", impatient=True
     )
+    if Pipe.V in core.blocked:
+        message = (
+            "the addresses or scalars of this vector function depend on UB, but its pipe waits for something that "
+            "comes later in the kernel; npusim takes UB as it is now, so the results may differ from the chip's"
+        )
+        core.report(EARLY_OPERANDS, core.where or core.locate(), message)
     return read_bytes(core, _whole_ub(core, low), high - low)
 
 
@@ -133,9 +154,14 @@ def _faults(core: Core, reach: Reach) -> Iterator[Fault]:
         )
         return
     if misaligned is not None:
-        other = "LoadUnAlign" if not access.writes else "StoreUnAlign"
-        message = f"{label} starts at byte {misaligned:,} of UB, but must start at a multiple of {access.alignment} B"
-        yield Fault(MISALIGNED, where, f"{message}; move or pad it to that boundary, or use {other}")
+        # An index counts elements, and nothing but the manual's word says that its base needs more alignment.
+        advised = 0 < access.lane < BLOCK and misaligned % access.element == 0
+        other = "" if access.lane else f", or use {'Store' if access.writes else 'Load'}UnAlign"
+        message = (
+            f"{label} starts at byte {misaligned:,} of UB, but {'should' if advised else 'must'} start at a multiple "
+            f"of {access.alignment} B; move or pad it to that boundary{other}"
+        )
+        yield Fault(ADVISED_ALIGNMENT if advised else MISALIGNED, where, message)
     home = core.region_at(where, Buffer.UB, first)
     if home.fault and (state := home.fault()):
         yield Fault(state[0], where, f"{label}: its tensor {state[1]}", state[2])

@@ -5,7 +5,10 @@ import pytest
 from ml_dtypes import bfloat16, float8_e4m3fn
 
 import npusim
+from benchmarks import registers
+from npusim.chip import load_chip
 from npusim.errors import InputError
+from npusim.timing.rates import rates_of
 from tests.ascendc.kit import kernel, line_of, rules
 
 FILE, CHIP = "registers.asc", "950PR_9589"
@@ -210,7 +213,10 @@ ON_MEMORY = {
     "gather_blocks": ("u4", lambda x, y, z: x.reshape(-1, 8)[:24:3].ravel()),
     "scatter": ("u4", lambda x, y, z: placed(z, 3 * FIRST, x[FIRST])),
     "compact": ("i4", lambda x, y, z: x[:192][x[:192] > 0]),
-    "scalars": ("i4", lambda x, y, z: np.concatenate([x[:64] + y[1], x[2:3] + y[1] + 1])),
+    "scalars": (
+        "i4",
+        lambda x, y, z: np.concatenate([x[:64] + y[1], x[2:3] + y[1] + 1, x[2:3] + x[3] + y[1] + y[1] + 1]),
+    ),
     "stored_indices": ("u4", lambda x, y, z: x[63::-1]),
     "in_place": ("f4", lambda x, y, z: np.abs(z[:64])),
 }
@@ -325,6 +331,14 @@ def test_exp_flushes_subnormal_results_unless_its_mode_keeps_them():
         ("writes_past", 8, []),
         ("writes_past", 9, ["out-of-bounds"]),
         ("misaligned", 1, ["misaligned"]),
+        ("gather_off_block", 1, ["advised-alignment"]),
+        ("gather_too_far", 0, []),
+        ("gather_too_far", 1, ["out-of-bounds"]),
+        ("scatter_twice", 1, []),
+        ("scatter_twice", 2, ["repeated-index"]),
+        ("not_in_ub", 1, ["out-of-bounds"]),
+        ("scalar_too_soon", 1, ["missing-mem-bar"]),
+        ("scalar_undefined", 1, ["undefined-scalar"]),
         ("no_barrier", 1, ["missing-mem-bar"]),
         ("wrong_barrier", 1, ["missing-mem-bar"]),
         ("far_apart", 1, ["distant-mem-bar"]),
@@ -377,3 +391,9 @@ def test_what_the_vendors_compiler_refuses_is_refused_at_its_line():
         InputError, match=rf":{line_of(FILE, '// outside')}: .*CreateMask needs a vector function"
     ):
         npusim.simulate(kernel(FILE, "no_function"), chip=CHIP)
+
+
+def test_vector_functions_take_the_times_that_the_vendor_published():
+    errors = registers.errors(registers.figures(), rates_of(load_chip(CHIP)))
+    assert len(errors) == 11
+    assert max(map(abs, errors.values())) < 0.15

@@ -27,6 +27,7 @@ class Access(Operation):
     reach: int | None = 2 * WIDTH  # the most bytes from its address, if there is such a limit
     index_bytes: int = 0  # of an index, which the last input has for each `lane` bytes
     lane: int = 0
+    element: int = 1  # the bytes of UB that an index counts
     holds_tail: bool = False  # what lies past its last whole block waits in an UnalignReg
     in_blocks: bool = False
 
@@ -149,10 +150,10 @@ def access_of(name: str, size: int, variant: int, index_bytes: int) -> Access | 
             return _store(_first, alignment=1, kind=MemType.SCALAR_STORE, reach=8)
         case "gather":
             offsets = partial(_indexed, size, variant, index_bytes, A)
-            return _load(offsets, MASK, A, index_bytes=index_bytes, lane=size, **anywhere)
+            return _load(offsets, MASK, A, index_bytes=index_bytes, lane=size, element=variant, **anywhere)
         case "scatter":
             offsets = partial(_indexed, size, variant, index_bytes, B)
-            return _store(offsets, MASK, B, index_bytes=index_bytes, lane=size, **anywhere)
+            return _store(offsets, MASK, B, index_bytes=index_bytes, lane=size, element=variant, **anywhere)
         case "gather_blocks":
             return _load(_gathered_blocks, MASK, A, index_bytes=4, lane=BLOCK, in_blocks=True, **anywhere)
     return None

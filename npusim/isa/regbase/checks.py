@@ -40,6 +40,12 @@ UNWRITTEN_REGISTER = rule(
     "warning",
     "A vector function stores what it made from a register that it had not written.",
 )
+REPEATED_INDEX = rule(
+    "repeated-index",
+    "race",
+    "warning",
+    "One `Scatter` of a register writes an element twice; either value may stay.",
+)
 _COVERS = {
     MemType.VEC_ALL: (MemType.VEC_STORE, MemType.VEC_LOAD),
     MemType.SCALAR_ALL: (MemType.SCALAR_STORE, MemType.SCALAR_LOAD),
@@ -68,6 +74,19 @@ def unwritten_registers(tape: Tape, function: Function) -> Iterator[Fault]:
             "reaches UB; give it a value first, as with Duplicate or CreateMask"
         )
         yield Fault(UNWRITTEN_REGISTER, site.where, message)
+
+
+def repeated_indices(tape: Tape, function: Function) -> Iterator[Fault]:
+    for number in function.places:
+        if (site := tape.sites[number]).spec.name == "scatter":
+            places = np.sort(touched(function, number))
+            if len(twice := places[1:][np.diff(places) == 0]):
+                message = (
+                    f"{site.label} writes byte {twice[0]:,} of UB twice, and the chip may keep either value"
+                )
+                yield Fault(
+                    REPEATED_INDEX, site.where, f"{message}; make the indices differ, or mask one off"
+                )
 
 
 def unalign_registers(tape: Tape, function: Function) -> Iterator[Fault]:

@@ -1,8 +1,8 @@
 """The plan of a vector function: one step for its effect, a part for each line that touches UB, and its work."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
-from functools import partial
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -44,6 +44,7 @@ class Analysis:
         faults = [
             *ordering.faults,
             *checks.unalign_registers(tape, function),
+            *checks.repeated_indices(tape, function),
             *checks.unwritten_registers(tape, function),
         ]
         self.faults = list({(fault.rule, fault.where): fault for fault in reversed(faults)}.values())[::-1]
@@ -71,7 +72,8 @@ class Analysis:
                     self._scalar_reads.append(Read(self._parts[-1].footprint))
         self._dst = _footprint(np.flatnonzero(written)) if written.any() else None
         self._sources = tuple(part.footprint for part in self._parts if not part.writes)
-        self._work = _work(tape, function)
+        self._work = _work(tape, _crowding(tape, function))
+        function.places.clear()  # they are large, and a plan lasts as long as its run
 
     def plan(self, target: Target, ports: tuple[Port, ...], scalars: bytes) -> Plan:
         """Its one operand is all of UB."""
@@ -125,7 +127,19 @@ def _footprint(places: Array) -> Footprint:
     return Footprint(0, low, mask.shape, (1,), np.uint8, mask)
 
 
-def _work(tape: Tape, function: Function) -> FunctionWork:
+def _crowding(tape: Tape, function: Function) -> tuple[tuple[int, int], ...]:
+    """For each access by blocks, the most of them that lie in one group of banks."""
+    found = []
+    for number in function.places:
+        if isinstance(access := tape.operations[number], Access) and access.in_blocks:
+            blocks = np.unique(checks.touched(function, number) // BLOCK)
+            found.append((number, int(np.bincount(blocks % _BANK_GROUPS, minlength=1).max())))
+    return tuple(found)
+
+
+@lru_cache(maxsize=16)
+def _work(tape: Tape, crowding: tuple[tuple[int, int], ...]) -> FunctionWork:
+    crowds = dict(crowding)
     steps: list[RegisterStep] = []
     makers: list[tuple[int, ...]] = []  # for each register, the steps that it waits for
     first_seen: dict[int, int] = {}
@@ -138,10 +152,7 @@ def _work(tape: Tape, function: Function) -> FunctionWork:
         if site.label is None or operation.unit is None:
             makers.append(after)
             continue
-        beats = operation.beats
-        if isinstance(operation, Access) and operation.in_blocks:
-            blocks = set((checks.touched(function, number) // BLOCK).tolist())
-            beats = max([beats, *Counter(block % _BANK_GROUPS for block in blocks).values()])
+        beats = max(operation.beats, crowds.get(number, 0))
         place = first_seen.setdefault(tape.site_numbers[number], len(steps))
         if steps and place <= previous:
             heads.add(place)

@@ -83,8 +83,14 @@ class Tape:
             groups[level, operation, kinds and kinds[number]].append(number)
         return [np.array(groups[key]) for key in sorted(groups, key=lambda key: key[0])]
 
-    def evaluate(self, batches: Iterable[Array], values: Array, scalars: Array, memory: Array) -> None:
-        """Fill in rows of `values`, and change `memory`. This is the slow way, which needs no analysis."""
+    def evaluate(
+        self, batches: Iterable[Array], values: Array, scalars: Array, memory: Array, start: int = 0
+    ) -> None:
+        """Fill in rows of `values`, and change `memory`. This is the slow way, which needs no analysis.
+
+        The tape may be only the part of a function from instruction `start` on.
+        """
+        results = values[start:]
         for numbers in batches:
             operation, amounts = self.operations[numbers[0]], self.amounts[numbers]
             inputs = self.inputs_of(numbers, values)
@@ -93,11 +99,11 @@ class Tape:
                 if operation.writes:
                     transfer.store(memory, inputs[1])
                 else:
-                    values[numbers] = transfer.load(memory)
+                    results[numbers] = transfer.load(memory)
             elif self.is_constant(numbers[0]):
-                values.view(np.uint64)[numbers] = scalars[amounts, None]
+                results.view(np.uint64)[numbers] = scalars[amounts, None]
             else:
-                values[numbers] = operation.run(amounts, inputs)
+                results[numbers] = operation.run(amounts, inputs)
 
     def inputs_of(self, numbers: Array, values: Array) -> list[Any]:
         used = self.operations[numbers[0]].inputs
