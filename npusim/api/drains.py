@@ -12,7 +12,7 @@ from npusim.isa.registers import NOT_SET
 from npusim.program.findings import Location
 from npusim.program.operands import Operand
 from npusim.runtime.core import Core
-from npusim.runtime.memory.contents import NotComputed
+from npusim.program.unknown import NotComputed
 
 
 def copy_from_l0c(

@@ -87,9 +87,8 @@ def write_gm_by_pass_dcache(addr: GlobalAddress, value: int) -> None:
 
 @cpp("template <typename T> void DataCachePreload(Global<uint64_t> src, T cache_offset)")
 def data_cache_preload(src: GlobalTensor, cache_offset: int) -> None:
-    """A hint; it takes an issue slot and saves no simulated time."""
-    core, where = here()
-    scalar.scalar_instruction(core, where, "data_cache_preload")
+    """Cache the line that lies `cache_offset` bytes into `src`. It saves no simulated time."""
+    scalar.preload(*here(), src, int(cache_offset))
 
 
 @cpp("void ICachePreLoad(int64_t pre_fetch_len)")

@@ -13,7 +13,7 @@ from npusim.program.footprint import Footprint
 from npusim.program.plan import Plan
 from npusim.program.ranges import Ranges
 from npusim.program.records import Op, OpKind
-from npusim.program.steps import Flush
+from npusim.program.steps import Flush, Preload
 
 
 class AccessSite(NamedTuple):
@@ -32,6 +32,7 @@ class Recipe:
         refused = not plan.steps and any(problem.rule.severity == "error" for problem in plan.problems)
         self.unknown_effect = plan.is_absurd or refused
         self.flush = next((step for step in plan.steps if isinstance(step, Flush)), None)
+        self.preload = next((step for step in plan.steps if isinstance(step, Preload)), None)
         self.has_layout = bool(plan.matrices or (plan.writes and self.buffers[0] in STAGES))
         self.sites: dict[Hashable, AccessSite] = {}
         self._tables = {

@@ -91,13 +91,18 @@ class CacheLines:
         for trace in self._caches:
             self.flush(trace, None)
 
-    def _use(self, access: Access, clock: Clock) -> None:
+    def load(self, access: Access, clock: Clock) -> _Line:
+        """The line under a scalar access, cached now if it was not."""
         cache, number = self._caches[access.trace.index], access.span.low // SCALAR_CACHE_LINE
         line = cache.get(number)
         if line is None:
             if len(cache) == SCALAR_CACHE_LINES:
                 self.flush(access.trace.index, next(iter(cache)) * SCALAR_CACHE_LINE)
             line = cache[number] = _Line(access, self._serial, clock.done.copy(), clock.remote)
+        return line
+
+    def _use(self, access: Access, clock: Clock) -> None:
+        line, number = self.load(access, clock), access.span.low // SCALAR_CACHE_LINE
         if access.mode is not Mode.READ:
             line.patches[_bytes_in(number, access)] = self._serial
             line.last_patch = (access, clock.remote)

@@ -164,6 +164,9 @@ class _Replay:
             flushed = None if recipe.flush.whole_cache else moved(addresses[0], self._moves)
             core.flush(flushed, tick)
             self.cache_lines.flush(trace.index, flushed)
+        elif recipe.preload is not None:
+            span = self._spans[_GM].span(recipe.preload.byte, moved(addresses[0], self._moves))
+            self.cache_lines.load(Access(trace, op, tick, span, Mode.READ, tick, clock.done), clock)
         if self._written_bytes.masks and (holes := self._written_bytes.visit(recipe.plan, addresses)):
             self._tracker.follow(op, flows, core.shadows, addresses, holes)
         elif not settled:

@@ -114,4 +114,16 @@ class Flush:
         """Scalar writes reach the simulated GM at once; the hazard analysis judges who may see them."""
 
 
-Step = Move | Fill | Compute | Read | Write | Flush
+@dataclass(frozen=True, slots=True)
+class Preload:
+    """Bring the line of this byte into the scalar cache. That is no read, so it is in no race."""
+
+    byte: Footprint
+    dst: None = None
+    sources: tuple[()] = ()
+
+    def apply(self, memories: Sequence[Array], addresses: Sequence[int]) -> None:
+        """Nothing changes in memory."""
+
+
+Step = Move | Fill | Compute | Read | Write | Flush | Preload

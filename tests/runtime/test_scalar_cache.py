@@ -226,3 +226,18 @@ class TestPolls:
 
     def test_one_on_unwritten_gm(self, sender):
         only(run_rounds(sender, [1], flushing_before, 0, flag=npusim.unwritten(zeros())), "undefined-scalar")
+
+
+@pytest.mark.parametrize(
+    ("offset", "value", "found"), [(60, 0, ["stale-cache-line"]), (64, 1, []), (4096, 1, [])]
+)
+def test_a_preload_caches_its_line(offset, value, found):
+    @asc.jit
+    def kernel(x, y):
+        asc.data_cache_preload(gm(y), offset)
+        copy_block(gm(y), gm(x))
+        sync(EVENT.MTE3_S)
+        seen.append(gm(y).get_value(0))
+
+    seen = []
+    assert (rules(npusim.simulate(kernel, ramp(), zeros())), seen) == (found, [value])

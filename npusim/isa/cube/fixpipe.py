@@ -45,6 +45,7 @@ ABNORMAL_SCALE = rule("quant-scale", "range", "error", "A quantisation scale is 
 PRE_QUANT = "fixpipe_pre_quant"  # its deq_scalar
 SCALES = "fixpipe_scales"  # the operand in the Fixpipe buffer that has a parameter for each column
 MATRICES = "fixpipe_matrices"  # its nd_num, src_nd_stride and dst_nd_stride
+_ONE_MATRIX = (1, 0, 0)
 _EXPONENT = 0x7F80_0000
 
 
@@ -136,13 +137,11 @@ def copy_from_l0c(
     if params.clip_relu_pre or params.elt_wise_op:
         raise Unsupported("npusim does not simulate clip_relu_pre and elt_wise_op of DataCopyCO12DstParams")
     get = core.registers.get
+    nd_num, src_nd_stride, dst_nd_stride = get(MATRICES, _ONE_MATRIX) if params.nz2nd_en else _ONE_MATRIX
     full = FixpipeParamsV220(
         *(params.n_size, params.m_size, params.src_stride, params.dst_stride, params.quant_pre),
-        get(PRE_QUANT, 0),
-        *get(MATRICES, (1, 0, 0)) if params.nz2nd_en else (1, 0, 0),
-        relu_en=bool(params.relu_pre),
-        unit_flag=params.unit_flag,
-        is_channel_split=params.channel_split,
+        *(get(PRE_QUANT, 0), nd_num, src_nd_stride, dst_nd_stride),
+        *(bool(params.relu_pre), params.unit_flag, params.channel_split),
     )
     operands = [dst, src]
     if params.quant_pre in CONVERSIONS and CONVERSIONS[params.quant_pre].per_column:

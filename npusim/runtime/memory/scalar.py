@@ -12,7 +12,7 @@ from npusim.program.findings import Location
 from npusim.program.footprint import Array, Footprint
 from npusim.program.operands import ALWAYS_CHECK, GM_SHIFT, Operand, Region
 from npusim.program.plan import Plan, Port, Target
-from npusim.program.steps import Flush, Read, Write
+from npusim.program.steps import Flush, Preload, Read, Write
 from npusim.program.unknown import NotComputed, Unknown
 from npusim.program.work import ScalarWork
 from npusim.runtime.core import Core
@@ -106,6 +106,16 @@ def flush(core: Core, where: Location, operand: Operand, whole_cache: bool) -> N
     core.part(ScalarCache).flush(None if whole_cache else operand.address)
 
 
+def preload(core: Core, where: Location, operand: Operand, offset: int) -> None:
+    """DataCachePreload, of the line `offset` bytes on. One outside the tensor is harmless, and is left out."""
+    byte = Operand(operand.port, operand.address + offset, operand.region)
+    if byte.port.buffer is Buffer.GM and byte.region.start <= byte.address < byte.region.limit:
+        core.issue(where, _plan_preload, (), byte)
+        core.part(ScalarCache).preload(where, byte.address)
+    else:
+        scalar_instruction(core, where, "data_cache_preload")
+
+
 def scalar_instruction(core: Core, where: Location, name: str) -> None:
     """An instruction that takes an issue slot and changes nothing that is simulated."""
     core.issue(where, _plan_nothing, (name,))
@@ -166,6 +176,11 @@ def _plan_flush(target: Target, ports: tuple[Port, ...], whole_cache: bool) -> P
     draft = Draft("data_cache_clean_and_invalid", target, ports)
     draft.alignments[0] = 1
     return draft.finish(Pipe.S, [Flush(whole_cache)], ScalarWork("flush", Buffer.GM), runs_on=None)
+
+
+def _plan_preload(target: Target, ports: tuple[Port, ...]) -> Plan:
+    step = Preload(Footprint.bursts(0, 0, 1))
+    return Draft("data_cache_preload", target, ports).finish(Pipe.S, [step], ScalarWork("register"))
 
 
 def _plan_nothing(target: Target, ports: tuple[Port, ...], name: str) -> Plan:

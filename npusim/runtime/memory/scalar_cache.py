@@ -90,6 +90,11 @@ class ScalarCache:
         line.data = self._in_gm(start)
         return fresh
 
+    def preload(self, where: Location, address: int) -> None:
+        start = address - address % SCALAR_CACHE_LINE
+        if start not in self._lines:
+            self._load(where, start)
+
     def note_poll(self, where: Location, address: int, has_news: bool) -> None:
         """The latest read was a poll's. `has_news` says that it met a write, which may have kept the value."""
         start = address - address % SCALAR_CACHE_LINE
