@@ -11,8 +11,8 @@ from npusim.isa.cube.conversions import CONVERSIONS
 from npusim.isa.registers import NOT_SET
 from npusim.program.findings import Location
 from npusim.program.operands import Operand
-from npusim.runtime.core import Core
 from npusim.program.unknown import NotComputed
+from npusim.runtime.core import Core
 
 
 def copy_from_l0c(

@@ -2,7 +2,7 @@
 
 from npusim.api.declarations import cpp, cpp_enum, cpp_text
 from npusim.isa.regbase.enums import LoadDist, MaskPattern, MemType, StoreDist
-from npusim.isa.vector.masks import FULL, WORD
+from npusim.isa.registers import FULL, WORD
 from npusim.runtime.functions import AR
 from npusim.runtime.machine import current_core
 

@@ -34,7 +34,12 @@ class _Setting(NamedTuple):
 
 _LASTING = {
     "atomic": _Setting("atomic mode", "set_atomic_none"),
-    "hf32": _Setting("HF32 mode", "set_hf32_mode(False)", CoreKind.VECTOR, lambda value: value[0]),
+    "hf32": _Setting(
+        "HF32 mode",
+        "set_hf32_mode(False), or a Matmul's set_hf32(False),",
+        CoreKind.VECTOR,
+        lambda value: value[0],
+    ),
     "load_boundary": _Setting("this boundary", "set_load_data_boundary(0)", CoreKind.VECTOR),
     "loop_mode": _Setting("loop mode", "reset_loop_mode_para"),
     "mask_mode": _Setting("counter mode", "set_mask_norm and reset_mask", CoreKind.CUBE),

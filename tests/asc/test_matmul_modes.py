@@ -95,6 +95,17 @@ def test_each_block_starts_its_k_loop_at_another_slab():
     assert c[:, 0, 0].tolist() == [0, 1, 1]
 
 
+@pytest.mark.parametrize(("last", "found"), [(True, ["register-not-reset"]), (False, [])])
+def test_hf32_outlives_the_object(last, found):
+    def steps(mm, t):
+        mm.set_hf32(True)
+        all_at_once(mm, t)
+        mm.set_hf32(last)
+
+    run = launch(*operands(16, 16, 16, np.float32), tiling_of(16, 16, 16), steps, matmul_cube_only=True)
+    assert [finding.rule for finding in run.findings] == found
+
+
 def test_hf32_and_relu():
     def steps(mm, t):
         mm.set_hf32(True)

@@ -14,6 +14,7 @@ from npusim.api.site import here
 from npusim.api.tensor import BaseTensor, GlobalAddress, GlobalTensor, LocalTensor
 from npusim.chip import Buffer
 from npusim.errors import InputError, Unsupported
+from npusim.isa.cube.mmad import set_hf32
 from npusim.program.findings import Location, rule
 from npusim.program.operands import Operand
 from npusim.tensors.dtypes import DataType
@@ -148,6 +149,7 @@ class Setters:
     def set_hf32(self, enable_hf32: bool = False, trans_mode: int = 0) -> None:
         """Round float32 inputs to HF32; `trans_mode` 1 is that of `set_hf32_trans_mode`."""
         self._settings.hf32 = (bool(enable_hf32), bool(trans_mode))
+        set_hf32(*here(), on=bool(enable_hf32), ties_to_zero=bool(trans_mode))  # it outlives the object
 
     @method("""
         void SetAntiQuantScalar(SrcAT offset, SrcAT scale);
