@@ -218,6 +218,7 @@ ON_MEMORY = {
         lambda x, y, z: np.concatenate([x[:64] + y[1], x[2:3] + y[1] + 1, x[2:3] + x[3] + y[1] + y[1] + 1]),
     ),
     "stored_indices": ("u4", lambda x, y, z: x[63::-1]),
+    "narrows_in_place": ("u4", lambda x, y, z: z[:192].astype("u2")),
     "in_place": ("f4", lambda x, y, z: np.abs(z[:64])),
 }
 

@@ -51,7 +51,6 @@ _COVERS = {
     MemType.SCALAR_ALL: (MemType.SCALAR_STORE, MemType.SCALAR_LOAD),
 }
 _NEAR = 512  # instructions; samples that pass on a chip leave out a barrier at twice this distance
-_LONGEST_SEARCH = 4096  # instructions; a dependence that is not found among so many is taken to be there
 
 
 class Fault(NamedTuple):
@@ -125,7 +124,7 @@ class Ordering:
     """Walks through the accesses. `fresh` gets, for each load, the bytes that the function had not itself written."""
 
     def __init__(self, tape: Tape, function: Function, capacity: int) -> None:
-        self._tape = tape
+        self._tape, self._first_stores = tape, _first_stores(tape)
         self._barriers: dict[tuple[MemType, MemType], int] = defaultdict(int)  # the latest for each pair
         self._reported: set[tuple[int, bool]] = set()
         self.faults: list[Fault] = []
@@ -181,17 +180,25 @@ class Ordering:
             # What a scalar read gives cannot be followed, and a store has nearly always waited for it.
             return (first.kind in scalar and second.kind in scalar) or first.kind is MemType.SCALAR_LOAD
         if second.writes:
-            return bool(tape.variables[earlier] == tape.variables[later]) or self._feeds(earlier, later)
+            has_ended = self._first_stores.get(earlier, len(tape)) <= later
+            return has_ended or bool(tape.variables[earlier] == tape.variables[later])
         # A load waits for a store only if it is the next access through the register that was stored.
         same = np.flatnonzero(tape.variables[earlier : later + 1] == tape.variables[later])
         return same.tolist() == [0, later - earlier]
 
-    def _feeds(self, earlier: int, later: int) -> bool:
-        seen, waiting = set(), [later]
-        while waiting and len(seen) < _LONGEST_SEARCH:
-            fresh = {it for it in self._tape.inputs[waiting.pop()] if it >= earlier} - seen
-            if earlier in fresh:
-                return True
-            seen |= fresh
+
+def _first_stores(tape: Tape) -> dict[int, int]:
+    """For each instruction, the first store that is made from its result."""
+    found: dict[int, int] = {}
+    for store, operation in enumerate(tape.operations):
+        waiting = [store] if isinstance(operation, Access) and operation.writes else []
+        while waiting:
+            number = waiting.pop()
+            fresh = [
+                it
+                for slot in tape.operations[number].inputs
+                if (it := tape.inputs[number][slot]) not in found
+            ]
+            found.update(dict.fromkeys(fresh, store))
             waiting += fresh
-        return bool(waiting)
+    return found
