@@ -153,15 +153,16 @@ def _struct(declared: Record) -> str:
 
 
 def _constructor(name: str, members: dict[str, Variable], text: str) -> str:
-    parameters, simple, copies = [], [], []
+    parameters, copies = [], []
+    simple: list[str] = []
     for field, *default in (split(part, "=") for part in split(text)):
         member = members[field]
         parameters.append(" = ".join([f"const {member.type} {field}In{_extent(member)}", *default]))
         if member.extent is None:
-            simple.append(f"{field}({field}In)")
+            simple.append(field)
         else:
             copies.append(f"for (int at = 0; at < {member.extent}; ++at) {field}[at] = {field}In[at];")
-    initialisers = f": {', '.join(simple)}" if simple else ""
+    initialisers = ": " * bool(simple) + ", ".join(f"{field}({field}In)" for field in members if field in simple)
     return f"constexpr {name}({', '.join(parameters)}) {initialisers} {{ {' '.join(copies)} }}"
 
 
