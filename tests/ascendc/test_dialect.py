@@ -126,6 +126,12 @@ def test_the_kernel_type_is_stated_or_deduced(name, kernel_type):
     assert (run.kernel_type.name, rules(run)) == (kernel_type, [])
 
 
+def test_the_compilers_built_in_functions():
+    y = lines(3)
+    assert rules(simulate("built_ins", y, 2, blocks=3, kernel_type="MIX_AIV_1_0")) == []
+    assert (y[:, 0].tolist(), y[0, 1]) == ([31, 32, 32], 64)
+
+
 def test_torch_tensors_are_written_in_place():
     torch = pytest.importorskip("torch")
     y = torch.zeros(16, dtype=torch.int32)

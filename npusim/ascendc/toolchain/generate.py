@@ -162,7 +162,9 @@ def _constructor(name: str, members: dict[str, Variable], text: str) -> str:
             simple.append(field)
         else:
             copies.append(f"for (int at = 0; at < {member.extent}; ++at) {field}[at] = {field}In[at];")
-    initialisers = ": " * bool(simple) + ", ".join(f"{field}({field}In)" for field in members if field in simple)
+    initialisers = ": " * bool(simple) + ", ".join(
+        f"{field}({field}In)" for field in members if field in simple
+    )
     return f"constexpr {name}({', '.join(parameters)}) {initialisers} {{ {' '.join(copies)} }}"
 
 

@@ -29,6 +29,38 @@ inline void set_vector_mask(uint64_t high, uint64_t low) { AscendC::SetVectorMas
 inline void set_atomic_none() { AscendC::SetAtomicNone(); }
 inline void trap() { AscendC::Trap(); }
 
+// The message has the mode in bits 4 and 5, and the flag's id from bit 8.
+inline void ffts_cross_core_sync(pipe_t pipe, uint64_t message)
+{
+    npusim::call("npusim.api.cross_core:cross_core_set_flag", message >> 8 & 15, message >> 4 & 3, pipe);
+}
+inline void wait_flag_dev(int64_t id) { AscendC::CrossCoreWaitFlag(id); }
+
+enum cache_line_t { SINGLE_CACHE_LINE, ENTIRE_DATA_CACHE };
+enum dcci_dst_t { CACHELINE_ALL, CACHELINE_UB, CACHELINE_OUT, CACHELINE_ATOMIC };
+enum mem_dsb_t { DSB_ALL, DSB_DDR, DSB_UB, DSB_SEQ };
+inline void dcci(const volatile void* address, uint64_t lines, uint64_t memory = CACHELINE_OUT)
+{
+    npusim::call("npusim.api.scalar:data_cache_clean_and_invalid", AscendC::CacheLine(lines), (uint8_t*)address,
+                 AscendC::DcciDst(memory));
+}
+inline void dsb(mem_dsb_t memory) { npusim::call("npusim.api.scalar:data_sync_barrier", AscendC::MemDsbT(memory)); }
+
+// The scalar unit has these. The empty pack lets a program's own templates of the same names win.
+namespace npusim::scalars {
+template <class T, class U, class... None>
+constexpr auto min(T first, U second, None...) -> std::decay_t<decltype(first < second ? first : second)>
+{
+    return first < second ? first : second;
+}
+template <class T, class U, class... None>
+constexpr auto max(T first, U second, None...) -> std::decay_t<decltype(first < second ? first : second)>
+{
+    return first < second ? second : first;
+}
+}  // namespace npusim::scalars
+using namespace npusim::scalars;
+
 namespace npusim {
 
 inline void enter_kernel() { block_idx = get_block_idx(), block_num = get_block_num(); }
