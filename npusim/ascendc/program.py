@@ -34,7 +34,7 @@ class Program(HostFiber):
         self.unit_images: dict[int, dict[str, Image]] = {}
         self.kernel_mode: KernelType | None = None  # from SetKernelMode, for kernels that state no type
         self.clock_us = 0.0
-        self.allocated = 0
+        self.allocated = self.allocations = 0  # bytes now, and calls of aclrtMalloc so far
         self.executors: dict[int, Any] = {}  # of operators, between the two stages of an aclnn entry
         self.repeats = Repeats()
         self.calls = 0  # since the last launch began

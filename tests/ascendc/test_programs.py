@@ -97,7 +97,7 @@ def test_each_bug_example_has_the_findings_and_time_of_its_twin(run, tmp_path, n
 @pytest.mark.parametrize(
     ("statement", "expected"),
     [
-        ("int x = ;", "bad.asc:4:.*expected expression"),
+        ("int x = ;", r"bad.asc:4:.*expected expression\n +4 \| int x = ;"),
         ("AscendC::Gemm();", "bad.asc:4:.*AscendC::Gemm is unsupported by npusim"),
         ("AscendC::DataCopy(1, 2);", "bad.asc:4:.*no matching function for call to 'DataCopy'"),
     ],

@@ -1,6 +1,7 @@
 """Device pointers: where each allocation lies in the child's window, and what a pointer means in one launch."""
 
 from bisect import bisect, insort
+from collections.abc import Callable
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any
@@ -28,7 +29,7 @@ _start = attrgetter("address")
 class Allocation:
     address: int
     nbytes: int
-    name: str
+    name: Callable[[], str]  # finding a line of the host takes time, and most get a parameter's name instead
     tensor: Any = None  # what a launch is given for it
 
 
@@ -43,7 +44,7 @@ class Window:
     def __contains__(self, address: int) -> bool:
         return 0 <= address - self.base < _WINDOW_BYTES
 
-    def allocate(self, nbytes: int, name: str) -> Allocation:
+    def allocate(self, nbytes: int, name: Callable[[], str]) -> Allocation:
         for _ in range(len(self.allocations) + 2):
             address = -(-(self._next + _GAP) // _GAP) * _GAP
             above = bisect(self.allocations, self._next - 1, key=_start)
@@ -81,7 +82,7 @@ class Pointers:
     def place(self, allocation: Allocation, name: str | None = None) -> Operand:
         if allocation not in self.placed:
             assert self._gm is not None
-            placed = self.placed[allocation] = self._gm.add(name or allocation.name, allocation.tensor)
+            placed = self.placed[allocation] = self._gm.add(name or allocation.name(), allocation.tensor)
             self._by_number[placed.address >> GM_SHIFT] = allocation, placed
         return self.placed[allocation]
 
@@ -90,7 +91,7 @@ class Pointers:
         assert self._gm is not None
         placed = self._gm.add(name, tensor)
         if placed.address >> GM_SHIFT not in self._by_number:
-            allocation = self.window.allocate(placed.nbytes, name)
+            allocation = self.window.allocate(placed.nbytes, lambda: name)
             self.placed[allocation] = placed
             self._by_number[placed.address >> GM_SHIFT] = allocation, placed
         return self.address_of(placed), placed.port.dtype

@@ -1,7 +1,11 @@
 """ACL's device memory. runtime/acl.cpp has the calls that need nothing of Python."""
 
+from functools import partial
+from pathlib import Path
+
 import numpy as np
 
+from npusim.ascendc.bridge.forms import Frames
 from npusim.ascendc.bridge.memory import Allocation
 from npusim.ascendc.program import Program
 from npusim.errors import InputError
@@ -16,10 +20,16 @@ def allocate(fiber: Program, nbytes: int) -> int:
     """The address, or 0 if the chip has too little GM left."""
     if nbytes > free_bytes(fiber)[0]:
         return 0
-    allocation = fiber.window.allocate(nbytes, f"{nbytes:,} B from aclrtMalloc")
+    fiber.allocations += 1
+    allocation = fiber.window.allocate(nbytes, partial(_name, fiber, fiber.allocations, fiber.where))
     allocation.tensor = Unwritten(np.zeros(nbytes, np.uint8), np.zeros(nbytes, np.bool_))
     fiber.allocated += nbytes
     return allocation.address
+
+
+def _name(fiber: Program, number: int, frames: Frames) -> str:
+    where = fiber.child.symbols.locate(frames)
+    return f"allocation {number}" + f" ({Path(where.file).name}:{where.line})" * bool(where.line)
 
 
 def free(fiber: Program, address: int) -> bool:

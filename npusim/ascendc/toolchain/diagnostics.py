@@ -1,6 +1,7 @@
 """The compiler's and the linker's errors, at the user's own lines, and with what npusim lacks named."""
 
 import re
+from pathlib import Path
 
 from npusim.ascendc.errors import CompileError
 from npusim.ascendc.toolchain import families
@@ -40,12 +41,16 @@ def _errors(output: str) -> list[list[list[str]]]:
     for line in output.splitlines():
         place = _PLACE.match(line)
         if place and "error" in place["kind"]:
-            errors.append([[line]])
-        elif place and errors:
-            errors[-1].append([line])
-        elif errors and not re.match(r"In file included|\d+ errors? generated|fatal error: too many", line):
-            errors[-1][-1].append(line)
+            errors.append([])
+        if place and errors:
+            errors[-1].append([line, *_quoted(Path(place["file"]), int(place["line"]))])
     return errors
+
+
+def _quoted(file: Path, number: int) -> list[str]:
+    """Clang would quote the rewritten text."""
+    lines = file.read_bytes().splitlines()[number - 1 : number] if file.is_file() else []
+    return [f"{number:5} | {line.decode(errors='replace').strip()}" for line in lines]
 
 
 def _shortened(message: list[list[str]]) -> list[str]:

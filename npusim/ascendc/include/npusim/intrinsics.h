@@ -27,6 +27,7 @@ inline void set_mask_norm() { AscendC::SetMaskNorm(); }
 inline void set_mask_count() { AscendC::SetMaskCount(); }
 inline void set_vector_mask(uint64_t high, uint64_t low) { AscendC::SetVectorMask<half>(high, low); }
 inline void set_atomic_none() { AscendC::SetAtomicNone(); }
+inline void icache_preload(int64_t length) { AscendC::ICachePreLoad(length); }
 inline void trap() { AscendC::Trap(); }
 
 // The message has the mode in bits 4 and 5, and the flag's id from bit 8.
