@@ -1,14 +1,31 @@
 """A time that a run cannot beat, from the records that it has issued so far."""
 
+from collections.abc import Generator
+from typing import Any
+
 import numpy as np
+from simpy import Environment, Event
 
 from npusim.chip import Chip, CoreKind, Pipe
 from npusim.program.footprint import Offsets
-from npusim.program.records import Program, Trace
+from npusim.program.records import Link, OpKind, Program, Trace
 from npusim.timing.cache import LINE
+from npusim.timing.events import Events
+from npusim.timing.pipes import CoreSchedule, Shared
 from npusim.timing.rates import rates_of
-from npusim.timing.steps import VECTOR, WORK, Issue, price
+from npusim.timing.steps import VECTOR, WORK, Issue, Step, price
 from npusim.timing.transfer import GmTransfer
+
+
+class _AllHits:
+    """Stands in for the memory system."""
+
+    def move(
+        self, op: int, transfer: GmTransfer, address: int, start: float
+    ) -> Generator[Event, None, tuple[float, float]]:
+        yield from ()
+        end = start + transfer.demand((address + transfer.low) % LINE).core_on_hit
+        return end, end + transfer.hit_latency
 
 
 class WorkBound:
@@ -20,7 +37,8 @@ class WorkBound:
         self._counted: dict[int, tuple[int, int]] = {}  # records and arguments, by trace
         self._work: dict[int, list[float]] = {}  # cycles, by trace and pipe
 
-    def time_us(self) -> float:
+    def time_us(self, with_waits: bool = False) -> float:
+        """`with_waits` also counts how long the first core's pipes wait for each other, which costs more."""
         program, rates = self._program, self._rates
         self._issues += [price(op, rates, program.auto_sync) for op in program.ops[len(self._issues) :]]
         arities = np.array([issue.arity for issue in self._issues], np.int64)
@@ -32,7 +50,24 @@ class WorkBound:
         work = np.array(list(self._work.values()) or [[0.0]])
         shared = work.sum(axis=0).max() / (resident * len(kinds))  # blocks of later waves queue for the cores
         launch = rates.launch + rates.launch_per_block * resident + rates.block_start
-        return float(launch + max(work.max(), shared)) / self._chip.clock_mhz
+        alone = self._alone(program.traces[0]) if with_waits else 0
+        return float(launch + max(work.max(), shared, alone)) / self._chip.clock_mhz
+
+    def _alone(self, trace: Trace) -> float:
+        """A core's cycles if it had the chip to itself and waited for no other; 0 if its records end in a wait."""
+        env, issues = Environment(), []
+        for issue in self._issues:
+            op = issue.step.op
+            is_foreign = op.kind is OpKind.AWAIT and op.link in (Link.CROSS_CORE, Link.MEMORY)
+            free = Issue(int(Pipe.S), 0, op.arity, Step(WORK, 0, 0, None, op))
+            issues.append((free if is_foreign else issue).plain())
+        memory: Any = _AllHits()
+        core = CoreSchedule(
+            Shared(env, self._rates, issues, Events(env, self._program), memory, False), trace
+        )
+        env.process(core.run(0.0))
+        env.run()
+        return core.end
 
     def _count(self, trace: Trace, arities: Offsets) -> None:
         records, arguments = self._counted.get(trace.index, (0, 0))

@@ -37,7 +37,8 @@ def test_no_run_beats_its_bound(problem, chip):
         run = npusim.estimate(
             problem.kernel, *problem.arguments(), chip=chip, options=npusim.Options(warm_l2=True), **tiling
         )
-        assert 0 < WorkBound(program_of(run), chip).time_us() <= run.time_us
+        bound = WorkBound(program_of(run), chip)
+        assert 0 < bound.time_us() <= bound.time_us(with_waits=True) <= run.time_us * (1 + 1e-9)
 
 
 def test_the_bound_is_tight_where_one_pipe_does_all_the_work():
@@ -50,6 +51,13 @@ def test_the_bound_is_tight_where_one_pipe_does_all_the_work():
     for blocks in (1, 144):
         run = npusim.estimate(busy, blocks=blocks)
         assert 0.85 * run.time_us < WorkBound(program_of(run), run.chip).time_us() <= run.time_us
+
+
+def test_the_bound_of_one_core_that_always_hits_is_its_time():
+    run = npusim.estimate(double, *tensors(), LENGTH, 256, options=npusim.Options(warm_l2=True))
+    bound = WorkBound(program_of(run), run.chip)
+    assert bound.time_us() < 0.7 * run.time_us
+    assert bound.time_us(with_waits=True) == pytest.approx(run.time_us, rel=0.02)
 
 
 def test_pruning_keeps_the_winner_and_its_ties_and_a_long_search_suggests_it(monkeypatch):

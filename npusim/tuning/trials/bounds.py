@@ -43,7 +43,7 @@ class Lookout:
         if has_probed or (cutoff_us < inf and (is_first_end or self._calls >= self._next_look)):
             self._next_look = self._calls * _GROWTH
             self._work = self._work or WorkBound(program, self._chip)
-            time_us = self._work.time_us()
+            time_us = self._work.time_us(with_waits=has_probed or is_first_end)
             if has_probed or time_us > cutoff_us:
                 self.bound = Bound(time_us, self._is_whole)
         return self.bound is not None
