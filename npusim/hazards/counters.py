@@ -1,9 +1,9 @@
-"""Cross-core counters that can overflow in some order that happens-before allows."""
+"""Cross-core counters that can overflow, or mix up two modes, in some order that happens-before allows."""
 
 from collections import defaultdict, deque
 
 from npusim.hazards.clocks import Ticks
-from npusim.program.counters import COUNTER_LIMIT, COUNTER_OVERFLOW, MODE_4_COUNTERS
+from npusim.program.counters import COUNTER_LIMIT, COUNTER_OVERFLOW, ID_CLASH, MODE_4_COUNTERS
 from npusim.program.findings import FindingLog, name_line
 from npusim.program.records import Op, Trace
 
@@ -29,4 +29,12 @@ class Counters:
                 f"that far ahead of this wait; make the sender wait for a reply every {COUNTER_LIMIT} sets or sooner"
             )
             self._log.add(COUNTER_OVERFLOW, op.location, message, sender)
+        if waits and waits[-1][0].mode != op.mode and known[waits[-1][0].pipe] < waits[-1][1]:
+            earlier, sender = waits[-1][0], self.senders[event]
+            message = (
+                f"{earlier.label} ({name_line(earlier.location)}) and {op.label} take signals of modes "
+                f"{earlier.mode} and {op.mode} from counter {counter} of {trace.name}, and the later signal "
+                f"({name_line(sender.location)}) may come first; give each mode an id of its own, below 11"
+            )
+            self._log.add(ID_CLASH, op.location, message, earlier.location)
         waits.append((op, tick))

@@ -10,3 +10,10 @@ COUNTER_OVERFLOW = rule(
 )
 COUNTER_LIMIT = 15
 MODE_4_COUNTERS = 32  # `Op.counter` is the flag's id, plus this in mode 4, which has counters of its own
+
+ID_CLASH = rule(
+    "cross-core-id-clash",
+    "race",
+    "warning",
+    "One cross-core id serves two modes at once, so a wait may take the wrong signal.",
+)

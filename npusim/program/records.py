@@ -46,6 +46,7 @@ class Op:
     link: Link = Link.FLAG
     implied: bool = False  # the hardware does it by itself: not counted, and takes no issue slot
     counter: int | None = None  # the cross-core counter that an await takes from
+    mode: int = 0  # of the signal that it takes from there
     cause: Location | None = None  # the line that set its atomic mode, or the old value that its poll took
     parts: "dict[Footprint, Op] | None" = None  # stand-ins for those of its plan, made on first use
 

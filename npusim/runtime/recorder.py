@@ -283,13 +283,14 @@ class RunState(ABC):
         link: Link = Link.FLAG,
         implied: bool = False,
         counter: int | None = None,
+        mode: int = 0,
     ) -> Op:
         """The op of a signal, an await or a barrier, made once."""
-        key = (kind, pipe, where, label, link, implied, counter)
+        key = (kind, pipe, where, label, link, implied, counter, mode)
         op = self._sync_ops.get(key)
         if op is None:
             op = self._sync_ops[key] = self.new_op(kind, pipe, where, label, int(kind is not OpKind.BARRIER))
-            op.link, op.implied, op.counter = link, implied, counter
+            op.link, op.implied, op.counter, op.mode = link, implied, counter, mode
         return op
 
     def new_event(self, core: Recorder, pipe: Pipe) -> int:

@@ -281,3 +281,22 @@ def test_a_counter_that_can_overflow_is_reported_however_slow_the_sender(sets, r
 
     found = [(each.rule, mark(each.related)) for each in npusim.simulate(kernel, zeros(4096)).findings]
     assert found == [("cross-core-overflow", "set")] * overflows
+
+
+@pytest.mark.parametrize(
+    ("flag_id", "replies", "found"), [(14, False, ["cross-core-id-clash"]), (14, True, []), (3, False, [])]
+)
+def test_an_id_that_serves_two_modes_at_once(flag_id, replies, found):
+    @asc.jit(kernel_type=TYPE.MIX_AIC_1_2)
+    def kernel():
+        if asc.ascend_is_aiv():
+            asc.sync_all()
+            if replies:
+                asc.cross_core_set_flag(0, 2, PIPE.PIPE_MTE3)
+            asc.cross_core_wait_flag(flag_id)
+        else:
+            if replies:
+                asc.cross_core_wait_flag(0)
+            asc.cross_core_set_flag(flag_id, 2, PIPE.PIPE_FIX)
+
+    assert rules(npusim.simulate(kernel, blocks=2)) == found

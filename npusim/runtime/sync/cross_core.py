@@ -36,7 +36,7 @@ class Rounds:
     """Signals from a group of cores to another, which go by trace index. Round n is each sender's n-th."""
 
     def __init__(
-        self, machine: Machine, senders: Sequence[int], receivers: Sequence[int], link: Link
+        self, machine: Machine, senders: Sequence[int], receivers: Sequence[int], link: Link, mode: int = 0
     ) -> None:
         self.senders = senders
         self.receivers = receivers
@@ -44,7 +44,7 @@ class Rounds:
         self.taken: Counter[int] = Counter()
         self.last_send: Location | None = None
         self._machine = machine
-        self._link = link
+        self._link, self._mode = link, mode
         self._events: list[int] = []
         self._arrivals: Counter[int] = Counter()
 
@@ -61,7 +61,10 @@ class Rounds:
         event = self.next_event(core)
         self.taken[core.trace.index] += 1
         core.record(
-            self._machine.sync_op(OpKind.AWAIT, pipe, where, label, self._link, counter=counter), (event,)
+            self._machine.sync_op(
+                OpKind.AWAIT, pipe, where, label, self._link, counter=counter, mode=self._mode
+            ),
+            (event,),
         )
 
     def next_event(self, receiver: Core) -> int:
@@ -106,7 +109,7 @@ class CrossCoreFlags:
             senders, receivers = (near, far) if sending else (far, near)
             key = (mode, flag_id % _IDS, senders[:1], receivers[:1])
             if key not in self._rounds:
-                self._rounds[key] = Rounds(self._machine, senders, receivers, Link.CROSS_CORE)
+                self._rounds[key] = Rounds(self._machine, senders, receivers, Link.CROSS_CORE, mode)
             self._routes[route] = self._rounds[key]
         return self._routes[route]
 
