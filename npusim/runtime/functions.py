@@ -123,7 +123,7 @@ class Preview:
         tape.evaluate(np.arange(len(tape))[:, None], self._values, all_scalars, self._memory, self._done)
         self._done += len(tape)
         self._data.clear()
-        return self._values[number].tobytes()
+        return bytes(self._values[number])
 
 
 def _whole_ub(core: Core, address: int) -> Operand:

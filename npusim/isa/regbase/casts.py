@@ -135,7 +135,7 @@ def _cast(to: DataType, origin: DataType, mode: int, saturation: Saturation, val
     else:
         result = convert_or_overflow(values, to, mode, saturation)
         if to.is_float and to.bits == 16 and saturation.floats:
-            largest = convert(np.float32([np.finfo(np.float32).max]), to)
+            largest = convert(np.array([np.finfo(np.float32).max]), to)
             result = np.where(
                 np.isnan(result), 0 * largest, np.minimum(np.maximum(result, -largest), largest)
             )

@@ -80,14 +80,8 @@ def unsqueeze(dtype: np.dtype[Any]) -> Grouped:
 
 
 def count_squeezed(dtype: np.dtype[Any]) -> Grouped:
-    """Adds the bytes that a Squeeze keeps to the AR register, which is a uint32."""
-
-    def function(on: Array, total: Array) -> Array:
-        return (total.view(np.uint32)[:, :1] + on.sum(axis=1, keepdims=True) * dtype.itemsize).astype(
-            np.uint32
-        )
-
-    return _whole(function, dtype, 4, MASK, A)
+    """The bytes that a Squeeze keeps, as a uint32."""
+    return _whole(lambda on: dtype.itemsize * on.sum(axis=1, dtype=np.uint32, keepdims=True), dtype, 4, MASK)
 
 
 def histogram(variant: int) -> Grouped:

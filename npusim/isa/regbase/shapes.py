@@ -52,7 +52,7 @@ def take(rows: Array, pick: Array) -> Array:
 
 def lanes_on(mask: Array, width: int, offset: int = 0) -> Array:
     """For each byte, the bit of the element in which it lies."""
-    return mask[:, offset::width].repeat(width, axis=1) != 0
+    return mask[:, offset::width].astype(np.bool_).repeat(width, axis=1)
 
 
 @dataclass(kw_only=True, eq=False)
@@ -133,7 +133,8 @@ class Conjunction(Lanewise):
 
     def edges(self, known: Known) -> list[Edge]:
         def passes(slot: int) -> Array:
-            others = [it != 0 for other, it in enumerate(known) if other != slot and it is not None]
+            hiding = known if known[slot] is None else known[:slot]  # two must not hide each other
+            others = [it != 0 for it in hiding if it is not None]
             result: Array = np.logical_and.reduce(np.broadcast_arrays(BYTE >= 0, *others))
             return result
 
@@ -153,7 +154,7 @@ class Choice(Operation):
 
     def run(self, amounts: Array, inputs: Sequence[Any]) -> Array:
         on = True if inputs[MASK] is None else lanes_on(inputs[MASK], self.width, self.mask_at)
-        return inputs[A] if on is self.filled is True else np.where(on & self.filled, inputs[A], inputs[B])
+        return np.where(on & self.filled, inputs[A], inputs[B])
 
     def edges(self, known: Known) -> list[Edge]:
         steering, mask = Edge(MASK, self.width, used=BYTE % self.width == self.mask_at), known[MASK]

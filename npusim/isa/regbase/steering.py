@@ -48,7 +48,7 @@ class Steering:
 
     def scalars_key(self, scalars: Array) -> bytes:
         """Unless it peeks, equal keys give equal values."""
-        return scalars[self._scalars].tobytes()
+        return scalars.take(self._scalars).tobytes()
 
     def values(self, scalars: Array, read: Callable[[int, int], Array]) -> Array:
         """All the registers, of which only the `known` ones are filled in. `read` gives a range of UB."""

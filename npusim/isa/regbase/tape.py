@@ -32,7 +32,7 @@ class Tape:
         self.input_table: Array = table["inputs"]
         self.inputs: list[list[int]] = self.input_table.tolist()
         self.site_numbers: list[int] = table["site"].tolist()
-        self.sites = [sites[number] for number in self.site_numbers]
+        self.sites: list[Site] = [sites[number] for number in self.site_numbers]
         operations = {
             number: operation_of(sites[number].spec, saturation) for number in set(self.site_numbers)
         }

@@ -272,7 +272,8 @@ void NPUSIM_NAMED(Squeeze, GatherMask)(U& dst, U& src, const MaskReg& mask)
     tape::apply({__func__, "squeeze", tape::TYPE<U>}, dst, mask, src);
     if constexpr (counts == GatherMaskMode::STORE_REG) {
         tape::Squeezed& kept = tape::squeezed();
-        kept = {tape::emit({nullptr, "count", tape::TYPE<U>}, mask.reg[0], kept.total), kept.total, mask.reg[0]};
+        const tape::Value bytes = tape::emit({nullptr, "count", tape::TYPE<U>}, mask.reg[0]);
+        kept = {tape::emit({nullptr, "accumulate", "uint32"}, 0, kept.total, bytes), kept.total, mask.reg[0]};
     }
 }
 template <class = DefaultType, class U>
