@@ -1,12 +1,14 @@
 """Rewrites the parts of the manual that come from the code. A test fails while any is out of date.
 
-They are the table of rules.md, the output shown after each Python snippet of the pages in `RUNNABLE`, and the
-stub files that show the names of `asc` to editors and type checkers.
+They are the table of rules.md, the output shown after each Python snippet and command of the pages in `RUNNABLE`,
+and the stub files that show the names of `asc` to editors and type checkers.
 """
 
 import io
 import os
 import re
+import subprocess
+import sys
 import tempfile
 from contextlib import chdir, redirect_stdout
 from pathlib import Path
@@ -18,10 +20,11 @@ from npusim.program.findings import Kind
 
 ROOT = Path(__file__).resolve().parents[1]
 RULES_PAGE = "docs/rules.md"
-RUNNABLE = ("README.md", "docs/tutorial.md", "docs/session.md")
+RUNNABLE = ("README.md", "README.zh-CN.md", "docs/tutorial.md", "docs/session.md")
 STUBS = {"npusim/asc/__init__.pyi": "npusim.asc", "npusim/asc/adv/__init__.pyi": "npusim.asc.adv"}
 
 _SNIPPET = re.compile(r"```python\n(?P<code>.*?)```\n(\n```text\n.*?```\n)?", re.DOTALL)
+_COMMAND = re.compile(r"```console\n\$ npusim (?P<arguments>.*)\n(?s:.*?)```\n")
 _TABLE_HEAD = "| Rule | Kind | Severity | What is wrong |\n|---|---|---|---|\n"
 
 
@@ -59,7 +62,17 @@ def _with_outputs(text, script):
         return f"```python\n{snippet['code']}```\n" + (output and f"\n```text\n{output}```\n")
 
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        return _SNIPPET.sub(run, text)
+        return _SNIPPET.sub(run, _COMMAND.sub(_with_report, text))
+
+
+def _with_report(command):
+    """What the command prints, up to its first launch's time. C++ runs on Linux only."""
+    if sys.platform != "linux":
+        return command[0]
+    words = [sys.executable, "-m", "npusim", *command["arguments"].split()]
+    printed = subprocess.run(words, cwd=ROOT, capture_output=True, text=True).stdout
+    head = re.match(r"(?s:.*?)bottleneck: .*\n", printed)[0]
+    return f"```console\n$ npusim {command['arguments']}\n{head}```\n"
 
 
 if __name__ == "__main__":

@@ -13,12 +13,33 @@ import npusim
 
 ROOT = Path(__file__).parents[1]
 REFRESH = runpy.run_path(str(ROOT / "docs" / "refresh.py"))
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [*ROOT.glob("README*.md"), *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 @pytest.mark.parametrize("page", [*REFRESH["STUBS"], REFRESH["RULES_PAGE"], *REFRESH["RUNNABLE"]])
 def test_generated_parts_are_current(page):
     assert (ROOT / page).read_text(encoding="utf-8") == REFRESH["refreshed"](page), "run docs/refresh.py"
+
+
+def code_blocks(page):
+    blocks = re.findall(r"^```.*?^```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
+    return [re.sub(r" +# .*", "", block) for block in blocks]
+
+
+def test_the_chinese_readme_has_the_same_code_links_and_figures():
+    english, chinese = (
+        (ROOT / page).read_text(encoding="utf-8") for page in ("README.md", "README.zh-CN.md")
+    )
+    assert code_blocks("README.zh-CN.md") == code_blocks("README.md")
+    for pattern in (r"`[^`\n]+`", r"\]\((?!README)(.*?)\)", r"\d[\d.,]*\d"):
+        assert set(re.findall(pattern, chinese)) == set(re.findall(pattern, english))
+    assert "(README.zh-CN.md)" in english
+    assert "(README.md)" in chinese
+
+
+def test_the_readmes_kernel_is_that_of_its_example():
+    kernel = code_blocks("README.md")[0].removeprefix("```cpp\n").removesuffix("```")
+    assert kernel in (ROOT / "examples/cpp/bugs/missing_flag.asc").read_text(encoding="utf-8")
 
 
 def anchors(page):
