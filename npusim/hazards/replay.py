@@ -37,6 +37,7 @@ def analyse(program: Program, log: FindingLog) -> None:
     for segment in program.order:
         replay.play(segment)
     log.position = lambda: None
+    replay.tracker.finish()
     replay.judge.finish()
     replay.cache_lines.finish()
 
@@ -72,8 +73,8 @@ class _Replay:
         self.judge = Judge(merged, log)
         self._program = program
         self._trace = self._tick = 0
-        self._tracker = Tracker(program, log)
         self._written_bytes = WrittenBytes(program, merged, self._moves)
+        self.tracker = Tracker(program, log, self._written_bytes)
         self._log, self._counters = log, Counters(log)
         awaits, written, cached, scalar_addresses = survey(program)
         self._written, self._cached = (
@@ -168,9 +169,9 @@ class _Replay:
             span = self._spans[_GM].span(recipe.preload.byte, moved(addresses[0], self._moves))
             self.cache_lines.load(Access(trace, op, tick, span, Mode.READ, tick, clock.done), clock)
         if self._written_bytes.masks and (holes := self._written_bytes.visit(recipe.plan, addresses)):
-            self._tracker.follow(op, flows, core.shadows, addresses, holes)
+            self.tracker.follow(op, flows, core.shadows, addresses, holes)
         elif not settled:
-            self._tracker.follow(op, flows, core.shadows, addresses)
+            self.tracker.follow(op, flows, core.shadows, addresses)
         if recipe.has_layout:
             self._layouts[trace.block].visit(op, recipe.plan, addresses)
         if recipe.plan.self_ordered:

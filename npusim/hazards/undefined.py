@@ -2,9 +2,10 @@
 
 Each on-chip byte has a tag. 0 is a defined byte; any other tag is the number of an `_Origin`.
 GM needs no tags: undefined bytes are reported as they reach it, so it is only written or unwritten.
+In a workspace that the kernel reads back, they stay unwritten and the report is withdrawn.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import partial, reduce
 from typing import NamedTuple
 
@@ -13,7 +14,8 @@ import numpy as np
 from npusim.chip import Buffer
 from npusim.hazards.places import byte_addresses, limits, name_bytes
 from npusim.hazards.spans import Span, SpanTable
-from npusim.program.findings import Evidence, FindingLog, name_line, rule
+from npusim.hazards.unwritten import WrittenBytes
+from npusim.program.findings import Evidence, FindingLog, Location, name_line, rule
 from npusim.program.footprint import Array, Footprint
 from npusim.program.ranges import Ranges
 from npusim.program.records import Op, Program
@@ -124,8 +126,9 @@ class Shadow:
 class Tracker:
     """Carries tags along the steps of each instruction, and reports those that reach GM or the program."""
 
-    def __init__(self, program: Program, log: FindingLog) -> None:
-        self._program = program
+    def __init__(self, program: Program, log: FindingLog, written: WrittenBytes) -> None:
+        self._program, self._written = program, written
+        self._stores: dict[Location, set[Hashable]] = {}  # those that each finding is about
         self._log = log
         self._origins = [_Origin(None), _Origin(None)]
         self._numbers: dict[tuple[Op | None, Op | None, Span | None], int] = {}
@@ -161,6 +164,11 @@ class Tracker:
                 shadows[into].store(dst, result)
             elif result is not None:
                 self._escape(op, flow, result.values, addresses)
+
+    def finish(self) -> None:
+        for where, stores in self._stores.items():
+            if stores <= self._written.read_back:
+                self._log.withdraw(UNDEFINED_OUTPUT, where)
 
     def _with_holes(
         self,
@@ -245,8 +253,11 @@ class Tracker:
     def _escape(self, op: Op, flow: Flow, tags: Array, addresses: Sequence[int]) -> None:
         """Report the tags of a scalar read, or of a write to GM."""
         footprint = flow.step.dst or flow.step.sources[0]
-        address = addresses[footprint.operand]
+        address, store = addresses[footprint.operand], None
         if flow.step.dst is not None:
+            store = self._written.leave_holes(op, footprint, address, tags == 0)
+            if store in self._written.read_back:
+                return
             start, end = limits(self._program, Buffer.GM, address)
             if address + footprint.low < start or address + footprint.high > end:
                 places = byte_addresses(footprint, address)
@@ -254,6 +265,8 @@ class Tracker:
         present = np.flatnonzero(np.bincount(tags.ravel())).tolist()
         lines = {(self._origins[tag].reader or op).location: tag for tag in present if tag}
         for where, tag in lines.items():
+            if store is not None:
+                self._stores.setdefault(where, set()).add(store)
             self._log.add(
                 UNDEFINED_SCALAR if flow.step.dst is None else UNDEFINED_OUTPUT,
                 where,

@@ -1,6 +1,6 @@
 """GM that holds nothing yet: which of its bytes the kernel has written so far."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
@@ -9,7 +9,10 @@ from npusim.hazards.aliases import moved
 from npusim.program.footprint import Array, Footprint
 from npusim.program.operands import GM_OFFSET_MASK, GM_SHIFT
 from npusim.program.plan import Plan
-from npusim.program.records import Program
+from npusim.program.ranges import Placed, overlap
+from npusim.program.records import Op, Program
+
+_MOST_STORES = 64  # of one instruction, that are watched for a read
 
 
 class WrittenBytes:
@@ -18,6 +21,10 @@ class WrittenBytes:
     def __init__(self, program: Program, merged: Program, moves: dict[int, int]) -> None:
         self._moves = moves
         self.masks: dict[int, Array] = {}  # by allocation, which is address >> GM_SHIFT
+        self.read_back: set[Hashable] = (
+            set()
+        )  # the names that `leave_holes` gave to stores that were read again
+        self._watched: dict[int, dict[Hashable, list[Placed]]] = {}
         shared = {moved(number << GM_SHIFT, moves) >> GM_SHIFT for number in moves}
         for number, argument in enumerate(program.arguments, 1):
             if argument.written is None:
@@ -33,23 +40,40 @@ class WrittenBytes:
     def visit(self, plan: Plan, addresses: Sequence[int]) -> dict[Footprint, Array]:
         """Enter a record's writes. Give its reads of unwritten bytes, marked in their (*shape, width)."""
         holes = {}
-        for footprint, mask, offset in self._placed(plan, plan.reads, addresses):
+        for footprint, home, offset in self._placed(plan, plan.reads, addresses):
+            mask, watched = self.masks[home], {} if plan.atomic else self._watched.get(home, {})
+            for name in [
+                name
+                for name, stores in watched.items()
+                if any(overlap(it, (footprint, offset)) for it in stores)
+            ]:
+                self.read_back.add(name)
+                del watched[name]
             written = footprint.load_bytes(mask, offset, True)
             if not written.all():
                 missing = ~written if footprint.mask is None else ~written & footprint.mask[..., None]
                 holes[footprint] = missing
-        for footprint, mask, offset in self._placed(plan, plan.writes, addresses):
-            footprint.store_bytes(mask, offset, True)
+        for footprint, home, offset in self._placed(plan, plan.writes, addresses):
+            footprint.store_bytes(self.masks[home], offset, True)
         return holes
+
+    def leave_holes(self, op: Op, footprint: Footprint, address: int, defined: Array) -> Hashable:
+        """Undefined bytes that a store leaves count as unwritten. Gives a name for its stores to this array."""
+        home, offset = divmod(moved(address, self._moves), 1 << GM_SHIFT)
+        if home in self.masks and not (op.plan and op.plan.atomic):
+            footprint.store_bytes(self.masks[home], offset, defined)
+            if (op, home) not in self.read_back:
+                stores = self._watched.setdefault(home, {}).setdefault((op, home), [])
+                stores += [(footprint, offset)] * (len(stores) < _MOST_STORES)
+        return op, home
 
     def _placed(
         self, plan: Plan, footprints: Sequence[Footprint], addresses: Sequence[int]
-    ) -> list[tuple[Footprint, Array, int]]:
+    ) -> list[tuple[Footprint, int, int]]:
         placed = []
         for footprint in footprints:
             if plan.ports[footprint.operand].buffer is Buffer.GM:
                 address = moved(addresses[footprint.operand], self._moves)
-                mask = self.masks.get(address >> GM_SHIFT)
-                if mask is not None:
-                    placed.append((footprint, mask, address & GM_OFFSET_MASK))
+                if address >> GM_SHIFT in self.masks:
+                    placed.append((footprint, address >> GM_SHIFT, address & GM_OFFSET_MASK))
         return placed

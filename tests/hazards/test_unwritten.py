@@ -123,3 +123,30 @@ def test_a_search_rejects_a_tiling_that_reads_unwritten_gm():
 def test_only_a_tensor_can_be_unwritten():
     with pytest.raises(npusim.InputError, match="not list"):
         npusim.unwritten([1])
+
+
+@pytest.mark.parametrize(
+    ("is_fresh", "read", "stored", "lines"),
+    [
+        (True, 16, 8, []),
+        (True, 8, 8, []),
+        (True, 16, 16, ["read"]),
+        (True, 0, 8, ["pad"]),
+        (False, 16, 8, ["pad"]),
+    ],
+)
+def test_padding_may_pass_through_a_workspace_that_is_read_back(is_fresh, read, stored, lines):
+    @asc.jit
+    def padded(x, workspace, y):
+        tile = ub(0, 16)
+        asc.data_copy(tile, gm(x), 8)
+        asc.pipe_barrier(PIPE.PIPE_ALL)
+        asc.data_copy(gm(workspace), tile, 16)  # @pad
+        asc.pipe_barrier(PIPE.PIPE_ALL)
+        if read:
+            asc.data_copy(tile, gm(workspace), read)  # @read
+        asc.pipe_barrier(PIPE.PIPE_ALL)
+        asc.data_copy(gm(y), tile, stored)
+
+    run = npusim.simulate(padded, ramp(), npusim.unwritten(zeros()) if is_fresh else zeros(), zeros())
+    assert [(it.rule, mark(it.location)) for it in run.findings] == [("undefined-output", it) for it in lines]

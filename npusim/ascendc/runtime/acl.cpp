@@ -3,6 +3,8 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <mutex>
+#include <set>
 
 #include "runtime.h"
 
@@ -14,6 +16,15 @@ namespace {
 constexpr size_t COPY_PIECE_BYTES = 8 << 20;
 thread_local const char* recent_error = nullptr;
 char some_handle;  // stands for every stream and context
+
+// Whether the pointer was one of aclrtMallocHost's. Programs free others, which only gives an error code.
+bool mark_host_memory(void* pointer, bool is_live)
+{
+    static std::mutex lock;
+    static auto& live = *new std::set<void*>;
+    const std::lock_guard held(lock);
+    return is_live ? !live.insert(pointer).second : live.erase(pointer);
+}
 
 aclError refuse(const char* why, aclError code = ACL_ERROR_INVALID_PARAM)
 {
@@ -154,12 +165,13 @@ aclError aclrtMallocHost(void** pointer, size_t size)
         return refuse("the host has too little memory left", ACL_ERROR_RT_MEMORY_ALLOCATION);
     }
     std::memset(*pointer, 0, size);
+    npusim::mark_host_memory(*pointer, true);
     return ACL_SUCCESS;
 }
 
 aclError aclrtFreeHost(void* pointer)
 {
-    if (!pointer || on_device(pointer)) {
+    if (!npusim::mark_host_memory(pointer, false)) {
         return refuse("aclrtFreeHost is given a pointer that is not from aclrtMallocHost");
     }
     free(pointer);

@@ -31,5 +31,5 @@ int main(int, char** arguments)
         aclrtMemcpy(values, sizeof values, y, sizeof values, ACL_MEMCPY_DEVICE_TO_HOST);
     }
     std::printf("%s gives %g\n", arguments[1], values[7]);
-    return mode == "fail" ? 7 : 0;
+    return mode == "fail" || aclrtFreeHost(values) == ACL_SUCCESS ? 7 : 0;
 }
