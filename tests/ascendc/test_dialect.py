@@ -104,6 +104,12 @@ def test_a_division_by_zero_is_no_fault_if_nothing_reads_its_result():
     assert y[:, 0].tolist() == [1, 1]
 
 
+def test_rounding_up_nothing_gives_zero_and_a_note():
+    y = lines()
+    assert f"{FILE}:{line_of(FILE, '@empty')} rounds up 0 / 0" in " ".join(simulate("crashes", y, 7, 0).notes)
+    assert y[0, 0] == 1
+
+
 def test_endless_loops_are_stopped_at_their_lines():
     options = npusim.Options(instruction_limit=10_000)
     (endless,) = simulate("crashes", lines(), 6, 0, options=options).findings

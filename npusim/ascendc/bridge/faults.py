@@ -1,5 +1,6 @@
 """The last call of a program or a core that cannot go on."""
 
+from pathlib import Path
 from signal import Signals
 from typing import NoReturn
 
@@ -30,6 +31,13 @@ def crash(fiber: Fiber, signal: int, address: int, overflow: bool) -> NoReturn:
     else:
         cause = f"an invalid pointer is used (address {address:#x})"
     raise Crash(cause if on_host else f"{cause}, in block {fiber.core.trace.block}")
+
+
+def note_empty_division(fiber: Fiber) -> None:
+    where = fiber.core.where
+    fiber.core.machine.notes.add(
+        f"{Path(where.file).name}:{where.line} rounds up 0 / 0, which npusim takes for 0."
+    )
 
 
 def runaway(fiber: Fiber) -> NoReturn:

@@ -1,5 +1,6 @@
 // A chip does not trap on a division by zero, and libraries such as CATLASS make some whose result they never read.
 // So the result is a marked number. It is a fault unless that goes straight into a variable that nothing loads.
+// Rounding up 0 / 0, as default constructors do for an empty shape, gives 0 and a note instead.
 #include <execinfo.h>
 #include <signal.h>
 
@@ -15,6 +16,7 @@ struct Division {
     int count;
 } divisions[MOST_MARKS];
 uint32_t marks = 0;
+bool is_of_nothing = false;  // the division that is about to trap
 
 // The result that is on its way to a variable, and that variable once it is known.
 uint32_t under_way = 0;
@@ -69,7 +71,8 @@ bool skip_division([[maybe_unused]] void* context)
     greg_t* registers = static_cast<ucontext_t*>(context)->uc_mcontext.gregs;
     const uint8_t* code = reinterpret_cast<const uint8_t*>(registers[REG_RIP]);
     code += (*code & 0xF0) == 0x40;  // a REX prefix
-    if (under_way && *code == 0xF7) {
+    if ((under_way || is_of_nothing) && *code == 0xF7) {
+        is_of_nothing = false;
         const int mode = code[1] >> 6, base = (code[1] & 7) == 4 ? code[2] & 7 : code[1] & 7;
         const bool has_index = mode != 3 && (code[1] & 7) == 4;
         const int displacement = mode == 1 ? 1 : mode == 2 || (mode == 0 && base == 5) ? 4 : 0;
@@ -84,12 +87,17 @@ bool skip_division([[maybe_unused]] void* context)
 }  // namespace npusim
 
 // Where the division that follows does not trap, no mark arrives, and so it is reported.
-extern "C" void __ubsan_handle_divrem_overflow()
+extern "C" void __ubsan_handle_divrem_overflow(const void*, uint64_t dividend)
 {
     using namespace npusim;
     check_arrival();
     if (under_way) {
         report_use(under_way);
+    }
+    if (dividend == UINT32_MAX || dividend == UINT64_MAX) {
+        call("npusim.ascendc.bridge.faults:note_empty_division");
+        is_of_nothing = true;
+        return;
     }
     uint32_t number = 0;
     while (number < marks && number + 1 < MOST_MARKS && divisions[number].frames[1] != __builtin_return_address(0)) {
