@@ -86,7 +86,13 @@ class _Prelude(NamedTuple):
 @cache
 def _prelude(compiler: Compiler) -> _Prelude:
     command = [*compiler.command, *_OPTIONS, *include_options(), "-isystem", str(HOME / "include")]
-    command += ["-x", "c++-header", str(HOME / "include" / "npusim" / "op" / "prelude.h")]
+    # In a precompiled header, delayed parsing breaks the templates of libstdc++ that name __is_pointer.
+    command += [
+        "-fno-delayed-template-parsing",
+        "-x",
+        "c++-header",
+        str(HOME / "include" / "npusim" / "op" / "prelude.h"),
+    ]
     text = run_tool([*command, "-E", "-dD"])
     ours = (Path(os.fsdecode(it)) for it in dict.fromkeys(_MARKER.findall(text)) if is_ours(os.fsdecode(it)))
 

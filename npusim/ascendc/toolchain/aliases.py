@@ -14,6 +14,7 @@ _OTHER_NAMES = {
         {basic_api/|}kernel_struct_{binary|brcb|data_copy|fixpipe|gather|mm|proposal|transpose|unary|vdeq}.h
         utils/debug/asc_{assert|dump|printf|time}.h
         utils/std/{algorithm|cmath|tuple|type_traits|utility}.h
+        impl/dav_c220/kernel_operator_reg_others_impl.h
         utils/base/sys_{constants|macros}.h
     """,
     "aclnn/acl_meta.h": "aclnn/aclnn_base.h",

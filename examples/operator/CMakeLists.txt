@@ -1,0 +1,10 @@
+cmake_minimum_required(VERSION 3.16)
+project(row_scale CXX)
+find_package(ASC REQUIRED)
+
+npu_op_package(customize TYPE RUN)
+npu_op_code_gen(SRC op_host/row_scale.cpp PACKAGE customize OUT_DIR ${ASCEND_AUTOGEN_PATH})
+npu_op_library(cust_optiling TILING op_host/row_scale.cpp)
+npu_op_library(cust_opapi ACLNN ${ASCEND_AUTOGEN_PATH}/aclnn_row_scale.cpp)
+npu_op_kernel_library(kernels SRC_BASE ${CMAKE_CURRENT_SOURCE_DIR}/op_kernel TILING_LIBRARY cust_optiling)
+npu_op_package_add(customize LIBRARY cust_optiling cust_opapi kernels)
