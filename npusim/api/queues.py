@@ -163,6 +163,21 @@ class TBuf(TQueBind):
         self._position = TPosition(pos)
         self._queue = Queue(core, f"the {self._position.name} TBuf", buffer_at(core, self._position), None, 1)
 
+    def alloc_tensor(self, dtype: Any = None, tensor: LocalTensor | None = None) -> LocalTensor:
+        """The same as `get`, however often it is called."""
+        return self._deliver(self._queue.first_region(here()[1]), dtype if tensor is None else tensor)
+
+    def deque(self, dtype: Any = None, *_: Any, tensor: LocalTensor | None = None, **__: Any) -> LocalTensor:  # type: ignore[override]
+        """The same as `get`."""
+        return self.alloc_tensor(dtype, tensor)
+
+    def enque(self, tensor: LocalTensor, *_: Any, **__: Any) -> bool:
+        """Does nothing, so it orders no pipes."""
+        return True
+
+    def free_tensor(self, tensor: LocalTensor) -> None:
+        """Does nothing."""
+
     @cpp("template <typename dtype> LocalTensor<dtype> Get({|uint32_t len})")
     def get(self, dtype: DataType, len: int | None = None, shape: Any = None) -> LocalTensor:
         """The buffer, or its first `len` elements."""

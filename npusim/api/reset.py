@@ -4,7 +4,7 @@ from enum import IntEnum
 
 from msgspec.structs import replace
 
-from npusim.api.declarations import cpp, cpp_enum, cpp_text
+from npusim.api.declarations import cpp, cpp_enum
 from npusim.api.site import here
 from npusim.isa.draft import NO_PATH
 from npusim.runtime.memory.scalar import scalar_instruction
@@ -22,11 +22,6 @@ _FIELDS = {SaturationMode.FLOAT: "floats", SaturationMode.INT: "integers", Satur
 
 
 cpp_enum(SaturationMode, lacking=("FLOAT8",))
-cpp_text("""
-struct AscendCUtils {
-    static void SetOverflow(uint64_t overflows) { npusim::call("npusim.api.reset:set_overflow", overflows); }
-};
-""")
 
 
 @cpp("void InitSocState()")

@@ -66,7 +66,7 @@ def test_a_race_is_found_at_the_kernels_own_lines():
     run = load_op(EXAMPLE, defines={"FORGET_THE_FLAG": 1}).simulate(**given, y=np.zeros_like(given["x"]))
     kernel = EXAMPLE / "op_kernel" / "row_scale.cpp"
     (error,) = run.errors
-    assert "race" in error.rule
+    assert error.rule == "read-after-write"
     lines = [f"{Path(it.file).name}:{it.line}" for it in error.location.chain]
     assert lines == [place(kernel, "Add(out"), place(kernel, "ScaleRows<DTYPE_X, true>")]
 
@@ -100,8 +100,8 @@ def test_lists_template_keys_the_workspace_and_initial_values():
 
 def test_a_workspace_that_is_too_small_is_found():
     run = sum_list.estimate(**terms(), tiling={"workspace": SYSTEM_WORKSPACE + 128})
-    (error,) = run.errors
-    assert error.rule == "out-of-bounds" and "workspace" in error.message
+    error, _ = run.errors  # the store, and the load that follows it
+    assert error.rule == "gm-out-of-bounds" and "workspace" in error.message
     assert place(LIBRARY / "staging" / "op_kernel" / "staging.h", "the store") in str(error.location)
 
 
@@ -149,7 +149,7 @@ def test_the_cmake_files_set_automatic_synchronisation():
         ({"terms": [1, 2]}, "terms takes a list of tensors"),
         (
             {"terms": [np.zeros(8, np.int8)]},
-            "does not take terms: int8. .*\n  terms: float32\n  terms: int32",
+            "does not take terms: int8, total: int32. .*\n  terms: float32, total: float32\n",
         ),
         ({"terms": [np.zeros(8, np.float32)], "chip": "950PR_9589"}, "does not take terms: float32"),
         (

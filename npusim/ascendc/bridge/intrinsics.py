@@ -48,3 +48,7 @@ def _event(source: PipeID, destination: PipeID) -> HardEvent:
     if name not in HardEvent.__members__:
         raise InputError(f"no flag leads from {source.name} to {destination.name}")
     return HardEvent[name]
+
+
+def refuse(name: str) -> None:
+    raise Unsupported(name)

@@ -11,7 +11,7 @@ from npusim.ascendc.toolchain.diagnostics import is_ours
 from npusim.program.findings import Location
 
 _LINE = re.compile(r"(.*):(\d+)(?: \(discriminator \d+\))?")
-_LIBRARY = re.compile(r"/include/(?:[\w-]+/)?c\+\+/|^/usr/include/|^/*<|^\?\?")
+_LIBRARY = re.compile(r"/include/(?:[\w-]+/)?c\+\+/|^/usr/include/|(?:^|/)<[^/]*$|^\?\?")
 
 
 class Symbols:

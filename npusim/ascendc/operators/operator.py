@@ -105,7 +105,7 @@ class Operator:
         space, named = ours.get("space"), ours.get("compare")
         if isinstance(space, Iterable) and not isinstance(space, Mapping):
             ours["space"] = space = list(space)
-        tilings = [space] if isinstance(space, Mapping) else space if isinstance(space, list) else []
+        tilings = [space] if isinstance(space, Mapping) else list(space) if isinstance(space, list) else []
         tilings += [*(named.values() if isinstance(named, Mapping) else ()), ours.get("baseline")]
         keys = [key for it in tilings if isinstance(it, Mapping) for key in it if key != "kernel_type"]
         ours["baseline"] = {key: kernel.tiling[key] for key in keys} | dict(ours.get("baseline") or {})

@@ -118,7 +118,7 @@ class Variant(Source):
             struct {ENTRY} {{
                 static void run({", ".join(f"uint8_t* {name}" for name in names)}) {{
                     AscendC::SetSysWorkspaceForce({names[-2]});
-                    npusim_entry({", ".join(f"npusim::op::Address{{{it}}}" for it in passed)});
+                    npusim_entry({", ".join(f"npusim::AnyPointer({it})" for it in passed)});
                 }}
             }};
             void* {ENTRY}Listed() {{ return &npusim::Listed<{ENTRY}>::entry; }}

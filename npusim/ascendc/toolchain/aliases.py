@@ -15,6 +15,16 @@ _OTHER_NAMES = {
         utils/debug/asc_{assert|dump|printf|time}.h
         utils/std/{algorithm|cmath|tuple|type_traits|utility}.h
         impl/dav_c220/kernel_operator_reg_others_impl.h
+        {adv_api/|lib/}{kernel_api|index/arithprogression|filter/dropout|utils/init_global_memory|sort/sort|sort/topk}.h
+        {adv_api/|lib/}activation/{geglu|gelu|logsoftmax|reglu|sigmoid|silu|simplesoftmax|swiglu|swish}.h
+        {adv_api/|lib/}activation/softmax{|flash|flashv2|flashv3|grad}.h
+        {adv_api/|lib/}math/{acos|acosh|asin|asinh|atan|atanh|axpy|ceil|clamp|cos|cosh|cumsum|digamma|erf|erfc|exp}.h
+        {adv_api/|lib/}math/{floor|fmod|frac|hypot|lgamma|log|power|round|sign|sin|sinh|tan|tanh|trunc|where|xor}.h
+        {adv_api/|lib/}normalization/{batchnorm|deepnorm|groupnorm|normalize|rmsnorm|welfordfinalize}.h
+        {adv_api/|lib/}normalization/layernorm{|grad|gradbeta}.h
+        {adv_api/|lib/}quantization/{ascend_|}{quant|dequant|antiquant}{|ize}.h
+        {adv_api/|lib/}{pad/broadcast|pad/pad|select/selectwithbytesmask|transpose/confusion_transpose}.h
+        {adv_api/|lib/}reduce/{mean|reduce|reduce_xor_sum|sum}.h
         utils/base/sys_{constants|macros}.h
     """,
     "aclnn/acl_meta.h": "aclnn/aclnn_base.h",

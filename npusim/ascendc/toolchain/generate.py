@@ -183,6 +183,8 @@ def _template(parameters: list[Variable]) -> str:
 
 
 def _template_value(parameter: Variable) -> str:
+    if parameter.type.endswith("&"):
+        return f"npusim::value_of<{parameter.name}>(0)"
     return f"npusim::Dtype<{parameter.name}>()" if parameter.is_type else parameter.name
 
 

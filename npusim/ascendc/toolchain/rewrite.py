@@ -38,6 +38,7 @@ _TYPE_WORDS = {
 }
 _TASK_TYPE = re.compile(r"\bnpusim_task_type\s*\(\s*([^(),]+?)\s*,\s*(?:\w*::)*KERNEL_TYPE_(\w+)\s*\)")
 _MIXES = {(1, 0): "MIX_AIC_1_0", (0, 1): "MIX_AIV_1_0", (1, 1): "MIX_AIC_1_1", (1, 2): "MIX_AIC_1_2"}
+_PLAIN_ARGUMENT = re.compile(r"(?<=[(,])(\s*)([A-Za-z_]\w*(?:(?:\.|->)\w+|\[\w+\])*)(?=\s*[,)])")
 IDENTITY = "NpusimKernel_"  # with a kernel's name: the struct in its body, whose typeid tells it from others
 
 
@@ -116,7 +117,8 @@ class _Rewriter:
         end = self._closing(opening) + 1
         self.launches += 1
         settings = " ".join(LINE_MARKER.sub("", self.part(start, closing)).split())
-        arguments = lines_only(self._text[start:opening]) + self.part(opening, end)
+        passed = _PLAIN_ARGUMENT.sub(_untyped_allowed, self.part(opening, end))
+        arguments = lines_only(self._text[start:opening]) + passed
         return f"{arguments}, npusim::launch({settings})", end
 
     def _kernel(self, start: int, after: int) -> tuple[str, int]:
@@ -204,6 +206,14 @@ class _Rewriter:
 
 
 _DIALECT_KERNELS = re.compile(r"\b__global__\b")
+
+
+def _untyped_allowed(found: re.Match[str]) -> str:
+    """A launch takes a `void*` for any pointer, since CANN's generated launchers do. Other types stay as they are."""
+    inner = re.sub(r"->|\[\w+\]", "", found.string[1 : found.start()])
+    if sum(map(inner.count, "(<{[")) != sum(map(inner.count, ")>}]")):
+        return found[0]
+    return f"{found[1]}_Generic(({found[2]}), void*: npusim::AnyPointer({found[2]}), default: {found[2]})"
 
 
 def split_arguments(text: str, without_defaults: bool = False) -> list[str]:

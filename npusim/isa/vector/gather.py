@@ -27,6 +27,12 @@ REPEATED_OFFSET = rule(
     "error",
     "A scatter sends two elements to one place, so either may end up there.",
 )
+GATHER_IN_PLACE = rule(
+    "gather-in-place",
+    "range",
+    "warning",
+    "A gather reorders the elements of each repeat in place. Production kernels do so, but the manual rules it out.",
+)
 
 _HALVES = 16  # float16 lanes in a block
 
@@ -82,10 +88,23 @@ def _plan_elements(
         lookup = Lookup(draft, 1 - regular, table, known, base=int(base))
         lanes = lane_rows(span, regular, dtype, pitch)
         step = _scatter(draft, lookup, lanes, table) if scatters else _gather(lookup, lanes, table)
-        if lookup.exact:
+        if not scatters and _permutes_each_repeat(lanes, table, known, base, distance):
+            message = (
+                "dst is src, which the manual rules out; it works only as each repeat keeps to its elements"
+            )
+            draft.report(GATHER_IN_PLACE, message)
+        elif lookup.exact:
             overlap.forbid(draft, step.dst, step.sources[0], distance)
         steps.append(step)
     return draft.one_pass(steps, "gather", walk.repeats, sized_by=0)
+
+
+def _permutes_each_repeat(dst: Footprint, table: Footprint, known: Known, base: int, distance: Gap) -> bool:
+    if distance is None or not isinstance(known, bytes) or table.mask is not None:
+        return False
+    sources = np.sort(table.load(np.frombuffer(known, np.uint8), 0).astype(np.int64)) + base + distance
+    repeats, lanes = np.indices(dst.shape)
+    return np.array_equal(sources, dst.low + repeats * dst.strides[0] + lanes * dst.strides[1])
 
 
 def _gather(lookup: Lookup, dst: Footprint, table: Footprint) -> Compute:

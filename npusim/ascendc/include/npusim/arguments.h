@@ -41,6 +41,19 @@ using Prim = AscendC::PrimT<T>;
 template <class Older, class Newer>
 using Wide = std::conditional_t<NPUSIM_ARCH == 3510, Newer, Older>;
 
+// What a template's reference parameter refers to. Clang crashes on the address of a template's static constant.
+template <const auto& value, int = (std::decay_t<decltype(value)>(value), 0)>
+auto value_of(int)
+{
+    constexpr auto copy = value;
+    return copy;
+}
+template <const auto& value>
+const auto& value_of(long)
+{
+    return value;
+}
+
 // A number of lanes, or two words with a bit for each.
 class Mask {
 public:

@@ -116,6 +116,18 @@ void launch(int64_t blocks, const Ignored&...)
     launch_staged(blocks);
 }
 
+// A launch's argument of type void*; see toolchain/rewrite.py.
+struct AnyPointer {
+    AnyPointer(void* given) : address(given) {}
+    AnyPointer(...);  // for the branch that is not chosen
+    template <class T>
+    operator T*() const
+    {
+        return static_cast<T*>(address);
+    }
+    void* address;
+};
+
 // An argument of ACLRT_LAUNCH_KERNEL, whose caller does not see the kernel's parameters. A struct goes by pointer.
 struct Loose {
     template <class T>

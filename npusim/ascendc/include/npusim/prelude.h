@@ -32,6 +32,7 @@
 #include "npusim/library.h"
 #include "npusim/system.h"
 #include "npusim/intrinsics.h"
+#include "npusim/undocumented.h"
 #include "npusim/arch3510.h"
 #include "npusim/families.h"
 #include "npusim/registers/tape.h"

@@ -103,6 +103,26 @@ public:
     using npusim::Lazy<TBuf>::npusim_self;
     NPUSIM_METHODS_TBuf
 
+    // These hide the queue's: a TBuf hands out its one buffer, and sets no flags.
+    template <class T>
+    LocalTensor<T> AllocTensor()
+    {
+        return this->template Get<T>();
+    }
+    template <class T>
+    LocalTensor<T> DeQue()
+    {
+        return this->template Get<T>();
+    }
+    template <class T>
+    void EnQue(const LocalTensor<T>&)
+    {
+    }
+    template <class T>
+    void FreeTensor(const LocalTensor<T>&)
+    {
+    }
+
     npusim::Object npusim_make() const { return npusim::call<npusim::Object>("npusim.api.queues:TBuf", position); }
 };
 

@@ -44,7 +44,7 @@ struct TilingFields {
 
 }  // namespace optiling
 
-// As in CANN, every struct starts and ends at a multiple of 8 B.
+// As in CANN, the size is a multiple of 8 B.
 #define BEGIN_TILING_DATA_DEF(name) struct alignas(8) name : ::optiling::TilingFields<name> {
 #define TILING_DATA_FIELD_DEF(type, name)               \
     type name{};                                        \
@@ -54,9 +54,7 @@ struct TilingFields {
     type name[count]{};                                                             \
     void set_##name(const type* values) { std::copy_n(values, count, this->name); } \
     type* get_##name() { return this->name; }
-#define TILING_DATA_FIELD_DEF_STRUCT(type, name) \
-    alignas(8) type name{};                      \
-    __extension__ alignas(8) char npusim_after_##name[0];
+#define TILING_DATA_FIELD_DEF_STRUCT(type, name) type name{};
 #define END_TILING_DATA_DEF \
     }                       \
     ;

@@ -198,6 +198,10 @@ constexpr MatmulApiStaticTiling GetMatmulApiTiling(const MatmulConfig& config, i
     return made;
 }
 
+// Kernels that include the library rely on these two, whose arguments are 16 bits wide in CANN too.
+inline uint16_t CeilDiv(uint16_t value, uint16_t divisor) { return (value + divisor - 1) / divisor; }
+inline uint16_t CeilAlign(uint16_t value, uint16_t unit) { return CeilDiv(value, unit) * unit; }
+
 }  // namespace AscendC
 
 namespace npusim {

@@ -13,16 +13,6 @@ void read_tiling(T& data, const void* address)
     __builtin_memcpy(const_cast<std::remove_cv_t<T>*>(&data), bytes.data(), sizeof(T));
 }
 
-// An entry's parameters may point at any type.
-struct Address {
-    template <class T>
-    operator T*() const
-    {
-        return reinterpret_cast<T*>(pointer);
-    }
-    uint8_t* pointer;
-};
-
 }  // namespace npusim::op
 
 // operators/variants.py reads and replaces the names that start with npusim_, and finds the keys by the 0x4B4559.

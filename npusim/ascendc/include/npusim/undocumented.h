@@ -1,0 +1,75 @@
+// Names that the manual leaves out, but that CANN's headers expose and production kernels use.
+#ifndef NPUSIM_UNDOCUMENTED_H
+#define NPUSIM_UNDOCUMENTED_H
+
+using float16_t = half;
+using float32_t = float;
+
+inline int64_t clz(uint64_t bits) { return bits ? __builtin_clzll(bits) : 64; }
+inline int64_t sff1(uint64_t bits) { return __builtin_ffsll(bits) - 1; }
+inline int64_t sff0(uint64_t bits) { return sff1(~bits); }
+inline int64_t bcnt1(uint64_t bits) { return __builtin_popcountll(bits); }
+inline int64_t bcnt0(uint64_t bits) { return bcnt1(~bits); }
+
+namespace AscendC {
+
+template <pipe_t pipe, uint8_t mode = 2>
+void NotifyEvent(uint16_t flag)
+{
+    CrossCoreSetFlag<mode, pipe>(flag);
+}
+template <pipe_t pipe = PIPE_S, uint8_t mode = 0>
+void WaitEvent(uint16_t flag)
+{
+    CrossCoreWaitFlag<mode, pipe>(flag);
+}
+
+struct AscendCUtils {
+    static constexpr int32_t GetBitSize(int32_t bytes) { return bytes * ONE_BYTE_BIT_SIZE; }
+    static constexpr int32_t GetC0Size() { return DEFAULT_C0_SIZE; }
+    static constexpr int32_t GetC0Count(int32_t elementBytes) { return DEFAULT_C0_SIZE / elementBytes; }
+    static constexpr int32_t GetDefaultBlockNum() { return DEFAULT_BLK_NUM; }
+    static void SetOverflow(uint64_t overflows) { npusim::call("npusim.api.reset:set_overflow", overflows); }
+    template <class T, bool sets = true, class... Mask>
+    static void SetMask(Mask... mask)
+    {
+        if constexpr (sets && g_coreType != AIC) {
+            SetVectorMask<T>(mask...);
+        }
+    }
+    template <class T = void>
+    static void SetMaskCount()
+    {
+        AscendC::SetMaskCount();
+    }
+    template <class T = void>
+    static void SetMaskNorm()
+    {
+        AscendC::SetMaskNorm();
+    }
+    static void ResetMask() { AscendC::ResetMask(); }
+};
+
+// The first form of Fixpipe. Kernels keep it in branches for other cores, where it only has to compile.
+template <class T = int32_t>
+struct FixpipeParams {
+    struct Ignored {
+        template <class... Values>
+        Ignored(const Values&...)
+        {
+        }
+    };
+    FixpipeParams(uint16_t = 1, uint16_t = 1, uint16_t = 0, uint32_t = 0) {}
+    Ignored nz2ndParams, quantParams, reluEn, unitFlag, cburstNum, burstLen, srcStride, dstStride;
+};
+template <class To, class From, class T>
+void Fixpipe(const To&, const From&, const FixpipeParams<T>&)
+{
+    npusim::call("npusim.ascendc.bridge.intrinsics:refuse", "Fixpipe with FixpipeParams in place of FixpipeParamsV220");
+}
+
+}  // namespace AscendC
+
+inline void wait_flag_dev(uint16_t flag) { AscendC::WaitEvent(flag); }
+
+#endif
