@@ -109,6 +109,12 @@ def test_a_batch_shares_its_b():
     np.testing.assert_array_equal(c, times(a, b))
 
 
+def test_a_reset_of_the_pipe_ends_an_object():
+    a, b, c, *rest = arguments(callers=1)
+    assert_clean(npusim.simulate(kernel(FILE, "resets_its_pipe"), a, b, c, *rest))
+    np.testing.assert_array_equal(c, 2 * times(a, b))
+
+
 def test_a_static_tiling_and_a_policy_need_no_registering():
     a, b, c, *rest = arguments(64, 64, 64)
     run = npusim.simulate(kernel(FILE, "lower_triangle"), a, b, c, *rest)

@@ -115,6 +115,10 @@ class Cube:
         if self._owner is not None:
             self.end(self._held_since, self._owner)
 
+    def retire(self, where: Location) -> None:
+        """The TPipe takes all its buffers back, and the library's are among them."""
+        self.end(where, self._owner)
+
     def forget_shared(self) -> None:
         self._left = None
 
@@ -128,6 +132,7 @@ class Cube:
             self.core.report(CALL_ORDER, where, message, self._held_since)
             self.end_any()
         self._owner = owner
+        pipe_of(self.core).tenants[self] = None
 
     def _close(self, where: Location) -> None:
         if self._engine is not None:
