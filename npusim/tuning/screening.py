@@ -97,7 +97,8 @@ class _Corrections:
     def _hopes(self) -> Floats:
         hope = self._expected - _OPTIMISM * np.sqrt(np.maximum(self._variance, 0))
         hope[self.picked] = np.inf
-        return hope.round(9)  # so that a tie falls the same way on any computer
+        rounded: Floats = hope.round(9)  # so that a tie falls the same way on any computer
+        return rounded
 
     def pick(self, row: int | None = None) -> int:
         """The most hopeful tiling left. Its trial will settle its values, so the next pick looks elsewhere."""

@@ -246,7 +246,8 @@ class Cube:
             set_flag(HardEvent.M_FIX, slot)
             wait_flag(HardEvent.M_FIX, slot)
         params = asc.FixpipeParamsV220(n, m, rows, pitch, conversion, unit_flag=3 if whole else 0)
-        asc.fixpipe(dst, self._results[slot], *([] if scales is None else [scales]), params)
+        rest: list[Any] = [params] if scales is None else [scales, params]
+        asc.fixpipe(dst, self._results[slot], *rest)
         if not whole:
             set_flag(HardEvent.FIX_M, slot)
             self._flagged.add(slot)

@@ -97,7 +97,8 @@ class Product(Problem):
 
     def is_correct(self, arguments: tuple[Any, ...]) -> bool:
         shape, (a, b, c) = self._shape, arguments[:3]
-        _, bias, scales, tokens, *_ = (*arguments[11 if self._workspace else 10 :], 0, 0, 0, 0)
+        optional: list[Any] = [*arguments[11 if self._workspace else 10 :], 0, 0, 0, 0]
+        _, bias, scales, tokens = optional[:4]
         if shape.nz_b:
             b = nz_to_nd(b, self._matrices[1], c0=b.shape[-1])
         if shape.scaled_by == "fixpipe":

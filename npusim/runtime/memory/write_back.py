@@ -45,7 +45,7 @@ def written_elements(raw: RawTensorData, written: Ranges) -> Array:
     marks[written.starts] += 1
     marks[written.ends] -= 1
     touched = np.cumsum(marks[:-1], dtype=np.int8).view(np.uint8) * np.uint8(0x11)  # both nibbles
-    return RawTensorData.from_bytes(raw.dtype, raw.shape, touched).codes() != 0
+    return RawTensorData.from_bytes(raw.dtype, raw.shape, touched).codes().astype(np.bool_)
 
 
 def _obstacle(gm: GlobalMemory, number: int, written: dict[int, Ranges]) -> str | None:
@@ -79,11 +79,8 @@ def _host_bytes(gm: GlobalMemory, number: int, written: Ranges) -> Ranges:
     if number not in gm.staged:
         return written.shifted(gm.arguments[number].host_address or 0)
     host, raw = gm.staged[number]
-    places = np.nonzero(written_elements(raw, written))
-    starts = address_of(host) + sum(
-        place * stride for place, stride in zip(places, host.strides, strict=True)
-    )
-    return Ranges.union([Ranges(np.asarray(starts), starts + host.itemsize)])
+    starts = address_of(host) + np.argwhere(written_elements(raw, written)) @ np.array(host.strides, np.int64)
+    return Ranges.union([Ranges(starts, starts + host.itemsize)])
 
 
 def _land(gm: GlobalMemory, number: int, written: Ranges) -> None:

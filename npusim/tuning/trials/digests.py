@@ -89,7 +89,7 @@ def _outline(value: object, gm: GlobalMemory) -> object:
     raise _NotData
 
 
-def _overlaps(gm: GlobalMemory) -> list[object]:
+def _overlaps(gm: GlobalMemory) -> object:
     """How the arguments that share host memory lie in it."""
     arrays: list[Any] = [host_array(tensor) for tensor in gm.tensors]
 

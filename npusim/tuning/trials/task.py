@@ -109,7 +109,9 @@ class Task:
                 return lookout.bound
             written = written_by_name(program_of(run))
             mismatch = self.coverage.shortfall(written) if self.coverage else None
-            if mismatch := mismatch or (goldens and goldens.mismatch(self.arguments, arguments, written)):
+            if goldens and not mismatch:
+                mismatch = goldens.mismatch(self.arguments, arguments, written)
+            if mismatch:
                 return rejection(WRONG_OUTPUT, mismatch, checks, findings=run.findings)
         except (Exception, SystemExit) as error:
             return rejection(EXCEPTION, _described(error), checks)

@@ -74,7 +74,7 @@ def _same_constant(a: Any, b: Any) -> bool:
     """Objects that cannot be compared, as two made by one call on different cores, count as the same."""
     return (
         a is b
-        or (type(a) is type(b) and type(a).__eq__ is object.__eq__ and not _is_named(a))
+        or (type(a) is type(b) and type(a).__eq__ is vars(object)["__eq__"] and not _is_named(a))
         or (a == b) is True
     )
 
