@@ -1,5 +1,6 @@
 """Headless Chromium, driven over its debugging pipe, for the tests and the benchmark of the HTML pages."""
 
+import base64
 import json
 import os
 import select
@@ -65,7 +66,8 @@ class Browser:
         while self.evaluate(f"document.querySelector('{pending}') !== null"):
             assert not self.problems
 
-    def open(self, path, width=1280, height=900):
+    def open(self, path, width=1280, height=900, scheme="light"):
+        self.call("Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": scheme}])
         self.call(
             "Emulation.setDeviceMetricsOverride",
             width=width,
@@ -81,6 +83,17 @@ class Browser:
 
     def mouse(self, kind, x, y, **params):
         self.call("Input.dispatchMouseEvent", type=kind, x=x, y=y, **params)
+
+    def click(self, x, y, **params):
+        for kind in ("mousePressed", "mouseReleased"):
+            self.mouse(kind, x, y, button="left", clickCount=1, **params)
+
+    def screenshot(self, path, height=None):
+        """Of the page's top, or of all of it."""
+        width, whole = self.evaluate("[innerWidth, document.documentElement.scrollHeight]")
+        clip = {"x": 0, "y": 0, "width": width, "height": height or whole, "scale": 1}
+        shot = self.call("Page.captureScreenshot", clip=clip, captureBeyondViewport=True)
+        path.write_bytes(base64.b64decode(shot["data"]))
 
     @property
     def problems(self):

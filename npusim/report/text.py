@@ -4,6 +4,7 @@ import linecache
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 
 from typer import style
 
@@ -11,6 +12,7 @@ from npusim.program.findings import Location
 from npusim.timing.explanation import Advice
 
 _BAR_WIDTH = 20
+_COMMENT = re.compile(r"\s*(  #|(?<=[;{])\s*//).*")
 
 
 def advice_lines(advice: Iterable[Advice], base: str | None = None) -> Iterator[str]:
@@ -35,8 +37,23 @@ def short_path(file: str, base: str | None = None) -> str:
     return file.removeprefix((base or os.getcwd()) + os.sep)
 
 
+def raw_line(file: str, number: int) -> str:
+    """Empty if there is no such line."""
+    lines = linecache.getlines(file) or _lines_in_gbk(file)
+    return lines[number - 1] if 1 <= number <= len(lines) else ""
+
+
+@lru_cache(maxsize=64)
+def _lines_in_gbk(file: str) -> list[str]:
+    """Python gives up on a file that is not UTF-8. A C++ compiler does not, and Chinese comments are often GBK."""
+    if not os.path.isfile(file) or not os.access(file, os.R_OK):
+        return []
+    with open(file, encoding="gb18030", errors="replace") as source:
+        return source.readlines()
+
+
 def source_line(where: Location) -> str:
-    return printable(linecache.getline(where.file, where.line).strip())
+    return printable(raw_line(where.file, where.line).strip())
 
 
 def bar(share: float) -> str:
@@ -62,7 +79,7 @@ def excerpt(where: Location, base: str | None, marker: str, underline: str = "")
     if source := source_line(where):
         yield f"{style(f'{where.line:>5} |', fg='blue')} {source}"
         if underline:
-            yield f"{style('      |', fg='blue')} {underline * len(source.partition('  #')[0].rstrip())}"
+            yield f"{style('      |', fg='blue')} {underline * len(_COMMENT.sub('', source))}"
     for caller in where.callers:
         place = printable(f"{short_path(caller.file, base)}:{caller.line}")
         yield f"      {style('called from', fg='blue')} {place}  {source_line(caller)}".rstrip()

@@ -1,5 +1,6 @@
 """Where the declared tensors lie in each on-chip buffer, and how much padding is written into them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,7 @@ from npusim.program.findings import Location
 from npusim.program.footprint import Offsets
 from npusim.program.records import Declaration, Program
 from npusim.program.work import TransferWork
+from npusim.report.html.marks import Mark
 from npusim.runtime.run import Run, program_of
 
 _ROWS = 6  # of tensors that overlap; any more share the last
@@ -38,14 +40,16 @@ class BufferMap:
     used: int
     allocations: list[Allocation]
     omitted: int
+    marks: list[Mark]
 
     @property
     def span(self) -> int:
         """The bytes that the map's width stands for."""
-        return max(self.capacity, 1, *(tensor.start + tensor.nbytes for tensor in self.allocations))
+        ends = [tensor.start + tensor.nbytes for tensor in self.allocations]
+        return max(self.capacity, 1, *ends, *(mark.end for mark in self.marks))
 
 
-def buffer_maps(run: Run, limit: int) -> list[BufferMap]:
+def buffer_maps(run: Run, limit: int, marks: Sequence[Mark] = ()) -> list[BufferMap]:
     """A map for each buffer in use, with its `limit` largest tensors."""
     program, used, maps = program_of(run), run.peak_bytes, []
     arrivals = _arrivals(program)
@@ -57,11 +61,12 @@ def buffer_maps(run: Run, limit: int) -> list[BufferMap]:
             if tensor.buffer is buffer and tensor.nbytes > 0
         }
         declared = list(alike.values())
-        if declared:
+        own = [mark for mark in marks if mark.memory == buffer.name and mark.argument_bytes is None]
+        if declared or own:
             largest = sorted(declared, key=lambda tensor: -tensor.nbytes)[:limit]
             allocations = _place(largest, arrivals[arrivals[:, 0] == buffer, 1:])
             sizes = run.chip.capacity(buffer), run.chip.usable(buffer), used.get(buffer.name, 0)
-            maps.append(BufferMap(buffer.name, *sizes, allocations, len(declared) - len(largest)))
+            maps.append(BufferMap(buffer.name, *sizes, allocations, len(declared) - len(largest), own))
     return maps
 
 

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from npusim.chip import Buffer
+from npusim.program.work import TransferWork
 from npusim.report.html.rendering import metric, percent
 from npusim.report.units import size
-from npusim.runtime.run import Run, timing_of
+from npusim.runtime.run import Run, program_of, timing_of
 from npusim.timing import Explanation
+from npusim.timing.cache import LINE, SECTOR
 
 Point = tuple[int, int]
 
@@ -108,6 +110,35 @@ def diagram(run: Run, explanation: Explanation | None) -> Diagram | None:
         ):
             arrows.append(Arrow(path, tuple((x, y) for x in ends), (sum(ends) // 2, y), nbytes))
     return Diagram((0, top - 2, _WIDTH, bottom - top + 4), boxes, arrows)
+
+
+def l2_note(run: Run, explanation: Explanation) -> str:
+    """Why the figures of L2 and HBM are not the sum of the cores' arrows."""
+    program, timing = program_of(run), timing_of(run)
+    data = bypassing = written = 0
+    for op, count in zip(program.ops, program.counts().tolist(), strict=True):
+        if op.plan and isinstance(work := op.plan.work, TransferWork) and "GM" in work.path:
+            data += work.nbytes * count
+            bypassing += work.nbytes * count * any(port.bypasses_l2 for port in op.plan.ports)
+            written += work.nbytes * count * (work.target is Buffer.GM)
+    if timing is None or not data:
+        return ""
+    sentences = [f"The cores move {size(data)} to and from GM."]
+    if bypassing:
+        sentences.append(f"Of that, {size(bypassing)} bypasses L2.")
+    if (excess := explanation.roofline.l2_bytes - (data - bypassing)) > 0:
+        sentences.append(f"L2 counts {size(excess)} more, as it moves whole sectors of {SECTOR} B.")
+    elif excess:
+        sentences.append(f"L2 counts {size(-excess)} less, as rows that overlap pass only once.")
+    if data > written:
+        sentences.append(f"HBM delivers what L2 lacks, in whole lines of {LINE} B.")
+    if timing.hbm_write_bytes < written:
+        sentences.append(
+            "Results stay in L2 until they are evicted, so HBM receives less than the cores write."
+        )
+    elif timing.hbm_write_bytes > written:
+        sentences.append("HBM receives more than the cores write, as whole dirty lines are evicted.")
+    return " ".join(sentences)
 
 
 def _buffer(buffer: Buffer, used: int, capacity: int) -> Box:

@@ -42,7 +42,7 @@ def run_page(runs: Sequence[Run]) -> str:
 def _results(run: Run) -> Hashable:
     figures = run.time_us, run.instructions, *run.traffic.items(), *run.peak_bytes.items()
     findings = [(str(finding), finding.count) for finding in run.findings]
-    return run.kernel, run.chip, run.blocks, run.checked_hazards, figures, *findings
+    return run.kernel, repr(run.arguments), run.chip, run.blocks, run.checked_hazards, figures, *findings
 
 
 def _by_interest(launches: list[Launch]) -> list[Launch]:

@@ -1,13 +1,16 @@
 """The templates, and how figures and data get into them. Every value is escaped unless marked safe."""
 
 import json
+import re
 import zlib
 from base64 import b64encode
 from functools import cache
 from importlib.resources import files
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 import npusim
+from npusim.report.explanation import summed_waits
 from npusim.report.html.source import source_line
 from npusim.report.text import short_path
 from npusim.report.units import counted, microseconds, size
@@ -47,6 +50,11 @@ def metric(value: float, unit: str) -> str:
     return f"{value / scale:g} {prefix}{unit}"
 
 
+def _short_paths(message: str) -> str:
+    """Each "/some/folder/kernel.py:12" becomes "kernel.py:12"."""
+    return re.sub(r"(?<![^\s(])/(?:[^\s/]+/)+(?=[^\s/]+:\d)", "", message)
+
+
 def _asset(name: str) -> str:
     return (files(__package__) / "static" / name).read_text(encoding="utf-8")
 
@@ -64,7 +72,12 @@ def _environment() -> "Environment":
     )
     environment.globals.update(asset=_asset, pipe_name=pipe_name, version=npusim.__version__)
     environment.filters.update(
+        brief=lambda where: f"{PurePath(where.file).name}:{where.line}",
         counted=counted,
+        dimensions=lambda shape: " × ".join(f"{length:,}" for length in shape) or "1",  # noqa: RUF001
+        folder_and_name=lambda file: str(PurePath(*PurePath(short_path(file)).parts[-2:])),
+        short_paths=_short_paths,
+        summed_waits=summed_waits,
         duration=duration,
         metric=metric,
         number="{:,}".format,

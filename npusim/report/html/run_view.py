@@ -5,8 +5,9 @@ from functools import cached_property
 
 from npusim.program.findings import Finding
 from npusim.report.html.buffers import BufferMap, buffer_maps
-from npusim.report.html.hierarchy import Diagram, diagram
+from npusim.report.html.hierarchy import Diagram, diagram, l2_note
 from npusim.report.html.lanes import PackedTimeline, packed_timeline
+from npusim.report.html.marks import Mark, marks_of
 from npusim.report.html.roofline_plot import RooflinePlot, roofline_plot
 from npusim.report.html.source import Listing, listing
 from npusim.runtime.run import Run, program_of, timing_of
@@ -14,6 +15,7 @@ from npusim.timing import Explanation
 
 # What a page has room for; the runs on it get equal parts.
 TIMELINE_BYTES = 5_000_000
+_FINDINGS = 1600
 _SOURCE_ROWS = 4000
 _TENSORS_PER_BUFFER = 400
 
@@ -37,17 +39,35 @@ class RunView:
         """A deadlock first, then the other errors."""
         return sorted(self.run.findings, key=lambda it: (it.severity != "error", it.kind != "deadlock"))
 
+    @property
+    def most_findings(self) -> int:
+        return _FINDINGS // self.parts
+
+    @cached_property
+    def marks(self) -> list[Mark]:
+        """One for each finding that is shown."""
+        return marks_of(program_of(self.run), self.findings[: self.most_findings])
+
+    @property
+    def marked_arguments(self) -> list[list[Mark]]:
+        names = dict.fromkeys(mark.memory for mark in self.marks if mark.argument_bytes is not None)
+        return [[mark for mark in self.marks if mark.memory == name] for name in names]
+
+    @property
+    def l2_note(self) -> str:
+        return l2_note(self.run, self.explanation) if self.explanation else ""
+
     @cached_property
     def diagram(self) -> Diagram | None:
         return diagram(self.run, self.explanation)
 
     @cached_property
     def timeline(self) -> PackedTimeline:
-        return packed_timeline(self.run, TIMELINE_BYTES // self.parts)
+        return packed_timeline(self.run, TIMELINE_BYTES // self.parts, self.marks)
 
     @cached_property
     def buffers(self) -> list[BufferMap]:
-        return buffer_maps(self.run, _TENSORS_PER_BUFFER // self.parts)
+        return buffer_maps(self.run, _TENSORS_PER_BUFFER // self.parts, self.marks)
 
     @cached_property
     def listing(self) -> Listing:

@@ -1,12 +1,12 @@
 """The user's source, with what each line issued and how long that took. A call includes its callee's."""
 
-import linecache
 from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 
 from npusim.program.findings import Finding, Location
 from npusim.program.records import OpKind, Program
+from npusim.report.text import raw_line
 from npusim.timing import PIPE_KEYS, Explanation
 
 _CONTEXT = 4  # lines shown on each side of one that has figures
@@ -16,14 +16,21 @@ _LONGEST_LINE = 240  # characters
 
 @dataclass
 class Line:
-    """`count` is over all cores, times are means over cores, and `critical` is a share of the task."""
+    """`count` is over all cores, times are means over one kind of core, and `critical` is a share of the task."""
 
     count: int = 0
     pipes: set[str] = field(default_factory=set)
-    busy_us: float = 0.0
-    waiting_us: float = 0.0
+    by_kind: dict[str, list[float]] = field(default_factory=lambda: defaultdict(lambda: [0.0, 0.0]))
     critical: float = 0.0
     findings: list[Finding] = field(default_factory=list)
+
+    @property
+    def busy_us(self) -> float:
+        return max((busy for busy, _ in self.by_kind.values()), default=0)
+
+    @property
+    def waiting_us(self) -> float:
+        return max((waiting for _, waiting in self.by_kind.values()), default=0)
 
 
 @dataclass(frozen=True)
@@ -36,7 +43,7 @@ class Listing:
 
 def source_line(where: Location) -> str:
     """Empty if the file cannot be read."""
-    text = linecache.getline(where.file, where.line).rstrip()
+    text = raw_line(where.file, where.line).rstrip()
     return text if len(text) <= _LONGEST_LINE else f"{text[:_LONGEST_LINE]}…"
 
 
@@ -54,9 +61,7 @@ def listing(program: Program, findings: list[Finding], explanation: Explanation 
             break
         numbers = range(max(where.line - _CONTEXT, 1), where.line + _CONTEXT + 1)
         shown.add(where)
-        shown.update(
-            Location(where.file, number) for number in numbers if linecache.getline(where.file, number)
-        )
+        shown.update(Location(where.file, number) for number in numbers if raw_line(where.file, number))
     for above, below in pairwise(sorted(shown)):
         if above.file == below.file and below.line - above.line <= min(_SHORTEST_GAP, rows - len(shown)):
             shown.update(Location(above.file, number) for number in range(above.line, below.line))
@@ -87,8 +92,8 @@ def _annotate(
     if explanation:
         for timed in explanation.lines:
             for line in on_chain(timed.location):
-                line.busy_us += timed.busy_us
-                line.waiting_us += timed.waiting_us
+                line.by_kind[timed.kind][0] += timed.busy_us
+                line.by_kind[timed.kind][1] += timed.waiting_us
         for part in explanation.critical_path:
             for line in on_chain(part.location) if part.location else ():
                 line.critical += part.share

@@ -1,5 +1,7 @@
 "use strict";
-// What both kinds of page do: show one article at a time, sort tables, and unpack data.
+// What both kinds of page do: show one article at a time, sort and fit tables, copy text and unpack data.
+
+const darkMode = matchMedia("(prefers-color-scheme: dark)");
 
 async function inflate(base64) {
   const text = atob(base64);
@@ -44,6 +46,35 @@ function sortBy(heading) {
   body.append(...[...body.rows].sort((a, b) => direction * compare(key(a), key(b))));
 }
 
+// A table that is too wide for the page becomes a list, in which each cell is named.
+function fit(table) {
+  table.classList.remove("stacked");
+  table.classList.toggle("stacked", table.parentNode.scrollWidth > table.parentNode.clientWidth);
+}
+
+// The text is shown and selected too, for a browser that keeps its clipboard to itself.
+async function copy(button) {
+  const status = button.closest("section").querySelector(".copied"), text = status.querySelector("code");
+  text.textContent = button.dataset.copy;
+  status.hidden = false;
+  getSelection().selectAllChildren(text);
+  status.firstChild.textContent = await navigator.clipboard?.writeText(button.dataset.copy).then(() => "Copied: ", () => "") || "Copy this: ";
+}
+
 showArticle();
 addEventListener("hashchange", showArticle);
-for (const heading of document.querySelectorAll(".sortable th")) heading.onclick = () => sortBy(heading);
+addEventListener("click", ({ target }) => target.dataset.copy && copy(target));
+for (const table of document.querySelectorAll(".sortable")) {
+  for (const heading of table.tHead.rows[0].cells) {
+    if (!heading.textContent.trim()) continue;
+    const button = document.createElement("button");
+    button.append(...heading.childNodes);
+    heading.append(button);
+    heading.onclick = () => sortBy(heading);
+  }
+  let width = 0;
+  new ResizeObserver(([{ contentRect }]) => {
+    if (contentRect.width !== width) requestAnimationFrame(() => fit(table));
+    width = contentRect.width;
+  }).observe(table.closest("section"));
+}

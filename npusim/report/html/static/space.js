@@ -4,6 +4,10 @@
 const MOST_POINTS = 3000, MOST_LABELLED_CELLS = 150;
 const PALETTE = ["#2f74d0", "#e0762b", "#3b9e57", "#7d5cd1", "#17a2b0", "#c9508f", "#7a8594"];
 
+function colour(name) {
+  return getComputedStyle(document.body).getPropertyValue(`--${name}`).trim();
+}
+
 // Plotly reads some tags in its labels.
 function plain(text) {
   return text.replace(/[&<>%]/g, (char) => `&#${char.charCodeAt(0)};`);
@@ -25,7 +29,9 @@ function describeTrial({ axes, times, causes }, trial) {
 function drawPlot(element, title, traces, layout) {
   const shared = {
     title: { text: title, x: 0, xref: "paper", font: { size: 13 } },
-    font: { family: getComputedStyle(element).fontFamily, size: 12, color: "#3c4756" },
+    font: { family: getComputedStyle(element).fontFamily, size: 12, color: colour("ink") },
+    paper_bgcolor: colour("paper"),
+    plot_bgcolor: colour("paper"),
     margin: { l: 56, r: 10, t: 36, b: 44 },
     colorway: PALETTE,
     hoverlabel: { align: "left" },
@@ -48,12 +54,13 @@ function plotTimes(element, space, across) {
     text: trials.map((trial) => describeTrial(space, trial)),
   });
   const traces = [...byCause].map(([cause, trials]) => points(cause || "legal", trials, { size: 7, opacity: 0.75 }));
-  traces.push(points("best", [0], { symbol: "star", size: 15, color: "#16202e" }));
-  const title = legal > MOST_POINTS ? `The fastest ${MOST_POINTS.toLocaleString("en")} tilings` : "Each legal tiling";
+  traces.push(points("best", [0], { symbol: "star", size: 15, color: colour("ink") }));
+  const count = Math.min(legal, MOST_POINTS).toLocaleString("en");
+  const title = legal > MOST_POINTS ? `The fastest ${count} tilings` : `The ${count} timed tiling${legal === 1 ? "" : "s"}`;
   const type = space.times[Math.min(legal, MOST_POINTS) - 1] > 10 * space.times[0] ? "log" : "linear";
   return drawPlot(element, `${title}, by bottleneck`, traces, {
     xaxis: settingAxis(across),
-    yaxis: { title: { text: "time (us)" }, type, automargin: true, gridcolor: "#e1e5eb" },
+    yaxis: { title: { text: "time (us)" }, type, automargin: true, gridcolor: colour("rule") },
     legend: { orientation: "h", y: -0.2 },
   });
 }
@@ -85,9 +92,9 @@ function plotPairs(element, space, across, up) {
       colorscale: [[0, "#14468f"], [0.1, "#4f93e0"], [0.35, "#b5d0f5"], [1, "#eef3fa"]],
       colorbar: { title: { text: "us" }, thickness: 10, outlinewidth: 0 },
     },
-    { ...cells(rejected), mode: "markers", marker: { symbol: "x-thin", size: 9, line: { color: "#c0262d", width: 1.5 } } },
+    { ...cells(rejected), mode: "markers", marker: { symbol: "x-thin", size: 9, line: { color: colour("error"), width: 1.5 } } },
   ];
-  return drawPlot(element, "Best time of each pair (× all rejected)", traces, {
+  return drawPlot(element, "Best time of each pair that was tried (× all rejected)", traces, {
     xaxis: settingAxis(across), yaxis: settingAxis(up), showlegend: false,
   });
 }
@@ -105,6 +112,7 @@ whenShown(".space", async (root) => {
     select.append(...axes.map(({ key }) => new Option(key)));
     select.onchange = draw;
   }
+  darkMode.addEventListener("change", draw);
   up.selectedIndex = 1;
   pairs.hidden = up.parentNode.hidden = axes.length < 2;
   await draw();
