@@ -22,6 +22,13 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption(
         "--npusim-portability", action="store_true", help="also list where the real pyasc behaves otherwise"
     )
+    group.addoption("--npusim-save-baseline", metavar="FILE", help="store the times of the tests that pass")
+    group.addoption(
+        "--npusim-baseline", metavar="FILE", help="fail a test with a launch that is slower than there"
+    )
+    group.addoption(
+        "--npusim-fail-above", metavar="PERCENT", help="the slowdown that is allowed; 2 by default"
+    )
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -53,7 +60,11 @@ def npusim_runs() -> Iterator[list["Run"]]:
 
 def _start(config: pytest.Config, given: Any) -> None:
     wanted = given.npusim or given.npusim_warn or given.npusim_chip is not None or given.npusim_portability
-    if not wanted or config.pluginmanager.has_plugin("npusim-findings"):
+    timed = any(
+        option is not None
+        for option in (given.npusim_baseline, given.npusim_save_baseline, given.npusim_fail_above)
+    )
+    if not (wanted or timed) or config.pluginmanager.has_plugin("npusim-findings"):
         return
     from npusim.asc.alias import install
     from npusim.chip import load_chip
@@ -65,8 +76,23 @@ def _start(config: pytest.Config, given: Any) -> None:
         chip = None if given.npusim_chip is None else load_chip(given.npusim_chip)
     except InputError as error:
         raise pytest.UsageError(f"--npusim-chip: {error}") from None
-    install()
     findings = _Findings()
+    observers = [findings.observe]
+    if timed:
+        from npusim.pytest_baseline import Times
+
+        try:
+            times = Times(config, given.npusim_baseline, given.npusim_save_baseline, given.npusim_fail_above)
+        except InputError as error:
+            raise pytest.UsageError(str(error)) from None
+        config.pluginmanager.register(times, "npusim-times")
+        observers.append(times.observe)
+
+    def observe(run: "Run") -> None:
+        for observer in observers:
+            observer(run)
+
+    install()
     config.pluginmanager.register(findings, "npusim-findings")
     session = ExitStack()
     config.add_cleanup(session.close)
@@ -74,7 +100,7 @@ def _start(config: pytest.Config, given: Any) -> None:
         hosting_process(
             forced_chip=chip,
             options=Options(portability=given.npusim_portability),
-            observer=findings.observe,
+            observer=observe,
             launches_raise=not given.npusim_warn,
         )
     )

@@ -1,5 +1,6 @@
 """The plugin, on a suite written as a pyasc user would write it."""
 
+import json
 import os
 import subprocess
 import sys
@@ -103,3 +104,50 @@ def test_an_unknown_chip_is_a_usage_error(suite):
 def test_without_an_option_the_plugin_does_nothing(suite):
     status, output = suite(conftest="", tests=WITHOUT_OPTIONS)
     assert (status, "2 passed" in output, "npusim findings" in output) == (0, True, False)
+
+
+TIMED = (
+    SUITE.partition("def test_overrun")[0]
+    + """
+def test_steady():
+    fill[1](np.zeros(64, np.float32), 64)
+
+def test_changed():
+    fill[1](np.zeros(16384, np.float32), {count})
+"""
+)
+
+
+def test_a_baseline_is_stored_and_a_slower_test_fails(suite, tmp_path, cli):
+    def stored(name="times.json"):
+        document = json.loads((tmp_path / name).read_text())
+        assert document["format"] == 1
+        return {
+            test.partition("::")[2]: [it["chip"] for it in own] for test, own in document["baseline"].items()
+        }
+
+    status, output = suite(
+        "--npusim-save-baseline=times.json", "-p", "xdist", "-n1", tests=TIMED.format(count=64)
+    )
+    assert status == 0 and stored() == {"test_changed": ["910B3"], "test_steady": ["910B3"]}
+
+    slower = TIMED.format(count=16384)
+    status, output = suite("--npusim-baseline=times.json", "--npusim-fail-above=5", tests=slower)
+    assert status == 1 and "1 failed, 1 passed" in output and "FAILED test_fill.py::test_steady" not in output
+    assert "slower than the baseline:\nlaunch 1, fill, takes" in output and "5% is allowed" in output
+
+    # Another chip has nothing to be compared with, and storing its times keeps all the others.
+    both = "--npusim-baseline=times.json", "--npusim-save-baseline=times.json"
+    status, output = suite(*both, "--npusim-chip=910B4", "-kchanged", tests=slower)
+    assert status == 0 and "1 that it lacks" in output
+    assert stored() == {"test_changed": ["910B3", "910B4"], "test_steady": ["910B3"]}
+    assert (
+        "test_fill.py::test_steady: fill" in cli("diff", tmp_path / "times.json", tmp_path / "times.json")[1]
+    )
+
+
+def test_a_file_that_is_no_baseline_is_refused_and_kept(suite, tmp_path):
+    (tmp_path / "times.json").write_text('{"format": 1, "runs": []}')
+    status, output = suite("--npusim-save-baseline=times.json")
+    assert status == pytest.ExitCode.USAGE_ERROR and "not a baseline" in output
+    assert (tmp_path / "times.json").read_text() == '{"format": 1, "runs": []}'

@@ -9,7 +9,7 @@ import npusim
 from npusim.errors import InputError
 from npusim.interrupts import ending_as_on_ctrl_c
 
-COMMANDS = ("run", "tune", "cost", "compare", "calibrate", "chips", "tensor")
+COMMANDS = ("run", "diff", "tune", "cost", "compare", "calibrate", "chips", "tensor")
 BAD_INPUT = 2
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from math import prod
-from typing import Literal
+from typing import Any, Literal
 
 from npusim.chip import Buffer
 from npusim.chip.architectures import ARCHITECTURES
@@ -79,6 +79,19 @@ class Layout:
         """Whether a row of 4-bit elements starts or ends in the middle of a byte."""
         return self.dtype.bits < 8 and self.width % 2 == 1
 
+    def positions(self, elements: Any) -> tuple[Any, Any]:
+        """The row and the column of each stored element, by its number. Padding lies past the tensor's."""
+        line, place = divmod(elements, self.width)
+        if self.order == "ND":
+            return line, place
+        fractal, line = divmod(line, LINES)
+        if self.order == "NZ":
+            return fractal % self.down * LINES + line, fractal // self.down * self.width + place
+        down, across = divmod(fractal, self.across)
+        if self.order == "ZZ":
+            return down * LINES + line, across * self.width + place
+        return down * self.width + place, across * LINES + line
+
     def in_bytes(self) -> "Layout":
         """The same memory, counted in bytes."""
         return Layout(
@@ -94,3 +107,11 @@ class Layout:
             return raw[..., : self.columns].copy()
         to_matrix = {"NZ": layouts.nz_to_nd, "ZZ": layouts.zz_to_nd, "ZN": layouts.zn_to_nd}[self.order]
         return to_matrix(raw.ravel(), (self.rows, self.columns), c0=self.width).reshape(self.shape)
+
+
+def order_named(name: Any, known: tuple[str, ...]) -> str:
+    """The order of a layout, as a user may spell it."""
+    order = str(getattr(name, "name", name)).strip().upper().removeprefix("FRACTAL_")
+    if order not in known:
+        raise InputError(f"the layout here is {' or '.join(known)}, not {name!r}")
+    return order

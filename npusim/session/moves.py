@@ -1,6 +1,7 @@
 """The instructions that take a whole tensor from one buffer to the next, on each architecture."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ from npusim.api.copies import (
     data_copy,
     data_copy_pad,
 )
-from npusim.api.cube import FixpipeParamsV220, fixpipe
+from npusim.api.cube import CO2Layout, FixpipeConfig, FixpipeParamsV220, fixpipe
 from npusim.api.dtypes import DataType
 from npusim.api.loads import (
     LoadData2DParams,
@@ -44,17 +45,26 @@ class Call(NamedTuple):
     elements: int
 
 
-def calls_for(source: Buffer, target: Buffer, arch: int, src: Layout, dst: Layout) -> Iterator[Call]:
+def calls_for(
+    source: Buffer, target: Buffer, arch: int, src: Layout, dst: Layout, transpose: bool
+) -> Iterator[Call]:
     if target is Buffer.L0A:
-        return _to_l0a(arch, src, dst)
+        return _turned_to_l0a(arch, src, dst) if transpose else _to_l0a(arch, src, dst)
     if target is Buffer.L0B:
-        return _to_l0b(arch, src, dst)
+        # L0B holds the transpose of its matrix, so that of a transpose is what L1 holds.
+        return _unchanged(arch, target, src) if transpose else _turned(arch, target, src, dst)
     if has_path(Form.ENHANCED, source, target, arch):
         drain = (
             DataCopyParams(1, src.down * src.across),
             DataCopyEnhancedParams(BlockMode.BLOCK_MODE_MATRIX),
         )
         return iter([Call(data_copy, 0, 0, drain, src.rows * src.columns)])
+    if source is Buffer.L0C and dst.order == "NZ":
+        height = src.down * LINES
+        params = FixpipeParamsV220(
+            src.across * LINES, src.rows, height, dst.bytes_of(height * LINES) // BLOCK
+        )
+        return iter([Call(fixpipe, 0, 0, (params, FixpipeConfig(CO2Layout.NZ)), src.rows * src.columns)])
     if source is Buffer.L0C:
         params = FixpipeParamsV220(src.columns, src.rows, src.down * LINES, dst.width)
         return iter([Call(fixpipe, 0, 0, (params,), src.rows * src.columns)])
@@ -124,14 +134,18 @@ def _has_2dv2(arch: int, target: Buffer, layout: Layout) -> bool:
     return layout.dtype in LOADS[arch].forms.get("2Dv2", {}).get((Buffer.L1, target), ())
 
 
+def _unchanged(arch: int, target: Buffer, src: Layout) -> Iterator[Call]:
+    params = (
+        LoadData2DParamsV2(0, 0, src.down, src.across, src.down, src.down)
+        if _has_2dv2(arch, target, src)
+        else LoadData2DParams(repeat_times=src.down * src.across, src_stride=1)
+    )
+    yield Call(load_data, 0, 0, (params,), src.rows * src.columns)
+
+
 def _to_l0a(arch: int, src: Layout, dst: Layout) -> Iterator[Call]:
     if dst.order == "NZ":
-        params = (
-            LoadData2DParamsV2(0, 0, src.down, src.across, src.down, src.down)
-            if _has_2dv2(arch, Buffer.L0A, src)
-            else LoadData2DParams(repeat_times=src.down * src.across, src_stride=1)
-        )
-        yield Call(load_data, 0, 0, (params,), src.rows * src.columns)
+        yield from _unchanged(arch, Buffer.L0A, src)
         return
     strip = LoadData2DParams(repeat_times=src.across, src_stride=src.down)
     for top in range(0, src.rows, LINES):
@@ -139,13 +153,38 @@ def _to_l0a(arch: int, src: Layout, dst: Layout) -> Iterator[Call]:
         yield Call(load_data, top * src.across * src.width, top * src.width, (strip,), carried)
 
 
-def _to_l0b(arch: int, src: Layout, dst: Layout) -> Iterator[Call]:
-    """L0B holds the transpose. Where a strip ends in part of a square, the next overwrites what it spills."""
+def _turned_to_l0a(arch: int, src: Layout, dst: Layout) -> Iterator[Call]:
+    side, whole = max(LINES, src.width), src.rows * src.columns
+    if dst.order == "NZ":  # which has the bytes of the source's ZN
+        yield from _turned(arch, Buffer.L0A, src, replace(src, order="ZN"))
+    elif src.dtype.bits == 16:
+        params = LoadData2DParams(repeat_times=src.down * src.across, src_stride=1, if_transpose=True)
+        yield Call(load_data, 0, 0, (params,), whole)
+    elif src.dtype.bits == 32:
+        height, channels = src.down * LINES, src.across * src.width
+        # The instruction pads K to 16. Where L0A's rows are shorter, each strip overwrites what the last spills.
+        step = LINES if dst.across % 2 else channels
+        for left in range(0, channels, step):
+            part = min(step, channels - left)
+            window = LoadData3DParamsV2((0, 0, 0, 0), 1, height, part, part, height, en_transpose=True)
+            carried = src.rows * min(step, src.columns - left)
+            yield Call(load_data, left * dst.across * dst.width, left * height, (window,), carried)
+    else:
+        band = LoadData2dTransposeParams(repeat_times=dst.across, src_stride=1, dst_frac_gap=dst.across - 1)
+        for left in range(0, src.columns, side):
+            offsets = (left * dst.across * side, left * src.down * LINES)
+            yield Call(load_data_with_transpose, *offsets, (band,), src.rows * min(side, src.columns - left))
+
+
+def _turned(arch: int, target: Buffer, src: Layout, dst: Layout) -> Iterator[Call]:
+    """From NZ to ZN. Where a strip ends in part of a square, the next overwrites what it spills."""
     bits, side = src.dtype.bits, max(LINES, src.width)
-    has_2dv2 = _has_2dv2(arch, Buffer.L0B, src)
+    has_2dv2 = _has_2dv2(arch, target, src)
     if bits == 32 and not has_2dv2:
         height, channels = src.down * LINES, src.across * src.width
-        window = LoadData3DParamsV2((0, 0, 0, 0), 1, height, channels, channels, height)
+        window = LoadData3DParamsV2(
+            (0, 0, 0, 0), 1, height, channels, channels, height, en_transpose=target is Buffer.L0A
+        )
         yield Call(load_data, 0, 0, (window,), src.rows * src.columns)
         return
     for top in range(0, src.rows, side):
@@ -173,7 +212,7 @@ def _square_load(arch: int, src: Layout) -> tuple[Callable[..., None], Any]:
     return load_data_with_transpose, LoadData2dTransposeParams(repeat_times=1)
 
 
-def spare_bytes(buffer: Buffer, arch: int, layout: Layout) -> int:
+def spare_bytes(buffer: Buffer, arch: int, layout: Layout, transposed: bool = False) -> int:
     """Room after a tensor for instructions that work in larger units than its layout."""
     if buffer is Buffer.GM:
         return (
@@ -182,6 +221,10 @@ def spare_bytes(buffer: Buffer, arch: int, layout: Layout) -> int:
             and has_path(Form.ND2NZ, buffer, Buffer.L1, arch)
             else BLOCK
         )
+    if transposed and buffer is Buffer.L0A:  # whole squares are written
+        side = max(LINES, layout.width)
+        squares = layout.bytes_of(round_up(layout.rows, side) * round_up(layout.columns, side))
+        return squares - layout.stored_bytes
     if buffer not in (Buffer.L1, Buffer.L0B) or layout.order == "ND":
         return 0
     side = max(LINES, layout.width)

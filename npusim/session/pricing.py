@@ -1,13 +1,17 @@
 """What one transfer costs."""
 
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from math import prod
 from typing import Any
 
 from npusim.chip import Buffer
 from npusim.errors import InputError
 from npusim.runtime.launch import ChipLike
+from npusim.runtime.memory.arguments import empty
+from npusim.session.layout import order_named
+from npusim.session.picture import Picture
 from npusim.session.session import Session, buffer_named
 from npusim.timing import instruction_cost
 
@@ -29,6 +33,7 @@ class TransferCost:
     peak_bandwidth: float
     limit: str  # the largest of `parts`
     parts: dict[str, float]  # cycles by cause
+    picture: Callable[[], Picture] = field(compare=False, repr=False)  # of its last leg
 
     def __str__(self) -> str:
         calls = ", ".join(f"{count} x {name}" for name, count in Counter(self.instructions).items())
@@ -52,13 +57,16 @@ def cost(
     dtype: Any = "float16",
     *,
     pitch: int | None = None,
+    layout: str | None = None,
+    transpose: bool = False,
     cores: int = 1,
     chip: ChipLike | None = None,
     warm_l2: bool = False,
 ) -> TransferCost:
     """The cost of moving a tile as a Session would, while `cores` cores each move one of their own.
 
-    `pitch` is the distance between the tile's rows in GM, in elements.
+    `pitch` is the distance between the tile's rows in GM, in elements. `layout` is how the tile lies at its
+    source, or in GM if it goes there. With `transpose`, L0A or L0B gets the transpose of the tile.
     """
     session = Session(chip)
     part, source, target = session.chip, buffer_named(src), buffer_named(dst)
@@ -67,8 +75,18 @@ def cost(
         raise InputError(f"cores is {cores:,}, but {part.name} has 1 to {most} cores with this path")
     if pitch is not None and Buffer.GM not in (source, target):
         raise InputError(f"a pitch describes rows in GM, which {source.name}->{target.name} does not touch")
-    tile = session.alloc(src, shape, dtype, pitch if source is Buffer.GM else None)
-    session.move(tile, dst, pitch if target is Buffer.GM else None)
+    order = None if layout is None else order_named(layout, ("ND", "NZ", "ZN"))
+    if order == "ZN" and source in (Buffer.GM, Buffer.L1):
+        # These are the bytes of the transpose's NZ, and only a load to L0 cares which matrix they stand for.
+        *rows, columns = empty(shape, dtype).shape or (1,)
+        shape, order = (columns, prod(rows)), "NZ"
+        transpose = transpose != (target in (Buffer.L0A, Buffer.L0B))
+    if target is Buffer.GM:
+        tile = session.alloc(src, shape, dtype)
+        moved = session.move(tile, dst, pitch, layout=order, transpose=transpose)
+    else:
+        tile = session.alloc(src, shape, dtype, pitch, layout=order)
+        moved = session.move(tile, dst, transpose=transpose)
 
     costs = [instruction_cost(plan, at, part, cores=cores, warm_l2=warm_l2) for plan, at in session._issued]
     paths = [transfer.path for transfer in session.transfers]
@@ -92,4 +110,5 @@ def cost(
         min(each.peak_rate for each in costs if each.peak_rate) * per_cycle,
         parts.most_common(1)[0][0],
         dict(parts.most_common()),
+        moved.picture,
     )

@@ -8,9 +8,33 @@ from npusim.session.layout import Layout
 _L0 = (Buffer.L0A, Buffer.L0B)
 
 
-def moved_layout(chip: Chip, source: Buffer, target: Buffer, src: Layout, pitch: int | None) -> Layout:
+def moved_layout(
+    chip: Chip,
+    source: Buffer,
+    target: Buffer,
+    src: Layout,
+    pitch: int | None,
+    order: str | None,
+    transpose: bool,
+) -> Layout:
     """The layout of the copy. InputError says why there can be none."""
     _check_path(chip, source, target)
+    if transpose and target not in _L0:
+        raise InputError(f"a move transposes only on the way to L0A or L0B, not to {target.name}")
+    if order == "NZ" and (source, target) == (Buffer.L0C, Buffer.GM) and pitch is None:
+        return src
+    shape = (src.columns, src.rows) if transpose else src.shape
+    moved = _usual_copy(chip, source, target, src, shape, pitch)
+    if order not in (None, moved.order):
+        raise InputError(
+            f"this move from {source.name} to {target.name} can give only {moved.order}, not {order}"
+        )
+    return moved
+
+
+def _usual_copy(
+    chip: Chip, source: Buffer, target: Buffer, src: Layout, shape: tuple[int, ...], pitch: int | None
+) -> Layout:
     converts = source is Buffer.L0C or target in _L0
     if converts and source is not Buffer.GM and src.order != "NZ":
         raise InputError(f"a move from {source.name} to {target.name} takes a whole matrix, not a flat view")
@@ -18,7 +42,7 @@ def moved_layout(chip: Chip, source: Buffer, target: Buffer, src: Layout, pitch:
         if pitch is not None:
             raise InputError(f"a pitch describes rows, and this move keeps the tensor as {src.order}")
         return src
-    dst = Layout.usual(target, chip.arch, src.dtype, src.shape, pitch)
+    dst = Layout.usual(target, chip.arch, src.dtype, shape, pitch)
     if src.splits_bytes or dst.splits_bytes:
         raise InputError(
             f"rows of {(src if src.splits_bytes else dst).width:,} {src.dtype.label} end in half a byte; "

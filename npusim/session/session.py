@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
@@ -31,13 +32,15 @@ from npusim.runtime.memory.arguments import GlobalMemory, empty, is_tensor
 from npusim.runtime.memory.peek_poke import write_bytes
 from npusim.runtime.memory.positions import position_buffers
 from npusim.runtime.sync.deadlock import DEADLOCK
-from npusim.session.layout import Layout
+from npusim.session.block_map import Placed
+from npusim.session.layout import Layout, order_named
 from npusim.session.moves import calls_for, spare_bytes
+from npusim.session.picture import Picture
 from npusim.session.routes import moved_layout
 from npusim.session.space import BufferSpace
 from npusim.session.tensor import SessionTensor
 from npusim.session.transfer import Transfer
-from npusim.tensors import DataType, LogicalTensorData, RawTensorData
+from npusim.tensors import DataType, LogicalTensorData, RawTensorData, layouts
 from npusim.tensors.codes import to_bytes
 from npusim.timing import instruction_cost
 
@@ -73,53 +76,83 @@ class Session:
         for core in self._cores:
             core.registers.inherited.clear()  # no kernel ran before it
         self._space = BufferSpace(self.chip)
+        self._placed: list[Placed] = []
         self._issued: list[tuple[Plan, list[int]]] = []
 
     @property
     def findings(self) -> list[Finding]:
         return [finding for transfer in self.transfers for finding in transfer.findings]
 
-    def put(self, tensor: Any) -> SessionTensor:
-        """Copy a RawTensorData, a view, a numpy array or a torch tensor into GM."""
+    def put(self, tensor: Any, layout: str = "ND") -> SessionTensor:
+        """Copy a RawTensorData, a view, a numpy array or a torch tensor into GM, as ND or as NZ."""
         if not is_tensor(tensor) or (not hasattr(tensor, "__array__") and not hasattr(tensor, "to_numpy")):
             raise InputError(f"put takes a RawTensorData or an array with data, not {type(tensor).__name__}")
         view = LogicalTensorData.of(tensor).valid_view()
-        placed = self.alloc("GM", view.shape, view.dtype)
-        write_bytes(placed._core, placed._handle, to_bytes(view.dtype, view.codes()))
+        placed = self.alloc("GM", view.shape, view.dtype, layout=layout)
+        codes, stored = view.codes(), placed._layout
+        if stored.order == "NZ":
+            codes = layouts.nd_to_nz(codes.reshape(stored.rows, stored.columns), c0=stored.width)
+        write_bytes(placed._core, placed._handle, to_bytes(view.dtype, codes))
         return placed
 
     def alloc(
-        self, buffer: str, shape: int | Iterable[int], dtype: Any, pitch: int | None = None
+        self,
+        buffer: str,
+        shape: int | Iterable[int],
+        dtype: Any,
+        pitch: int | None = None,
+        *,
+        layout: str | None = None,
     ) -> SessionTensor:
-        """A tensor of zeros, in the buffer's usual layout. In GM, rows may lie `pitch` elements apart."""
+        """A tensor of zeros, in the buffer's usual layout. In GM, rows may lie `pitch` elements apart, or be NZ."""
         place, wanted = buffer_named(buffer), empty(shape, dtype)
         if not wanted.shape or not wanted.size:
             raise InputError(
                 f"a session's tensor needs at least one element, and the shape {wanted.shape} has none"
             )
-        return self._allocate(place, Layout.usual(place, self.chip.arch, wanted.dtype, wanted.shape, pitch))
+        stored = Layout.usual(place, self.chip.arch, wanted.dtype, wanted.shape, pitch)
+        known = ("ND", "NZ") if place is Buffer.GM and pitch is None else (stored.order,)
+        if layout is not None and order_named(layout, known) != stored.order:
+            stored = Layout.usual(Buffer.L1, self.chip.arch, wanted.dtype, wanted.shape)
+        return self._allocate(place, stored)
 
     def free(self, tensor: SessionTensor) -> None:
         """Give an on-chip tensor's space back, for later tensors to take. It cannot be used again."""
         self._space.held.discard(self._own(tensor)._handle.region)
 
-    def move(self, tensor: SessionTensor, buffer: str, pitch: int | None = None) -> SessionTensor:
+    def move(
+        self,
+        tensor: SessionTensor,
+        buffer: str,
+        pitch: int | None = None,
+        *,
+        layout: str | None = None,
+        transpose: bool = False,
+    ) -> SessionTensor:
         """A copy in another buffer, padded and laid out as that buffer wants; its instructions join `transfers`.
 
+        With `transpose`, L0A or L0B gets the transposed matrix. With `layout="NZ"`, a result goes to GM as NZ.
         Raises InputError if there is no such path, no room, or no instruction for the dtype.
         """
         source, target = self._unwrapped(self._own(tensor)).port.buffer, buffer_named(buffer)
-        layout = moved_layout(self.chip, source, target, tensor._layout, pitch)
+        order = None if layout is None else order_named(layout, ("ND", "NZ", "ZZ", "ZN"))
+        stored = moved_layout(self.chip, source, target, tensor._layout, pitch, order, transpose)
         if source is Buffer.GM and target in (Buffer.L0A, Buffer.L0B):
-            self._space.first_fit(target, layout.stored_bytes)  # refuses before anything is staged
+            self._space.first_fit(target, stored.stored_bytes)  # refuses before anything is staged
             staged = self.move(tensor, "L1")
             try:
-                return self.move(staged, buffer)
+                return self.move(staged, buffer, transpose=transpose)
             finally:
                 self.free(staged)
-        moved = self._allocate(target, layout)
-        self._carry(tensor, moved)
-        return moved
+        moved, first, calls = (
+            self._allocate(target, stored, transpose),
+            len(self._issued),
+            len(self.transfers),
+        )
+        self._carry(tensor, moved, transpose)
+        counts = Counter(transfer.instruction for transfer in self.transfers[calls:])
+        title = ", ".join(f"{count} x {name}" for name, count in counts.items())
+        return replace(moved, _draw=self._drawer(title, self._issued[first:]))
 
     def __repr__(self) -> str:
         return f"<Session on {self.chip.name}: {len(self.transfers):,} instructions so far>"
@@ -132,7 +165,12 @@ class Session:
     def __dir__(self) -> list[str]:
         return sorted({*super().__dir__(), *_INSTRUCTIONS})
 
-    def _carry(self, tensor: SessionTensor, moved: SessionTensor) -> None:
+    def _drawer(self, title: str, issued: list[tuple[Plan, list[int]]]) -> Callable[[], Picture]:
+        """A picture is worked out only on request, but from the tensors that there are now."""
+        placed, count = self._placed, len(self._placed)
+        return lambda: Picture(title, issued, placed[:count])
+
+    def _carry(self, tensor: SessionTensor, moved: SessionTensor, transpose: bool) -> None:
         handles, sides = [moved._handle, tensor._handle], [moved._layout, tensor._layout]
         target, source = (handle.port.buffer for handle in handles)
         # Copies know only whole bytes, and ND to NZ takes no 8-byte elements.
@@ -140,7 +178,7 @@ class Session:
         if (bits < 8 and not is_load) or (bits == 64 and target is Buffer.L1):
             handles = [_as_bytes(handle) for handle in handles]
             sides = [side.in_bytes() for side in sides]
-        for call in calls_for(source, target, self.chip.arch, sides[1], sides[0]):
+        for call in calls_for(source, target, self.chip.arch, sides[1], sides[0], transpose):
             done = self._issue(call.function, handles[0][call.dst], handles[1][call.src], *call.parameters)
             if not done.ok:
                 self.free(moved)
@@ -186,6 +224,7 @@ class Session:
                 instruction_cost(plan, addresses, self.chip).cycles for plan, addresses in issued if plan.work
             ),
             findings,
+            self._drawer(function.__name__, issued),
         )
         self.transfers.append(transfer)
         return transfer
@@ -209,20 +248,22 @@ class Session:
             raise InputError(f"{tensor!r} belongs to another session")
         return tensor
 
-    def _allocate(self, buffer: Buffer, layout: Layout) -> SessionTensor:
+    def _allocate(self, buffer: Buffer, layout: Layout, transposed: bool = False) -> SessionTensor:
         machine, where = self._machine, _caller()
-        nbytes = layout.stored_bytes + spare_bytes(buffer, self.chip.arch, layout)
+        nbytes = layout.stored_bytes + spare_bytes(buffer, self.chip.arch, layout, transposed)
         core = self._cores[-1 if buffer is Buffer.UB or self._cores[0].kind is CoreKind.FUSED else 0]
         dtype = dtypes.DataType(layout.dtype.label)
         if buffer is Buffer.GM:
             machine.gm.require_room("this tensor", nbytes)
             elements = RawTensorData(layout.dtype, (nbytes * 8 // layout.dtype.bits,))
             placed = machine.gm.add(f"GM tensor {len(machine.gm.arguments)}", elements)
+            self._placed.append(Placed(buffer, placed.address, layout))
             in_gm = GlobalTensor()
             in_gm.set_global_buffer(GlobalAddress(placed.port, placed.address, placed.region))
             return SessionTensor(core, in_gm, layout)
         region = core.declare(where, buffer, self._space.first_fit(buffer, nbytes), nbytes)
         self._space.held.add(region)
+        self._placed.append(Placed(buffer, region.start, layout))
         position = next(key for key, value in position_buffers(self.chip.arch).items() if value is buffer)
         on_chip = LocalTensor.over(region, dtype, position)
         write_bytes(core, on_chip, np.zeros(nbytes, np.uint8))

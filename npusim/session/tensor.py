@@ -1,5 +1,6 @@
 """A tensor that a session holds in one of its buffers."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from math import prod
 from typing import Any
@@ -15,6 +16,7 @@ from npusim.program.plan import second_ub_port
 from npusim.runtime.core import Core
 from npusim.runtime.memory.peek_poke import read_bytes
 from npusim.session.layout import Layout
+from npusim.session.picture import Picture
 from npusim.tensors import DataType, RawTensorData
 
 
@@ -25,6 +27,7 @@ class SessionTensor:
     _core: Core
     _handle: BaseTensor
     _layout: Layout
+    _draw: Callable[[], Picture] | None = None
 
     @property
     def buffer(self) -> str:
@@ -60,6 +63,12 @@ class SessionTensor:
 
     def to_numpy(self) -> Array:
         return self._layout.decode(self.raw.to_numpy())
+
+    def picture(self) -> Picture:
+        """Of the move that made this tensor, with all its instructions; of the last leg, if it went through L1."""
+        if self._draw is None:
+            raise InputError(f"no move made {self!r}; ask the transfer that wrote it for its picture")
+        return self._draw()
 
     def in_second_ub(self) -> "SessionTensor":
         """The same addresses in the UB of vector core 1, which only the cube core's transfers reach."""

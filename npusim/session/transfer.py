@@ -1,9 +1,13 @@
 """What one instruction of a session did."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from html import escape
 from typing import Any
 
+from npusim.errors import InputError
 from npusim.program.findings import Finding
+from npusim.session.picture import Picture
 
 
 @dataclass(frozen=True, repr=False)
@@ -20,6 +24,11 @@ class Transfer:
     padding: int
     cycles: float
     findings: list[Finding]
+    _draw: Callable[[], Picture] = field(compare=False)
+
+    def picture(self) -> Picture:
+        """Which block of the source lands in which block of the destination."""
+        return self._draw()
 
     @property
     def errors(self) -> list[Finding]:
@@ -28,6 +37,12 @@ class Transfer:
     @property
     def ok(self) -> bool:
         return not self.errors
+
+    def _repr_html_(self) -> str | None:
+        try:
+            return f"<pre>{escape(repr(self))}</pre>{self.picture()._repr_html_()}"
+        except InputError:
+            return None
 
     def __repr__(self) -> str:
         moved = f" {self.path}: {self.nbytes:,} B + {self.padding:,} B of padding," if self.path else ":"

@@ -113,7 +113,7 @@ def test_the_page_shows_the_chain_and_marks_the_calling_line(racy, tmp_path):
     pytest.importorskip("jinja2")
     racy.save(html=tmp_path / "run.html")
     page = (tmp_path / "run.html").read_text()
-    assert f"test_call_chains.py:{line_of('second')}</span><code>load_second(b, y)" in page
+    assert f"test_call_chains.py:{line_of('second')}</button></span><code>load_second(b, y)" in page
     assert f'<tr data-line="{line_of("second")}" class="error' in page
     assert f'<tr data-line="{line_of("first")}" class="error' not in page
 

@@ -15,6 +15,7 @@ import pytest
 
 import npusim
 import npusim.asc as asc
+from benchmarks.workloads.tensors import in_gm
 from examples.add import add
 from examples.matmul import matmul
 from npusim.errors import InputError
@@ -24,7 +25,10 @@ from npusim.report.html.buffers import buffer_maps
 from npusim.report.html.lanes import MOST_CORES, packed_timeline
 from npusim.report.html.launches import MOST_DETAILED
 from npusim.report.html.roofline_plot import roofline_plot
+from npusim.report.html.run_view import RunView
 from npusim.tuning.results import Search, Trial
+from tests.timing.kernels import rows, then
+from tests.timing.kernels import run as timed
 
 pytest.importorskip("jinja2")
 pytest.importorskip("plotly")
@@ -87,8 +91,8 @@ def unpack(text):
 def busy_us(packed):
     """The time of the slices that are work, by pipe, summed over cores."""
     header = json.loads(unpack(packed.header))
-    planes = np.frombuffer(unpack(packed.slices), np.uint8).reshape(3, 4, -1).astype(np.int64)
-    _, lengths, ops = (planes * 256 ** np.arange(4)[:, None]).sum(axis=1)
+    planes = np.frombuffer(unpack(packed.slices), np.uint8).reshape(7, 4, -1).astype(np.int64)
+    _, lengths, ops, *_ = (planes * 256 ** np.arange(4)[:, None]).sum(axis=1)
     works = np.array([not (op and op["waits"]) for op in header["ops"]])[ops]
     pipes = np.repeat([lane["pipe"] for lane in header["lanes"]], [lane["count"] for lane in header["lanes"]])
     return {pipe: lengths[works & (pipes == pipe)].sum() * header["tickUs"] for pipe in set(pipes)}
@@ -156,7 +160,7 @@ def test_the_timeline_fits_its_room_and_keeps_the_busy_time(room, summed):
     assert len(packed) <= room
     assert bool(packed.first_summed) == summed
     busy = busy_us(packed)
-    for pipe in ("mte2", "vec", "mte3"):
+    for pipe in ("mte2", "vec", "mte3", "scalar"):
         assert busy[pipe] / 2 == pytest.approx(run.pipe_us[pipe], rel=0.02)
 
 
@@ -265,3 +269,62 @@ def test_a_screened_search_counts_its_legal_tilings_and_names_its_values():
     search = Search(kernel="add", chip="910B1", method="screened", points=200, excluded=7, trials=trials)
     fragment = html.search_fragment(search)
     assert "of 193 legal tilings screened" in fragment and "built-in" not in fragment
+
+
+def test_launches_that_differ_only_in_shape_each_show_theirs(page_of):
+    def launch(*shape):
+        tensors = [npusim.empty(shape, "float16") for _ in range(3)]
+        return npusim.estimate(add, *tensors, 4096, tile=1024, slots=2)
+
+    text = page_of([launch(4, 1024), launch(4096)]).text
+    assert "x 4 \N{MULTIPLICATION SIGN} 1,024 float16" in text and "x 4,096 float16" in text
+
+
+def test_the_bytes_of_l2_are_reconciled_with_the_arrows(page_of):
+    # 64 rows of 32 B each take a sector of 128 B.
+    text = page_of(timed(rows(32, 1024))).text
+    assert "The cores move 2,048 B to and from GM. L2 counts 6,144 B more, as it moves whole sectors" in text
+    assert "Of that, 2,048 B bypasses L2." in page_of(timed(rows(32, 1024), bypass=True)).text
+
+
+def test_no_line_is_busy_or_blocked_for_longer_than_the_task():
+    run = run_matmul()
+    lines = [line for rows in RunView(run).listing.files.values() for _, line in rows if line]
+    assert max(max(line.busy_us, line.waiting_us) for line in lines) < run.time_us
+
+
+def marked(kernel, *arguments, **launch):
+    view = RunView(npusim.simulate(asc.jit(kernel), *arguments, **launch))
+    return {it.rule: mark for it, mark in zip(view.findings, view.marks, strict=True)}
+
+
+def test_a_race_is_marked_at_the_turn_and_the_bytes_where_it_happens():
+    def kernel(x):
+        ub = asc.LocalTensor(asc.float32, asc.TPosition.VECIN, 1024, 1024)
+        for turn in range(4):
+            asc.data_copy(ub[turn * 64 :], in_gm(x), 64)
+            if turn != 2:
+                then("MTE2_V")
+            asc.abs(ub[512 + turn * 64 :], ub[turn * 64 + 8 :], 16)
+
+    marks = marked(kernel, np.ones(64, np.float32))
+    mark = marks["read-after-write"]
+    assert (mark.records, mark.labels) == (((0, 9), (0, 8)), ("abs", "data_copy"))  # four records to a turn
+    assert (mark.memory, mark.start, mark.end) == ("UB", 1024 + 136 * 4, 1024 + 152 * 4)
+
+
+def test_other_faults_are_marked_at_the_call_that_has_them():
+    def kernel(x, y):
+        ub, other = (asc.LocalTensor(asc.float32, asc.TPosition.VECIN, at, 64) for at in (0, 1024))
+        for turn in range(3 * asc.get_block_idx()):
+            asc.data_copy(ub, in_gm(x)[turn * 64 :], 64)  # x ends within the third tile
+            asc.pipe_barrier(asc.PipeID.PIPE_ALL)
+        if asc.get_block_idx():
+            asc.data_copy(in_gm(y), other, 16)
+            asc.duplicate(ub[32:], 0.0, 64)
+
+    marks = marked(kernel, np.ones(160, np.float32), np.ones(16, np.float32), blocks=2)
+    places = {rule: (mark.records, mark.memory, mark.start, mark.end) for rule, mark in marks.items()}
+    assert places["gm-out-of-bounds"] == (((1, 4),), "x", 512, 768)
+    assert places["undefined-output"] == (((1, 6),), "UB", 1024, 1088)
+    assert places["out-of-bounds"] == (((1, 7),), "UB", 128, 384)

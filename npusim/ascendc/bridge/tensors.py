@@ -12,7 +12,7 @@ from npusim.program.operands import Operand
 # Those that messages mention. They have no declaration to take the spelling from.
 METHOD_NAMES = {
     name: name.title().replace("_", "")
-    for name in ("get_size", "get_value", "set_global_buffer", "set_value")
+    for name in ("get_size", "get_value", "set_global_buffer", "set_l2_cache_hint", "set_value")
 }
 
 

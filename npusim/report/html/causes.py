@@ -27,7 +27,7 @@ class Reasons(NamedTuple):
     """By record. Records with equal `notes` share an entry of the page's table."""
 
     notes: Offsets  # rows of: cause, blocking op, setting op, its core if another, argument, limit, percent missed
-    waited: Times  # for which its pipe stood idle before it
+    waited: Times  # since its pipe could have taken it
     delayed: Times  # by a shared memory
     set_at: Times  # when the flag that it waited for was set
 
@@ -50,8 +50,7 @@ class Causes:
         numbers, works = np.arange(count), kinds == OpKind.WORK
         scalar_free, full = self.scalar_times(trace)
         holds = ~works & (kinds != OpKind.SIGNAL) & (times.free > times.start + _ROUNDING)
-        # The latest record at which the scalar pipe stood still.
-        stall = _latest(((pipes == Pipe.S) & (times.free > times.start + _ROUNDING)) | (full > _ROUNDING))
+        stalls = full + (times.free - times.start) * (pipes == Pipe.S)
         cause, blocker, waited = np.full(count, _NO_WAIT), np.full(count, NONE), np.zeros(count)
         for pipe in np.unique(pipes).tolist():
             own = pipes == pipe
@@ -61,11 +60,17 @@ class Causes:
                 idle_since = np.where((held >= 0) & (held == numbers - 1), times.start[held], times.start)
             late = own & works & (times.start > idle_since + _ROUNDING)
             on_pipe = late & (held > previous) & (times.free[held] >= times.issued - _ROUNDING)
-            on_scalar = late & ~on_pipe & (stall >= 0) & (scalar_free[stall] > idle_since)
             waited[late], cause[late] = (times.start - idle_since)[late], _ISSUE
             cause[on_pipe], blocker[on_pipe] = _PIPE, held[on_pipe]
-            blocker[on_scalar] = stall[on_scalar]
-            cause[on_scalar] = np.where(full[stall] > _ROUNDING, _QUEUE, _SCALAR)[on_scalar]
+            # Of all that kept the scalar pipe from issuing it in that time, the longest is blamed.
+            for record in np.flatnonzero(late & ~on_pipe).tolist():
+                first = int(scalar_free.searchsorted(idle_since[record], "right"))
+                spans = np.minimum(
+                    stalls[first : record + 1], scalar_free[first : record + 1] - idle_since[record]
+                )
+                if spans.max(initial=0) > waited[record] / 4:
+                    blocker[record] = first + spans.argmax()
+                    cause[record] = _QUEUE if full[blocker[record]] > _ROUNDING else _SCALAR
         cause[holds], blocker[holds] = _PIPE, numbers[holds]
 
         notes, set_at = np.full((count, NOTE_FIELDS), NONE), np.zeros(count)

@@ -57,19 +57,21 @@ def _nearest(index: Index, near: Record, line: Location, ahead: bool) -> Record 
 
 
 def _faulty_bytes(index: Index, finding: Finding, records: Sequence[Record]) -> tuple[int | None, int, int]:
-    """What an operand touches that leaves its tensor or is misaligned, or a tensor that does not fit."""
+    """What an operand touches that leaves its tensor, is misaligned or was freed, or a tensor that does not fit."""
     program = index.program
     declared = [tensor for tensor in program.declarations if tensor.location == finding.location]
     if finding.kind == "capacity" and declared:
         last = max(declared, key=lambda tensor: tensor.start + tensor.nbytes)
         return last.buffer, last.start, last.start + last.nbytes
-    for trace, record in records[:1] if finding.kind in ("bounds", "alignment") else ():
+    for trace, record in records[:1] if finding.kind in ("bounds", "alignment", "queue") else ():
         [op], addresses = index.picked(program.traces[trace], np.array([record]))
         plan = program.ops[op].plan
         for operand, address in enumerate(addresses.tolist() if plan else ()):
             assert plan is not None
             buffer, (low, high) = plan.ports[operand].buffer, plan.extents[operand]
-            if finding.kind == "alignment":
+            if finding.kind == "queue":
+                faulty = f": {plan.roles[operand]} was " in finding.message
+            elif finding.kind == "alignment":
                 faulty = (
                     address % max(plan.alignments[operand], dict(plan.advised_alignments).get(operand, 1)) > 0
                 )

@@ -16,21 +16,21 @@ _LONGEST_LINE = 240  # characters
 
 @dataclass
 class Line:
-    """`count` is over all cores, times are means over one kind of core, and `critical` is a share of the task."""
+    """`count` is over all cores, times are those of one pipe, and `critical` is a share of the task."""
 
     count: int = 0
     pipes: set[str] = field(default_factory=set)
-    by_kind: dict[str, list[float]] = field(default_factory=lambda: defaultdict(lambda: [0.0, 0.0]))
+    by_pipe: dict[str, list[float]] = field(default_factory=lambda: defaultdict(lambda: [0.0, 0.0]))
     critical: float = 0.0
     findings: list[Finding] = field(default_factory=list)
 
     @property
     def busy_us(self) -> float:
-        return max((busy for busy, _ in self.by_kind.values()), default=0)
+        return max((busy for busy, _ in self.by_pipe.values()), default=0)
 
     @property
     def waiting_us(self) -> float:
-        return max((waiting for _, waiting in self.by_kind.values()), default=0)
+        return max((waiting for _, waiting in self.by_pipe.values()), default=0)
 
 
 @dataclass(frozen=True)
@@ -92,8 +92,8 @@ def _annotate(
     if explanation:
         for timed in explanation.lines:
             for line in on_chain(timed.location):
-                line.by_kind[timed.kind][0] += timed.busy_us
-                line.by_kind[timed.kind][1] += timed.waiting_us
+                line.by_pipe[timed.kind + timed.pipe][0] += timed.busy_us
+                line.by_pipe[timed.kind + timed.pipe][1] += timed.waiting_us
         for part in explanation.critical_path:
             for line in on_chain(part.location) if part.location else ():
                 line.critical += part.share

@@ -26,7 +26,7 @@ def leads(case: Case) -> Iterator[Lead]:
     streams = _loads(case, once - written.keys(), bypass=False)
     if streams and (timing.hbm_write_bytes or refetched):
         message = (
-            f"inputs that are read once push other data out of {l2}; set CACHE_MODE_DISABLE on the inputs "
+            f"inputs that are read once push other data out of {l2}; set CacheMode.CACHE_MODE_DISABLE on the inputs "
             f"({_names(case, streams)}) with set_l2_cache_hint"
         )
         yield Lead("bypass-l2", streams[0].location, message, hope, lambda: _hinted(case, streams, True))

@@ -25,12 +25,12 @@ function waitOf({ op, note, waited }, { ops }, time) {
   if (op.waits) return setter ? [`For ${setter.pipe} of ${note.core ?? "this core"}: `, ...mention(setter)] : null;
   if (note.cause === "none") return ["It did not wait: it started as soon as its pipe was free."];
   const sentence = {
-    pipe: () => [" at ", ...mention(blocker), ...origin],
-    scalar: () => [", because it was issued late: the scalar pipe was held by ", ...mention(blocker), ...origin],
-    queue: () => [`, because it was issued late: the ${blocker.pipe} queue had no room for `, ...mention(blocker)],
-    issue: () => [", until the scalar pipe had issued what comes before it"],
+    pipe: () => ["it waited at ", ...mention(blocker), ...origin],
+    scalar: () => ["it was issued late: the scalar pipe was held by ", ...mention(blocker), ...origin],
+    queue: () => [`it was issued late: the ${blocker.pipe} queue had no room for `, ...mention(blocker)],
+    issue: () => ["the scalar pipe was still issuing what comes before it"],
   }[note.cause];
-  return sentence ? [`Its pipe stood idle for ${time(waited)}`, ...sentence()] : null;
+  return sentence ? [`Its pipe could have taken it ${time(waited)} earlier, but `, ...sentence()] : null;
 }
 
 function memoryOf({ op, note, delayed }, time) {
