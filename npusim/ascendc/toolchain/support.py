@@ -83,7 +83,8 @@ def _contents(folder: Path) -> str:
 @cache
 def precompiled(compiler: Compiler, arch: int, name: str) -> Path:
     """A folder with the prelude of one pass, as `prelude.pch`, and its macros alone, as `macros.h`."""
-    options = pass_options(arch, name)
+    # Parsed late, libstdc++ would find that some of its names, such as __is_pointer, are clang's keywords.
+    options = [*pass_options(arch, name), "-fno-delayed-template-parsing"]
     command = [*compiler.command, *options, "-x", "c++-header", str(INCLUDE / "npusim" / "prelude.h")]
 
     def make(draft: Path) -> None:

@@ -20,12 +20,8 @@ from npusim.errors import InputError
 
 _MARKED_FILE = re.compile(r'^# 1 "(/(?:[^"\\\n]|\\.)*)"', re.MULTILINE)
 _CUBE_NAMES = re.compile(r"\b(?:Mmad|LoadData|Fixpipe|Matmul|mad\b|load_cbuf_to|copy_matrix_cc)")
-# Clang takes a section that it knows only from a precompiled header to be read-only. Until it has looked them up
-# there, it also takes for keywords some names that libstdc++ uses for its own ends.
-_OPENING = "static __BLOCK_LOCAL__ char npusim_writable;\n" + "".join(
-    f"#ifdef __is_{trait}\n#endif\n"
-    for trait in ("arithmetic", "empty", "pod", "pointer", "scalar", "signed", "void")
-)
+# Clang takes a section that it knows only from a precompiled header to be read-only.
+_OPENING = "static __BLOCK_LOCAL__ char npusim_writable;\n"
 _LAUNCHER = re.compile(r"'(aclrtlaunch_(\w+)\.h)' file not found")
 _VECTOR_TYPES, _CUBE_TYPES = {"AIV_ONLY", "MIX_AIV_1_0"}, {"AIC_ONLY", "MIX_AIC_1_0"}
 

@@ -1,4 +1,5 @@
 // The same kernel, launched as the vendor's CPU twin does.
+#include <algorithm>
 #include <cstdio>
 
 #include "tikicpulib.h"
@@ -12,6 +13,8 @@ int main()
     AscendC::SetKernelMode(KernelMode::AIV_MODE);
     ICPU_RUN_KF(scale, 1, x, y, 2.0f, 8);
     std::printf("the twin gives %g\n", ((float*)y)[7]);
+    const bool is_same = std::equal(x, x + 32, y);
     AscendC::GmFree(x);
     AscendC::GmFree(y);
+    return is_same;
 }

@@ -6,7 +6,6 @@
 
 namespace op {
 
-// It computes as a float.
 struct fp16_t {
     fp16_t() = default;
     template <class T, class = decltype(static_cast<float>(std::declval<T>()))>
@@ -31,6 +30,19 @@ struct fp16_t {
 struct bfloat16 : bfloat16_t {
     using bfloat16_t::bfloat16_t;
 };
+
+// Two of one type give that type, so each step is rounded. Anything else computes as a float.
+#define NPUSIM_ROUNDED(symbol)                                                                             \
+    template <class T, class = std::enable_if_t<std::is_same_v<T, fp16_t> || std::is_same_v<T, bfloat16>>> \
+    T operator symbol(const T& first, const T& second)                                                     \
+    {                                                                                                      \
+        return static_cast<float>(first) symbol static_cast<float>(second);                                \
+    }
+NPUSIM_ROUNDED(+)
+NPUSIM_ROUNDED(-)
+NPUSIM_ROUNDED(*)
+NPUSIM_ROUNDED(/)
+#undef NPUSIM_ROUNDED
 
 }  // namespace op
 
