@@ -20,6 +20,7 @@ from npusim.program.plan import Saturation, port
 from npusim.runtime.checks import ADVISED_ALIGNMENT, MISALIGNED, OUT_OF_BOUNDS
 from npusim.runtime.core import Core
 from npusim.runtime.memory.peek_poke import read_bytes
+from npusim.runtime.memory.regions import check_use
 from npusim.tensors import DataType
 
 EARLY_OPERANDS = rule(
@@ -163,6 +164,8 @@ def _faults(core: Core, reach: Reach) -> Iterator[Fault]:
         )
         yield Fault(ADVISED_ALIGNMENT if advised else MISALIGNED, where, message)
     home = core.region_at(where, Buffer.UB, first)
+    if home.limit < high <= home.end:
+        check_use(core.machine.program, core.machine.chip, core.machine.log, home, high)
     if home.fault and (state := home.fault()):
         yield Fault(state[0], where, f"{label}: its tensor {state[1]}", state[2])
     if home.start <= low and high <= home.end:

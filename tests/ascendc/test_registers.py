@@ -6,7 +6,7 @@ from ml_dtypes import bfloat16, float8_e4m3fn
 
 import npusim
 from benchmarks import registers
-from npusim.chip import load_chip
+from npusim.chip import Buffer, load_chip
 from npusim.errors import InputError
 from npusim.timing.rates import rates_of
 from tests.ascendc.kit import kernel, line_of, rules
@@ -383,6 +383,19 @@ def test_a_race_with_another_pipe_names_the_load_or_the_store():
         line_of(FILE, "// the copy out"),
         line_of(FILE, "// the store"),
     )
+
+
+def test_a_function_runs_only_once_its_pipe_is_released():
+    x = np.arange(64, dtype=np.float32)
+    assert rules(npusim.simulate(kernel(FILE, "held_back"), x, 0, False, chip=CHIP)) == []
+    np.testing.assert_array_equal(x, 2 * np.arange(64))
+    assert rules(npusim.simulate(kernel(FILE, "held_back"), x, 0, True, chip=CHIP)) == ["early-operands"]
+
+
+def test_a_tensor_that_only_a_function_uses_must_fit_into_ub():
+    end = load_chip(CHIP).capacity(Buffer.UB)
+    run = npusim.simulate(kernel(FILE, "fill_start"), end - 32, chip=CHIP)
+    assert rules(run) == ["buffer-overflow"]
 
 
 def test_what_the_vendors_compiler_refuses_is_refused_at_its_line():

@@ -154,7 +154,8 @@ class Choice(Operation):
 
     def run(self, amounts: Array, inputs: Sequence[Any]) -> Array:
         on = True if inputs[MASK] is None else lanes_on(inputs[MASK], self.width, self.mask_at)
-        return np.where(on & self.filled, inputs[A], inputs[B])
+        result: Array = np.where(on & self.filled, inputs[A], inputs[B])
+        return result
 
     def edges(self, known: Known) -> list[Edge]:
         steering, mask = Edge(MASK, self.width, used=BYTE % self.width == self.mask_at), known[MASK]
