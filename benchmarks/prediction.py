@@ -9,35 +9,47 @@ from pathlib import Path
 import npusim
 from benchmarks.workloads.published import PIPES, TABLE
 from npusim.chip import load_chip
+from npusim.runtime.run import program_of, timing_of
+from npusim.timing import L2Start, schedule
 
 PREDICTED = TABLE.with_name("predicted.csv")  # at the published sizes, in microseconds
 SCALES = TABLE.with_name("scales.csv")  # what the model gives at the published size, over its cut-down figure
-_INSTRUCTION_LIMIT = 10**8  # one core of the longest kernels issues 36 million
+# By the `l2` column. A stream's inputs are its first two arguments, and a matmul's first is the activations.
+L2_STARTS = {
+    "": L2Start(),
+    "all": L2Start(warm=True),
+    "inputs": L2Start(warm=(0, 1)),
+    "first": L2Start(warm=(0,)),
+    "dirty": L2Start(dirty=True),
+}
 
 
 class Prediction:
     def __init__(self, row, size):
-        self.row, self._size = row, size
+        self.row, self.size = row, size
         cut_down = {"shrink": size.shrink} if size.factor > 1 else {}
-        options = npusim.Options(warm_l2=size.warm_l2, instruction_limit=_INSTRUCTION_LIMIT)
-        chip = _with_smaller_l2(row.chip, size.l2_shrink)
-        self._run = row.workload.launch(chip=chip, blocks=row.blocks, options=options, **cut_down)
-        if not self._run.ok:
-            raise npusim.KernelError(self._run)
-        self.kernel_type = self._run.kernel_type
+        self.chip, self.l2 = _with_smaller_l2(row.chip, size.l2_shrink), L2_STARTS["all" if size.warm else row.l2]
+        run = row.workload.launch(chip=self.chip, blocks=row.blocks, **cut_down)
+        if not run.ok:
+            raise npusim.KernelError(run)
+        self.program, self.kernel_type = program_of(run), run.kernel_type
+        self._as_run = timing_of(run) if self.l2 == L2Start() else None
+
+    def timing(self, constants=None):
+        """Of the workload as it was run. `constants` replace the chip's."""
+        if self._as_run and not constants:
+            return self._as_run
+        return schedule(self.program, self.chip.with_timing(**constants or {}), l2=self.l2)
 
     def times(self, constants=None):
-        """Microseconds for the published size, keyed like `Row.measured`. `constants` replace the chip's."""
-        run = self._run.retime(self._run.chip.with_timing(**constants)) if constants else self._run
-        factor, timing = self._size.factor, run.chip.timing
-        per_block = timing["launch_per_block"].value * run.blocks
-        launch = (timing["launch"].value + per_block + timing["block_start"].value) / 1000
-        times = {pipe: busy * factor for pipe, busy in run.pipe_us.items()}
-        times["task"] = launch + (run.time_us - launch) * factor
+        """Microseconds for the published size, keyed like `Row.measured`."""
+        timing, factor = self.timing(constants), self.size.factor
+        times = {pipe: busy * factor for pipe, busy in timing.pipe_us.items()}
+        times["task"] = timing.launch_us + (timing.time_us - timing.launch_us) * factor
         if self.row.family == "fused":  # published for the cube core, which here is one of three with MTE2
             del times["mte2"]
         if self.row.family == "ub_bank":  # timed from inside the kernel
-            times["vec"] = times["task"] - launch
+            times["vec"] = times["task"] - timing.launch_us
         return {key: times[key] for key in self.row.measured if key in times}
 
 

@@ -22,6 +22,7 @@ class Tiling:
     chunk_steps: tuple[int, int] = (8, 4)  # steps that one L1 slot of A and of B holds
     slots: int = 2
     unit_flag: bool = True
+    library: bool = False  # a step loads all of B with one instruction, as the Matmul library does
     out: str = "float16"
     gelu_via: str | None = None  # "GM" or "UB": the vector cores apply GELU to each tile
 
@@ -104,7 +105,7 @@ def multiply(a, b, c_gm, m, n, k, tiling, loads_v2):
         for top, first, height, width in tiling.tiles(asc.get_block_idx(), m, n, turn):
             left.begin(top, height)
             right.begin(first, width)
-            load_a, load_b, b_offsets = l0_loads(left.rows, right.rows, loads_v2)
+            load_a, load_b, b_offsets = l0_loads(left.rows, right.rows, loads_v2, tiling.library)
             flags = (2, 2, 3) if tiling.unit_flag else (0, 0, 0)
             opening, middle, closing = (
                 asc.MmadParams(
@@ -141,7 +142,7 @@ def multiply(a, b, c_gm, m, n, k, tiling, loads_v2):
             asc.wait_flag(event, flag)
 
 
-def l0_loads(a_rows, b_rows, loads_v2):
+def l0_loads(a_rows, b_rows, loads_v2, at_once):
     """The parameters of one step's loads into L0A and L0B, and the element offset of each load into L0B."""
     if loads_v2:
         a, b = (
@@ -149,6 +150,8 @@ def l0_loads(a_rows, b_rows, loads_v2):
         )
         return a, b, (0,)
     a = asc.LoadData3DParamsV2(l1_h=1, l1_w=a_rows, channel_size=STEP, k_extension=STEP, m_extension=a_rows)
+    if at_once:
+        return a, asc.LoadData2DParams(0, b_rows // 4, 1), (0,)
     return a, asc.LoadData2DParams(0, b_rows // 16, 1), range(0, STEP * b_rows, 16 * b_rows)
 
 

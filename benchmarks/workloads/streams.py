@@ -78,29 +78,6 @@ def add(
 
 
 @asc.jit
-def cast_kernel(x, y, rows, columns, tile):
-    x_gm, y_gm = in_gm(x), in_gm(y)
-    xs, ys = in_ub(x.dtype, (0, 4 * tile), tile), in_ub(y.dtype, (8 * tile, 12 * tile), tile)
-    stream(
-        flat_tiles(rows, columns, tile),
-        2,
-        lambda slot, start, length: asc.data_copy(xs[slot], x_gm[start:], length),
-        lambda slot, start, length: asc.cast(ys[slot], xs[slot], asc.RoundMode.CAST_NONE, length),
-        lambda slot, start, length: asc.data_copy(y_gm[start:], ys[slot], length),
-    )
-
-
-def small_operator(kind, elements, **launch):
-    """A stand-in for a library operator: "binary" on 16-bit values, or a "widen" or "narrow" cast."""
-    rows, columns = -(-elements // 256), 256
-    if kind == "binary":
-        return add(rows, columns, tile=8192, spacing=16384, **launch)
-    dtypes = ("float16", "float32") if kind == "widen" else ("float32", "float16")
-    tensors = [npusim.empty((rows, columns), dtype) for dtype in dtypes]
-    return npusim.estimate(cast_kernel, *tensors, rows, columns, 8192, **launch)
-
-
-@asc.jit
 def nd2nz_kernel(x, y, size, pitch, outputs: asc.ConstExpr, tiles_across):
     x_gm, y_gm = in_gm(x), in_gm(y)
     xs, ys = in_ub(asc.float16, (0, 36864), 144 * 128), in_ub(asc.float16, outputs, pitch * 128)
@@ -145,16 +122,17 @@ def gelu_of(y, x, count):
 
 
 @asc.jit
-def gelu_kernel(x, y, rows):
-    x_gm, y_gm, core = in_gm(x), in_gm(y), asc.get_block_idx()
+def gelu_kernel(x, y, shrink):
+    x_gm, y_gm, core, bands = in_gm(x), in_gm(y), asc.get_block_idx(), asc.get_block_num() // 2
     xs, ys = in_ub(asc.float32, (0, 32768), 8192), in_ub(asc.float32, (65536, 98304), 8192)
-    corner = 256 * (core % 32) * 8192 + 4096 * (core // 32)
+    first, pairs = share(4096, bands, core % bands)
+    corner = 2 * first * 8192 + 4096 * (core // bands)
     inward, outward = (
         asc.DataCopyExtParams(2, 16384, 16384, 0, 0),
         asc.DataCopyExtParams(2, 16384, 0, 16384, 0),
     )
     stream(
-        ((corner + row * 8192,) for row in range(0, rows, 2)),
+        ((corner + 2 * pair * 8192,) for pair in range(pairs // shrink)),
         2,
         lambda slot, start: asc.data_copy_pad(xs[slot], x_gm[start:], inward, asc.DataCopyPadParams()),
         lambda slot, start: gelu_of(ys[slot], xs[slot], 8192),
@@ -163,6 +141,6 @@ def gelu_kernel(x, y, rows):
 
 
 def gelu(*, shrink=1, **launch):
-    """GELU of 8192 x 8192 float32 on 64 cores."""
+    """GELU of 8192 x 8192 float32, two rows of half the columns at a time."""
     tensors = [npusim.empty((8192, 8192), "float32") for _ in range(2)]
-    return npusim.estimate(gelu_kernel, *tensors, 256 // shrink, **launch)
+    return npusim.estimate(gelu_kernel, *tensors, shrink, **launch)
