@@ -9,47 +9,51 @@ from pathlib import Path
 import npusim
 from benchmarks.workloads.published import PIPES, TABLE
 from npusim.chip import load_chip
-from npusim.runtime.run import program_of, timing_of
-from npusim.timing import L2Start, schedule
+from npusim.runtime.run import program_of
+from npusim.timing import L2Start, Place, schedule
 
 PREDICTED = TABLE.with_name("predicted.csv")  # at the published sizes, in microseconds
 SCALES = TABLE.with_name("scales.csv")  # what the model gives at the published size, over its cut-down figure
-# By the `l2` column. A stream's inputs are its first two arguments, and a matmul's first is the activations.
-L2_STARTS = {
-    "": L2Start(),
-    "all": L2Start(warm=True),
-    "inputs": L2Start(warm=(0, 1)),
-    "first": L2Start(warm=(0,)),
-    "dirty": L2Start(dirty=True),
-}
+LAUNCH = ("launch", "launch_per_block", "block_start", "cube_start")
+
+
+def record(row, size):
+    """The Program of the row's workload."""
+    cut_down = {"shrink": size.shrink} if size.factor > 1 else {}
+    run = row.workload.launch(chip=_with_smaller_l2(row.chip, size.l2_shrink), blocks=row.blocks, **cut_down)
+    if not run.ok:
+        raise npusim.KernelError(run)
+    return program_of(run)
 
 
 class Prediction:
     def __init__(self, row, size):
-        self.row, self.size = row, size
-        cut_down = {"shrink": size.shrink} if size.factor > 1 else {}
-        self.chip, self.l2 = _with_smaller_l2(row.chip, size.l2_shrink), L2_STARTS["all" if size.warm else row.l2]
-        run = row.workload.launch(chip=self.chip, blocks=row.blocks, **cut_down)
-        if not run.ok:
-            raise npusim.KernelError(run)
-        self.program, self.kernel_type = program_of(run), run.kernel_type
-        self._as_run = timing_of(run) if self.l2 == L2Start() else None
+        self.row, self.size, self.chip = row, size, _with_smaller_l2(row.chip, size.l2_shrink)
+        self.program = record(row, size)
+        self.l2 = self._l2_start("all" if size.warm else row.l2)
+
+    def _l2_start(self, name):
+        """By the `l2` column: empty, with "all" arguments or the "first", or as the kernel leaves it of "others"."""
+        if name != "others":
+            return L2Start(warm={"": False, "all": True, "first": (0,)}[name])
+        places = tuple(Place(index) for index, _ in enumerate(self.program.arguments))
+        return L2Start(contents=schedule(self.program, self.chip, l2=L2Start(places=places)).l2_end)
 
     def timing(self, constants=None):
-        """Of the workload as it was run. `constants` replace the chip's."""
-        if self._as_run and not constants:
-            return self._as_run
-        return schedule(self.program, self.chip.with_timing(**constants or {}), l2=self.l2)
+        """Of the workload as it was run, with a launch that is cut down in step. `constants` replace the chip's."""
+        chip = self.chip.with_timing(**constants or {})
+        chip = chip.with_timing(**{key: chip.timing[key].value / self.size.factor for key in LAUNCH})
+        return schedule(self.program, chip, l2=self.l2)
 
     def times(self, constants=None):
         """Microseconds for the published size, keyed like `Row.measured`."""
         timing, factor = self.timing(constants), self.size.factor
         times = {pipe: busy * factor for pipe, busy in timing.pipe_us.items()}
-        times["task"] = timing.launch_us + (timing.time_us - timing.launch_us) * factor
-        if self.row.family == "fused":  # published for the cube core, which here is one of three with MTE2
-            del times["mte2"]
+        times["task"] = timing.time_us * factor
+        if self.row.family == "fused":  # published for the cube core
+            times["mte2"] = timing.pipe_us_by_kind["cube"]["mte2"] * factor
         if self.row.family == "ub_bank":  # timed from inside the kernel
-            times["vec"] = times["task"] - timing.launch_us
+            times["vec"] = times["task"] - timing.launch_us * factor
         return {key: times[key] for key in self.row.measured if key in times}
 
 

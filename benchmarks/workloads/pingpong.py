@@ -194,5 +194,11 @@ def pingpong(product, *, chip, shrink=1, **launch):
     """`shrink` divides the part of K that is walked, and leaves the pitches as they are."""
     m, n, k = product.m, product.n, product.k
     inputs = [npusim.empty(shape, product.dtype) for shape in ((m, k), (k, n))]
-    arguments = (*inputs, npusim.empty((m, n), product.out), product, k // shrink, load_chip(chip).arch == 3510)
+    arguments = (
+        *inputs,
+        npusim.empty((m, n), product.out),
+        product,
+        k // shrink,
+        load_chip(chip).arch == 3510,
+    )
     return npusim.estimate(pingpong_kernel, *arguments, chip=chip, **launch)

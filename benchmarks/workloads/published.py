@@ -22,7 +22,7 @@ PIPES = ("mte1", "mte2", "mte3", "vec", "mac", "fixpipe")
 
 @dataclass(frozen=True)
 class Size:
-    """How a workload is cut down. Its time after the launch is then multiplied by `factor`."""
+    """How a workload is cut down. Its time is then multiplied by `factor`."""
 
     shrink: int | tuple[int, int, int] = 1
     l2_shrink: int = 1
@@ -50,7 +50,7 @@ class Row:
     chip: str
     blocks: int
     described: bool  # the kernel is the published one, not a stand-in
-    l2: str  # how L2 starts; a key of `prediction.L2_STARTS`
+    l2: str  # how L2 starts; see `Prediction`
     measured: dict[str, float]
     workload: Workload
 
@@ -199,7 +199,9 @@ def _row(entry):
     workload = _described(entry["kernel"]) if entry["kernel"] else WORKLOADS[entry["id"]]
     measured = {key: float(entry[f"{key}_us"]) for key in ("task", *PIPES) if entry[f"{key}_us"]}
     names = (entry[column] for column in ("id", "set", "family", "chip"))
-    return Row(*names, int(entry["blocks"]), entry["fidelity"] == "described", entry["l2"], measured, workload)
+    return Row(
+        *names, int(entry["blocks"]), entry["fidelity"] == "described", entry["l2"], measured, workload
+    )
 
 
 def _described(text):
@@ -212,5 +214,5 @@ def _described(text):
         shrink = 1 << (steps // _MOST_STEPS).bit_length()
         sample = shrink * (4 if steps > _MOST_STEPS // 4 else 1)
         return Workload(partial(pingpong, product), Size(sample, sample), Size(shrink, shrink))
-    shrink = max(given.get("length", 0) >> 22, 1)
+    shrink = max(given.get("length", 0) >> 23, 1)
     return Workload(partial(_KERNELS[name], **given), Size(shrink, shrink))

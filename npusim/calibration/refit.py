@@ -31,6 +31,7 @@ DEFAULT_CONSTANTS = (
     "cube_hit_rate",
     "launch_per_block",
     "block_start",
+    "cube_start",
     "miss_latency",
     "vector_startup",
 )

@@ -9,7 +9,7 @@ from typing import Any
 
 from npusim.errors import InputError
 
-FORMAT = 1
+FORMAT = 2
 MAX_CHARACTERS = 1_000_000
 
 _PACKAGE = Path(__file__).resolve().parents[1]
@@ -40,7 +40,7 @@ def read_text(path: Path) -> str:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
-    """The file's entries other than `format`, which must be absent or our version."""
+    """The file's entries other than `format`, in today's terms."""
     text = read_text(path)
     try:
         document = tomllib.loads(text)
@@ -49,9 +49,21 @@ def read_toml(path: Path) -> dict[str, Any]:
         line = text.split("\n")[int(place[1]) - 1] if place else text.rstrip().rpartition("\n")[2]
         raise InputError(f"not valid TOML: {error}: {line.strip()[:80]!r}") from None
     for key in [key for key in document if key.casefold() == "format"]:
-        if (version := document.pop(key)) not in (FORMAT, str(FORMAT)):
-            raise InputError(f"format is {version!r}, but this npusim reads format {FORMAT}")
+        version = document.pop(key)
+        if version in (1, "1"):
+            _upgrade_format_1(document)
+        elif version not in (FORMAT, str(FORMAT)):
+            raise InputError(f"format is {version!r}, but this npusim reads formats 1 to {FORMAT}")
     return document
+
+
+def _upgrade_format_1(document: dict[str, Any]) -> None:
+    """Format 1 had no `cube_start`, so a launch cost that such a file sets already includes it."""
+    for name, timing in document.items():
+        if name.casefold() == "timing" and isinstance(timing, dict):
+            keys = {key.casefold() for key in timing}
+            if keys & {"launch", "block_start"} and "cube_start" not in keys:
+                timing["cube_start"] = 0
 
 
 def table_at(document: dict[str, Any], key: str) -> dict[str, Any]:

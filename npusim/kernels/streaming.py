@@ -105,11 +105,19 @@ class StreamingProblem(Problem):
         # All cores' traffic, then the last step's end. Stores stay in L2 until it is full.
         written_back = mean.stored * max(1 - chip.l2_bytes / (steps * (mean.fetched + mean.stored)), 0)
         hbm = mean.hbm + written_back * rates.hbm_write_cost / rates.hbm_rate
-        by_memory = steps * max(hbm, mean.l2_load + mean.l2_store) + mean.vector + mean.store
+        shared = max(hbm, mean.l2_load + mean.l2_store + hbm - mean.fetched / rates.l2_rate)
+        by_memory = steps * shared + mean.vector + mean.store
 
-        start = rates.launch + rates.launch_per_block * resident + rates.block_start
-        cycles: float = start + rates.miss_latency + max(by_core, by_memory) + rates.store_latency
+        # Cores start one after another, and the first of them are enough to keep HBM busy.
+        by_core += rates.dispatched(busy)
+        by_memory += rates.dispatched(1) + rates.launch_per_block * min(busy, _saturating(rates)) / 2
+        working = max(by_core, by_memory) + rates.miss_latency + rates.store_latency
+        cycles: float = rates.block_start + max(working, rates.dispatched(resident))
         return cycles / chip.clock_mhz
+
+
+def _saturating(rates: Rates) -> float:
+    return rates.hbm_rate / rates.vector_miss_rate
 
 
 def sizes_up_to(length: int, unit: int, limit: int = 1 << 18) -> list[int]:
@@ -173,19 +181,16 @@ def _cost(step: Step, rates: Rates) -> _Cost:
     for transfer in step.loads:
         bursts, misaligned, lines = _bursts(transfer), _misaligned(transfer), _touched(transfer, LINE)
         claimed, wasted = 0 if step.cached else _claimed(transfer), misaligned * rates.misaligned_burst
-        moved = transfer.rows * ceil_div(transfer.length, BLOCK_BYTES) * BLOCK_BYTES + misaligned * SECTOR
+        moved = transfer.rows * ceil_div(transfer.length, BLOCK_BYTES) * BLOCK_BYTES
         on_hit = max(rates.copy_interval, bursts * rates.hit_burst + moved / rates.vector_hit_rate)
-        missing = min(claimed / lines, 1)
-        load += on_hit + (1 if step.abreast else missing) * max(lines / rates.vector_miss_rate - on_hit, 0)
-        l2_load += (_touched(transfer, SECTOR) + wasted) / rates.l2_rate
-        hbm += (claimed + missing * wasted) / rates.hbm_rate
+        missed = lines if step.abreast else min(claimed, lines)
+        load += on_hit + missed * max(1 / rates.vector_miss_rate - 1 / rates.vector_hit_rate, 0)
+        sectors, opening = _touched(transfer, SECTOR), rates.hbm_run * _runs(transfer)[0] / lines
+        l2_load += (sectors + wasted * step.cached) / rates.l2_rate
+        hbm += claimed * (1 + wasted / sectors + opening) / rates.hbm_rate
         fetched += claimed
     for transfer in step.stores:
-        misaligned = _misaligned(transfer)
-        moved, wasted = (
-            transfer.rows * transfer.length + misaligned * SECTOR,
-            misaligned * rates.misaligned_burst,
-        )
+        moved, wasted = transfer.rows * transfer.length, _misaligned(transfer) * rates.misaligned_burst
         store += max(
             rates.copy_interval, _bursts(transfer) * rates.store_burst + moved / rates.vector_store_rate
         )
@@ -224,9 +229,8 @@ def _claimed(transfer: Transfer) -> float:
 
 
 def _misaligned(transfer: Transfer) -> float:
-    """The mean number of runs that start inside a sector and leave it. One on a 32 B block counts half."""
+    """In lines, the mean of what runs that cross from one line to another leave of their first and last."""
     runs, length, grain = _runs(transfer)
-    spacing = gcd(grain, SECTOR)
-    phases = range(0, SECTOR, spacing)
-    straddling = len(phases[max((SECTOR - length) // spacing, 0) + 1 :])
-    return runs * straddling * (1 - min(spacing / BLOCK_BYTES, 1) / 2) / len(phases)
+    phases = range(0, LINE, gcd(grain, LINE))
+    touched = (ceil_div(phase + length, LINE) for phase in phases)
+    return runs * sum(lines - length / LINE for lines in touched if lines > 1) / len(phases)

@@ -116,7 +116,9 @@ def _pipe_uses(profile: Profile, timing: Timing, kind: CoreKind, name: str) -> I
         ]
         if pipe in engine.chip.pipes(kind):
             waiting_us = sum((wait.time_us for wait in waits if not wait.while_busy), 0.0)
-            yield PipeUse(key, busy_us[key], waiting_us, waits, name)
+            working_us = float(sum(totals.busy[op.index] for op in issued if op.pipe is pipe)) / per_us
+            # The profiler's busy time of Fixpipe includes its waits for unit flags, which are listed here.
+            yield PipeUse(key, working_us if pipe is Pipe.FIX else busy_us[key], waiting_us, waits, name)
 
 
 def _lines(profile: Profile, kind: CoreKind, name: str) -> Iterator[LineTime]:

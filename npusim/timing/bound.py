@@ -21,7 +21,7 @@ class _AllHits:
     """Stands in for the memory system."""
 
     def move(
-        self, op: int, transfer: GmTransfer, address: int, start: float
+        self, core: int, op: int, transfer: GmTransfer, address: int, start: float
     ) -> Generator[Event, None, tuple[float, float]]:
         yield from ()
         end = start + transfer.demand((address + transfer.low) % LINE).core_on_hit
@@ -49,9 +49,18 @@ class WorkBound:
         resident = min(program.blocks, room)
         work = np.array(list(self._work.values()) or [[0.0]])
         shared = work.sum(axis=0).max() / (resident * len(kinds))  # blocks of later waves queue for the cores
-        launch = rates.launch + rates.launch_per_block * resident + rates.block_start
-        alone = self._alone(program.traces[0]) if with_waits else 0
-        return float(launch + max(work.max(), shared, alone)) / self._chip.clock_mhz
+        first = rates.dispatched(1) + rates.block_start
+        # A block starts no sooner than it is handed out, and a cube core's first block later still.
+        traces = [program.traces[index] for index in self._work]
+        starts = [
+            rates.dispatched(trace.block + 1)
+            + rates.block_start
+            + rates.cube_start * (trace.kind is CoreKind.CUBE and trace.block < resident)
+            for trace in traces
+        ]
+        alone = starts[0] + self._alone(traces[0]) if with_waits and traces else 0
+        busiest = (work.max(axis=1) + (starts or first)).max()
+        return float(max(busiest, first + shared, alone)) / self._chip.clock_mhz
 
     def _alone(self, trace: Trace) -> float:
         """A core's cycles if it had the chip to itself and waited for no other; 0 if its records end in a wait."""

@@ -42,10 +42,6 @@ class Channel:
             self._set_alarm(now)
         return job
 
-    def crowding(self) -> int:
-        """How many jobs share the channel."""
-        return len(self._jobs)
-
     def when_served(self, job: Job, now: float) -> Event:
         """The event of an unfinished job's end. The channel must have caught up with `now`."""
         if job.served is None:

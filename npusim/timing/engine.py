@@ -53,17 +53,20 @@ class Engine:
         self.block_kinds = [trace.kind for trace in self._waiting[0]] if self._waiting else []
         self.room = chip.vector_cores if self.block_kinds == [CoreKind.VECTOR] else chip.cube_cores
         self.resident = min(len(self._waiting), self.room)  # blocks that run at once
-        self.launch = self.rates.launch + self.rates.launch_per_block * self.resident
+        cold_start = self.rates.cube_start * (CoreKind.CUBE in self.block_kinds)
+        self.launch = self.rates.dispatched(self.resident) + cold_start  # of the first wave's last block
+        self._taken = 0
         count = len(program.traces)
         self.starts, self.ends = [0.0] * count, [0.0] * count
         self.busy: list[tuple[float, ...]] = [(0.0,) * len(Pipe)] * count
+        self.unit_waits = [0.0] * count  # of Fixpipe, which the profiler counts as busy
         self.logs: dict[int, list[Sequence[float]]] = {}  # by trace and pipe
         self.follows: dict[int, int] = {}  # for a trace of a later wave, the one whose end it waited for
         self.notes: list[str] = []
 
     def run(self, log: FindingLog | None = None) -> "Engine":
         for _ in range(self.resident):
-            self._env.process(self._take_blocks(self.launch))
+            self._env.process(self._take_blocks(0))
         self._env.run()
         while self._running:
             self._break_stall(log)
@@ -78,13 +81,18 @@ class Engine:
 
     def _take_blocks(self, clock: float) -> Process:
         """One place for a block: it takes the next whenever it falls free."""
-        env, previous = self._env, None
+        env, rates, previous = self._env, self.rates, None
         while self._waiting:
             traces = self._waiting.popleft()
+            self._taken += 1
+            dispatched = rates.dispatched(self._taken)
             for trace in traces:
-                self.starts[trace.index] = clock + self.rates.block_start
+                cold = previous is None and trace.kind is CoreKind.CUBE
+                self.starts[trace.index] = (
+                    max(clock, dispatched) + rates.block_start + rates.cube_start * cold
+                )
                 self._running[trace.index] = CoreSchedule(self._shared, trace)
-                if previous is not None:
+                if previous is not None and clock >= dispatched:
                     self.follows[trace.index] = previous
             yield env.all_of([env.process(self._run_core(trace)) for trace in traces])
             clock, previous = max((self.ends[trace.index], trace.index) for trace in traces)
@@ -96,6 +104,7 @@ class Engine:
         yield from core.run(self.starts[trace.index])
         self.ends[trace.index] = core.end
         self.busy[trace.index] = tuple(lane.busy for lane in core.lanes)
+        self.unit_waits[trace.index] = core.lanes[Pipe.FIX].unit_wait
         if self._shared.logs:
             self.logs[trace.index] = [lane.log or () for lane in core.lanes]
         del self._running[trace.index]

@@ -66,8 +66,10 @@ def _gm_parts(transfer: GmTransfer, address: int, misses: bool, cores: int) -> t
     demand = transfer.demand((address + transfer.low) % LINE)
     peak, limit = transfer.peak_rate(misses, cores)
     own = demand.core_on_miss if misses else demand.core_on_hit
-    fetching = demand.lines.total * demand.hbm_per_line + demand.hbm_wasted
-    interval = max(own, demand.l2 * cores, fetching * cores * misses)
+    missed = demand.lines.total * misses
+    interval = max(
+        own, (demand.l2 + missed * demand.l2_per_miss) * cores, missed * demand.hbm_per_miss * cores
+    )
     ideal = min(transfer.nbytes / peak, interval)
     parts = {
         SHARED_LIMITS.get(limit, "the core's bandwidth"): ideal,

@@ -2,7 +2,7 @@
 
 from array import array
 from collections.abc import Generator
-from math import inf
+from math import exp, inf
 
 from msgspec import Struct
 from simpy import Environment, Event, Timeout
@@ -11,23 +11,27 @@ from npusim.chip import Chip
 from npusim.program.records import Program
 from npusim.timing.cache import LINE, Cache
 from npusim.timing.channel import Channel, Job
+from npusim.timing.crowds import Crowds
 from npusim.timing.l2_state import L2Start
 from npusim.timing.rates import Rates
 from npusim.timing.transfer import GmTransfer, Limit
 
 _CORE, _HBM, _L2, _SAME_ADDRESS = map(int, Limit)
+_RECENT = 2048  # cycles over which the load is averaged
+_MOST_LOAD = 0.9  # beyond it the cores run out of requests, and queues grow no longer
 LOGGED = ("op", "start", "end", "limit", "own", "hbm_bytes", "l2_bytes", "missing", "misaligned")
 
 
 class _Read(Struct):
-    """A read in flight. Cores that start in the same line meanwhile join it, and wait for its misses."""
+    """A read in flight that misses. Cores that start in the same line meanwhile wait for it."""
 
-    fetch: Job | None
+    fetch: Job | None  # in L2's channel
     missing: float
-    sharers: int = 1
 
 
 class Memory:
+    """L2's channel carries all that goes through L2, and is held while a miss or a write-back uses HBM's."""
+
     def __init__(
         self, env: Environment, program: Program, chip: Chip, rates: Rates, start: L2Start, logs: bool
     ) -> None:
@@ -35,8 +39,12 @@ class Memory:
         self.cache = Cache(program.arguments, chip.l2_bytes, start)
         self.hbm, self.l2 = Channel(env), Channel(env)
         self._write_back = LINE * rates.hbm_write_cost / rates.hbm_rate
-        self._fill_overlap = rates.fill_overlap
+        self._behind_a_fetch = rates.store_queue / rates.hbm_rate  # for each byte stored
+        self._fetching = 0.0  # reads in flight that miss in L2
         self._reads: dict[int, _Read] = {}
+        self._crowds = Crowds(rates.launch_per_block * min(program.blocks, chip.vector_cores))
+        self._queue_latency = rates.queue_latency
+        self._load = self._loaded_at = 0.0  # the share of recent time for which HBM was asked for
         self.read_bytes = 0
         self.missed_bytes = 0.0
         self.fetched_bytes = 0.0  # from HBM
@@ -45,7 +53,7 @@ class Memory:
         self.log = array("d") if logs else None  # the LOGGED fields of each transfer
 
     def move(
-        self, op: int, transfer: GmTransfer, address: int, start: float
+        self, core: int, op: int, transfer: GmTransfer, address: int, start: float
     ) -> Generator[Event, None, tuple[float, float]]:
         """Carry out a transfer. Gives when its pipe is free again, and when the last byte has arrived."""
         env, hbm, l2 = self._env, self.hbm, self.l2
@@ -55,25 +63,22 @@ class Memory:
             now = start
         address += transfer.low
         line, phase = divmod(address, LINE)
-        lines, needed, on_hit, on_miss, l2_cycles, per_line, wasted, per_sharer, misaligned, sector_bytes = (
-            transfer.demands.get(phase) or transfer.demand(phase)
-        )
+        demand = transfer.demands.get(phase) or transfer.demand(phase)
+        lines, needed, on_hit, on_miss, l2_cycles, l2_per_miss, hbm_per_miss, per_sharer, _, nbytes = demand
         writes, bypass = transfer.writes, transfer.bypass
         if bypass:
-            missed, written, moved = lines[0], 0.0, sector_bytes
+            missed, written, moved = lines[0], 0.0, nbytes
         else:
             missed, written = self.cache.touch(address, lines, writes)
             moved = 0 if writes else missed * LINE
         missing = missed / needed if missed < needed else 1.0
-        hbm_cycles = missed * per_line + missing * wasted + written * self._write_back
-        # The end of the lines' unasked bytes arrives while the pipe goes on.
-        trailing = 0.0
-        if moved > sector_bytes:
-            trailing = min(moved - sector_bytes, self._fill_overlap) / LINE * per_line
-            hbm_cycles -= trailing
+        writing_back = written * self._write_back
+        hbm_cycles = missed * hbm_per_miss + writing_back
+        waiting = missed * l2_per_miss + writing_back
         fetch = hbm.submit(now, hbm_cycles) if hbm_cycles else None
-        passage = l2.submit(now, l2_cycles)
-        read = joined = None
+        passage = None if bypass else l2.submit(now, l2_cycles + waiting)
+        in_l2 = _HBM if hbm_cycles > l2_cycles else _L2
+        fetching, followed = 0.0, None
         self.written_bytes += written * LINE
         if writes:
             self.written_bytes += moved
@@ -81,22 +86,33 @@ class Memory:
             self.fetched_bytes += moved
             self.read_bytes += transfer.nbytes
             self.missed_bytes += transfer.nbytes * missing
-            read = joined = self._reads.get(line)
-            if read is None:
-                read = self._reads[line] = _Read(fetch, missing)
-            else:
-                read.sharers += 1
-                if fetch is None:
-                    fetch, missing = read.fetch, read.missing
+            crowd = self._crowds.join(core, op, address, now, on_hit)
+            if not missed:
+                followed = self._reads.get(line)
+                missing = followed.missing if followed else 0
+            elif not bypass:
+                fetching, self._reads[line] = missing, _Read(passage, missing)
+                self._fetching += fetching
+        if hbm_cycles:
+            self._load = self._load * exp((self._loaded_at - now) / _RECENT) + hbm_cycles / _RECENT
+            self._loaded_at = now
+        load = min(self._load, _MOST_LOAD)
 
         start, limit = now, _CORE
         own = on_hit + missing * (on_miss - on_hit)
         end = start + own
-        # Sleeping through the core's own time is one event, and mostly the channels are done by then.
-        if hbm_cycles * hbm.crowding() < own:
-            yield Timeout(env, end - now)
-            now = end
-        for channel, job, cause in ((hbm, fetch, _HBM), (l2, passage, _L2)):
+        yield Timeout(env, own)
+        now = end
+        if writes:
+            # Stores share their way with the reads that wait for HBM, and move at their pace.
+            queued = start + self._fetching * nbytes * self._behind_a_fetch
+            if queued > end:
+                end, limit = queued, _HBM
+        for channel, job, cause in (
+            (l2, passage, in_l2),
+            (hbm, fetch, _HBM),
+            (l2, followed and followed.fetch, _HBM),
+        ):
             if job is not None:
                 if job.end == inf:
                     channel.catch_up(now)
@@ -105,23 +121,21 @@ class Memory:
                         now = env.now
                 if job.end > end:
                     end, limit = job.end, cause
-        if now < start + own:
-            yield Timeout(env, start + own - now)
-            now = start + own
-        if trailing:
-            hbm.submit(now, trailing)
-        if read is not None:
-            if joined is None:
-                del self._reads[line]
-            if read.sharers > 1 and start + read.sharers * per_sharer > end:
-                end, limit = start + read.sharers * per_sharer, _SAME_ADDRESS
+        if fetching:
+            self._fetching -= fetching
+            self._reads.pop(line, None)
+        if not writes:
+            sharers = max(len(crowd), self._crowds.last.get(op, 1))
+            if sharers > 1 and start + sharers * per_sharer > end:
+                end, limit = start + sharers * per_sharer, _SAME_ADDRESS
 
         self.limited[limit] += end - start
         if self.log is not None:
-            in_hbm, cached = moved + written * LINE, 0 if bypass else sector_bytes
-            self.log.extend((op, start, end, limit, own, in_hbm, cached, missing, misaligned))
+            in_hbm, cached = moved + written * LINE, 0 if bypass else nbytes
+            self.log.extend((op, start, end, limit, own, in_hbm, cached, missing, demand.misaligned))
         arrival = end + transfer.hit_latency
         # Whatever slows a miss down, its requests were already under way, so the delay hides HBM's latency.
-        if missing and start + on_hit + transfer.miss_latency > arrival:
-            arrival = start + on_hit + transfer.miss_latency
+        if missing and (bypass or not writes):
+            latency = transfer.miss_latency + self._queue_latency * load / (1 - load)
+            arrival = max(arrival, start + on_hit + latency)
         return end, arrival

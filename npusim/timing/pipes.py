@@ -50,7 +50,7 @@ class Shared:
 class Lane:
     """A pipe's queue. Each slot that the pipe frees comes back to the scalar pipe with the time of that."""
 
-    __slots__ = ("busy", "done", "idle", "log", "queue", "slots", "started")
+    __slots__ = ("busy", "done", "idle", "log", "queue", "slots", "started", "unit_wait")
 
     def __init__(self, depth: int, logs: bool) -> None:
         self.queue: deque[tuple[float, int, PlainStep]] = deque()  # time of issue, first argument, step
@@ -59,6 +59,7 @@ class Lane:
         self.idle: Event | None = None  # set while the pipe sleeps on an empty queue
         self.done = 0.0  # these two are current while it is idle
         self.busy = 0.0
+        self.unit_wait = 0.0  # with nothing in flight
         self.log = array("d") if logs else None  # for each record: issued, started, pipe free, ended
 
 
@@ -171,7 +172,9 @@ class CoreSchedule:
                 elif action == TRANSFER:
                     if self._stalled_on is lane:
                         self._resume()
-                    clock, end = yield from move(op.index, detail, args[position + detail.operand], clock)
+                    clock, end = yield from move(
+                        self.trace.index, op.index, detail, args[position + detail.operand], clock
+                    )
                 else:
                     addresses = args[position : position + op.arity]
                     conflicts = detail.get(addresses.tobytes())
@@ -203,6 +206,7 @@ class CoreSchedule:
                 # The next instruction may start on the first fractals, but cannot end before the last.
                 end = clock = max(clock, events.first_units.get(event, 0))
                 last_units = max(last_units, times[event])
+                lane.unit_wait += max(clock - max(start, done), 0)
             if log is not None:
                 log.extend((issued, start, clock, end))
 

@@ -15,17 +15,22 @@ class Rates(Struct, frozen=True, cache_hash=True):
     launch: float
     launch_per_block: float
     block_start: float
+    cube_start: float
 
     hbm_rate: float
     l2_rate: float
+    hbm_run: float
     hbm_write_cost: float
     l2_write_cost: float
     misaligned_burst: float
     cube_same_address: float
     vector_same_address: float
+    same_address_in_l2: float
+    store_queue: float
 
     hit_latency: float
     miss_latency: float
+    queue_latency: float
     store_latency: float
     copy_interval: float
     hit_burst: float
@@ -79,6 +84,10 @@ class Rates(Struct, frozen=True, cache_hash=True):
     barrier: float
     flag_latency: float
     cross_core_latency: float
+
+    def dispatched(self, blocks: int) -> float:
+        """When this many blocks have been handed out, one after another."""
+        return self.launch + self.launch_per_block * blocks
 
     @property
     def queue_slots(self) -> int:

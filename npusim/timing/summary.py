@@ -1,5 +1,7 @@
 """The figures of a schedule."""
 
+from collections.abc import Sequence
+
 from msgspec import Struct
 
 from npusim.chip import Chip, Pipe
@@ -51,7 +53,7 @@ class Timing(Struct, frozen=True):
 
     cycles: float
     time_us: float
-    launch_us: float  # before the first instruction
+    launch_us: float  # until the last core of the first wave starts
     pipe_us: dict[str, float]  # mean busy time over the cores that have the pipe
     pipe_us_by_kind: dict[str, dict[str, float]]  # over the cube cores, and over the vector cores
     cores: list[CoreTiming]  # by trace
@@ -74,13 +76,17 @@ def schedule(
 
 def summarise(engine: Engine) -> Timing:
     chip, memory = engine.chip, engine.memory
+    profiled = [
+        [cycles + wait * (pipe == Pipe.FIX) for pipe, cycles in enumerate(busy)]
+        for busy, wait in zip(engine.busy, engine.unit_waits, strict=True)
+    ]
     pipe_us = {
-        key: sum(busy[pipe] for busy in engine.busy) / max(cores_with(engine, pipe), 1) / chip.clock_mhz
+        key: sum(busy[pipe] for busy in profiled) / max(cores_with(engine, pipe), 1) / chip.clock_mhz
         for pipe, key in PIPE_KEYS.items()
     }
     cores = [
         CoreTiming(start, end, {key: busy[pipe] for pipe, key in PIPE_KEYS.items()})
-        for start, end, busy in zip(engine.starts, engine.ends, engine.busy, strict=True)
+        for start, end, busy in zip(engine.starts, engine.ends, profiled, strict=True)
     ]
     missed, bottleneck = round(memory.missed_bytes), _bottleneck(engine)
     relative_error, notes = confidence(engine)
@@ -91,7 +97,7 @@ def summarise(engine: Engine) -> Timing:
         pipe_us,
         {
             kind: {key: cycles[pipe] / chip.clock_mhz for pipe, key in PIPE_KEYS.items()}
-            for kind, cycles in _busy_by_kind(engine).items()
+            for kind, cycles in _busy_by_kind(engine, profiled).items()
         },
         cores,
         memory.read_bytes - missed,
@@ -110,11 +116,11 @@ def cores_with(engine: Engine, pipe: Pipe) -> int:
     return engine.resident * sum(pipe in engine.chip.pipes(kind) for kind in engine.block_kinds)
 
 
-def _busy_by_kind(engine: Engine) -> dict[str, list[float]]:
+def _busy_by_kind(engine: Engine, by_trace: Sequence[Sequence[float]]) -> dict[str, list[float]]:
     """By pipe, the mean busy cycles of each kind of core; zeros for a kind that the launch lacks."""
     means = {}
     for name, kinds in KINDS.items():
-        own = [engine.busy[trace.index] for trace in engine.program.traces if trace.kind in kinds]
+        own = [by_trace[trace.index] for trace in engine.program.traces if trace.kind in kinds]
         cores = engine.resident * sum(kind in kinds for kind in engine.block_kinds)
         means[name] = [sum(busy[pipe] for busy in own) / max(cores, 1) for pipe in range(len(Pipe))]
     return means
@@ -123,12 +129,13 @@ def _busy_by_kind(engine: Engine) -> dict[str, list[float]]:
 def _bottleneck(engine: Engine) -> str:
     """The launch, a saturated memory, or the busiest pipe; failing those, that the pipes take turns."""
     memory, waves = engine.memory, engine.program.blocks / max(engine.resident, 1)
-    overhead = engine.launch + engine.rates.block_start * waves
+    rates = engine.rates
+    overhead = max(engine.launch + rates.block_start * waves, rates.dispatched(engine.program.blocks))
     working = engine.cycles - overhead
     if overhead >= working:
         return LAUNCH
     # With one wave the busiest core counts; with more, blocks even out over the cores.
-    loads = [*engine.busy, *_busy_by_kind(engine).values()]
+    loads = [*engine.busy, *_busy_by_kind(engine, engine.busy).values()]
     load, pipe = max((max(busy[pipe] for busy in loads), pipe) for pipe in Pipe)
     if pipe in (Pipe.MTE2, Pipe.MTE3, Pipe.FIX) or load < _SATURATED * working:
         limit = max(Limit, key=memory.limited.__getitem__)

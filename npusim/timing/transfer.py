@@ -15,6 +15,8 @@ from npusim.timing.cache import LINE, SECTOR, Lines, lines_of
 from npusim.timing.onchip import source_cycles
 from npusim.timing.rates import Rates
 
+_LEAST = 1e-9  # stands for a cost of 0 in a divisor
+
 
 class Limit(IntEnum):
     """What set the pace of a transfer."""
@@ -32,11 +34,11 @@ class Demand(NamedTuple):
     needed: int  # lines, less those that misaligned runs share with their neighbours
     core_on_hit: float
     core_on_miss: float
-    l2: float
-    hbm_per_line: float  # that misses
-    hbm_wasted: float  # if all miss
+    l2: float  # if all hit
+    l2_per_miss: float  # what a line adds to that while L2 waits for HBM
+    hbm_per_miss: float
     per_sharer: float  # when several cores read it at once
-    misaligned: float  # runs
+    misaligned: float  # lines that its runs touch and do not use
     sector_bytes: int  # its bytes, in whole sectors
 
 
@@ -54,7 +56,7 @@ class GmTransfer:
         self.hit_latency = rates.store_latency if self.writes else rates.hit_latency
         self.miss_latency = rates.store_latency if self.writes and not self.bypass else rates.miss_latency
         self.hit_rate, self.miss_rate = _core_rates(work, self.bypass, rates)
-        self.l2_rate = rates.l2_rate / max(rates.l2_write_cost, 1) if self.writes else rates.l2_rate
+        self.l2_rate = rates.l2_rate / max(rates.l2_write_cost, _LEAST) if self.writes else rates.l2_rate
         self.demands: dict[int, Demand] = {}
 
     def demand(self, phase: int) -> Demand:
@@ -65,40 +67,49 @@ class GmTransfer:
 
     def peak_rate(self, misses: bool, cores: int) -> tuple[float, Limit]:
         """The most bytes per cycle for each of `cores` cores that all do this, and what sets that."""
-        peaks = [
-            (self.miss_rate if misses else self.hit_rate, Limit.CORE),
-            (self.l2_rate / cores, Limit.L2),
-        ]
+        peaks = [(self.miss_rate if misses else self.hit_rate, Limit.CORE)]
         if self.bypass or (misses and not self.writes):
             peaks.append((self._rates.hbm_rate / cores, Limit.HBM))
+        else:
+            peaks.append((self.l2_rate / cores, Limit.L2))
         return min(peaks)
 
     def _work_out(self, phase: int) -> Demand:
         work, rates = self.work, self._rates
         lines, runs = lines_of(self.footprint, phase), _runs_of(self.footprint, phase)
         per_burst = rates.store_burst if self.writes else rates.hit_burst
-        moved = work.nbytes + work.padding + runs.misaligned * SECTOR
-        on_hit = on_miss = max(
-            max(work.bursts, runs.number) * per_burst + moved / self.hit_rate,
+        streaming = (work.nbytes + work.padding) / self.hit_rate
+        on_hit = max(
+            max(work.bursts, runs.number) * per_burst + streaming,
             work.commands * rates.copy_interval,
             source_cycles(work, rates),
         )
-        if not self.writes:
-            # A core has only so many requests out at once, so a short one takes as long as a whole line.
-            on_miss = max(on_hit, lines.total * LINE / self.miss_rate)
-        # A store that misses only claims a line, unless it goes straight to HBM.
-        hbm_per_byte = (rates.hbm_write_cost * self.bypass if self.writes else 1) / rates.hbm_rate
+        # A core has only so many requests out at once, so each that goes on to HBM holds up the next.
+        on_miss = on_hit + lines.total * LINE * (1 / self.miss_rate - 1 / self.hit_rate)
         wasted = runs.misaligned * rates.misaligned_burst
+        l2 = runs.sector_bytes / self.l2_rate + wasted / rates.l2_rate
+        opening = rates.hbm_run * min(runs.number / lines.total, 1)
+        if self.bypass:
+            asked = (runs.sector_bytes + wasted) / lines.total + opening
+            hbm = asked * (rates.hbm_write_cost if self.writes else 1) / rates.hbm_rate
+            l2 = l2_per_miss = 0.0
+        elif self.writes:
+            # A store claims a line without fetching it, unless it leaves part of a block as it was.
+            hbm = l2_per_miss = LINE * min(runs.ragged_ends / lines.total, 1) / rates.hbm_rate
+        else:
+            hbm = (LINE + wasted * LINE / runs.sector_bytes + opening) / rates.hbm_rate
+            unasked = min(max(lines.total * LINE - runs.sector_bytes, 0), rates.fill_overlap)
+            l2_per_miss = max(hbm - (l2 + unasked / rates.l2_rate) / lines.total, 0)
         same_address = rates.vector_same_address if self.on_vector_side else rates.cube_same_address
         return Demand(
             lines,
             min(runs.requests, lines.total),
             on_hit,
             on_miss,
-            runs.sector_bytes / self.l2_rate + wasted / rates.l2_rate,
-            (runs.sector_bytes / lines.total if self.bypass else LINE) * hbm_per_byte,
-            wasted * hbm_per_byte,
-            lines.total * same_address,
+            l2,
+            l2_per_miss,
+            hbm,
+            lines.total * same_address * (1 if self.bypass else rates.same_address_in_l2),
             runs.misaligned,
             runs.sector_bytes,
         )
@@ -110,26 +121,24 @@ class _Runs(NamedTuple):
     number: int
     requests: int  # if each run began a line
     sector_bytes: int
-    misaligned: (
-        float  # those that start inside a sector and leave it; half of one, if it starts on a 32 B block
-    )
+    misaligned: float  # in lines: what runs that cross from one line to another leave of their first and last
+    ragged_ends: int  # that lie inside a 32 B block
 
 
 def _runs_of(footprint: Footprint, phase: int) -> _Runs:
     length, dims = footprint.pattern or (0, ())
-    if length and all(stride % SECTOR == 0 for _, stride in dims):
+    if length and all(stride % LINE == 0 for _, stride in dims):
         alike, phases, lengths = prod(count for count, _ in dims), np.array([phase]), np.array([length])
     else:
         starts, ends = footprint.runs
-        alike, phases, lengths = 1, starts - footprint.low + phase, ends - starts
-    phases = phases % SECTOR
-    sectors = -(-(phases + lengths) // SECTOR)
-    misaligned = np.where(phases % BLOCK_BYTES, 1, 0.5)[(phases > 0) & (sectors > 1)]
+        alike, phases, lengths = 1, (starts - footprint.low + phase) % LINE, ends - starts
+    sectors, lines = -(-(phases % SECTOR + lengths) // SECTOR), -(-(phases + lengths) // LINE)
     return _Runs(
         alike * len(lengths),
         alike * int((-(-lengths // LINE)).sum()),
         min(alike * int(sectors.sum()), (footprint.high - footprint.low) // SECTOR + 2) * SECTOR,
-        alike * float(misaligned.sum()),
+        alike * float((lines - lengths / LINE)[lines > 1].sum()),
+        alike * int(np.count_nonzero(np.append(phases, phases + lengths) % BLOCK_BYTES)),
     )
 
 
@@ -142,9 +151,10 @@ def _core_rates(work: TransferWork, bypass: bool, rates: Rates) -> tuple[float, 
         on_hit, on_miss = rates.vector_hit_rate, rates.vector_miss_rate
     else:
         on_hit, on_miss = rates.cube_hit_rate, rates.cube_miss_rate
-    if work.style == "nd2nz":
-        on_hit = min(on_hit, rates.nd2nz_rate)
-    return on_hit, min(on_hit, on_miss / max(rates.bypass_cost, 1) if bypass else on_miss)
+    on_miss = min(on_hit, on_miss / max(rates.bypass_cost, 1) if bypass else on_miss)
+    # Converting on the way slows hits and misses alike.
+    share = min(rates.nd2nz_rate / on_hit, 1) if work.style == "nd2nz" else 1
+    return on_hit * share, on_miss * share
 
 
 def gm_transfer(plan: Plan, rates: Rates) -> GmTransfer | None:

@@ -27,26 +27,28 @@ class PlainEngine:
         blocks = [list(traces) for _, traces in groupby(program.traces, lambda trace: trace.block)]
         room = chip.vector_cores if blocks[0][0].kind is CoreKind.VECTOR else chip.cube_cores
         places = simpy.Resource(self.env, room)
-        launch = self.rates.launch + self.rates.launch_per_block * min(room, len(blocks))
-        for traces in blocks:
-            self.env.process(self.block(traces, launch, places))
+        for number, traces in enumerate(blocks, 1):
+            self.env.process(self.block(traces, number, places))
         self.env.run()
 
     def until(self, time):
         return self.env.timeout(max(time - self.env.now, 0))
 
-    def block(self, traces, launch, places):
-        yield self.until(launch)
+    def block(self, traces, number, places):
+        rates = self.rates
         with places.request() as place:
             yield place
-            yield self.env.timeout(self.rates.block_start)
-            yield self.env.all_of([self.env.process(self.scalar(trace)) for trace in traces])
+            yield self.until(rates.launch + number * rates.launch_per_block)
+            cold = {CoreKind.CUBE: rates.cube_start} if number <= places.capacity else {}
+            cores = [self.scalar(trace, rates.block_start + cold.get(trace.kind, 0)) for trace in traces]
+            yield self.env.all_of(map(self.env.process, cores))
 
-    def scalar(self, trace):
+    def scalar(self, trace, delay):
+        yield self.env.timeout(delay)
         env, depth, position = self.env, self.rates.queue_slots, 0
         queues, slots = [simpy.Store(env) for _ in Pipe], [simpy.Container(env, depth, depth) for _ in Pipe]
         for pipe in Pipe:
-            env.process(self.pipe(queues[pipe], slots[pipe]))
+            env.process(self.pipe(trace.index, queues[pipe], slots[pipe]))
         for index in trace.ops:
             pipe, cycles, arity, step = self.issues[index]
             arguments, position = trace.args[position : position + arity], position + arity
@@ -72,7 +74,7 @@ class PlainEngine:
             queue.put((None, reply))
         return self.env.all_of(replies)
 
-    def pipe(self, queue, slots):
+    def pipe(self, core, queue, slots):
         env, done = self.env, 0
         while True:
             step, arguments = yield queue.get()
@@ -81,7 +83,7 @@ class PlainEngine:
                 arguments.succeed()
             elif step.op.kind is OpKind.WORK:
                 slots.put(1)
-                arrival = yield from self.work(step, arguments)
+                arrival = yield from self.work(core, step, arguments)
                 done = max(done, arrival)
             else:
                 if step.op.kind is OpKind.AWAIT:
@@ -92,12 +94,12 @@ class PlainEngine:
                     yield self.until(max(done, env.now) + step.occupancy)
                 slots.put(1)
 
-    def work(self, step, addresses):
+    def work(self, core, step, addresses):
         """Takes as long as the pipe is occupied, and gives the time of the result."""
         env = self.env
         if step.action == TRANSFER:
             address = addresses[step.detail.operand]
-            free, arrival = yield from self.memory.move(step.op.index, step.detail, address, env.now)
+            free, arrival = yield from self.memory.move(core, step.op.index, step.detail, address, env.now)
         elif step.action == VECTOR:
             arrival = env.now + step.occupancy + conflict_cycles(step.op.plan.work, addresses, self.rates)
             free = arrival + step.latency

@@ -16,6 +16,7 @@ from npusim.program.steps import Move
 from npusim.program.work import CubeWork, TransferWork
 from npusim.tensors.dtypes import DataType
 from npusim.tensors.shapes import ceil_div, round_up
+from npusim.timing.cache import LINE
 from npusim.timing.onchip import pipe_cost
 from npusim.timing.rates import rates_of
 from npusim.timing.transfer import Demand, GmTransfer
@@ -32,7 +33,7 @@ class Traffic(NamedTuple):
     miss: Cycles
     l2: Cycles
     hbm: Cycles  # if they miss
-    wasted: Cycles  # the part of that which misaligned rows cost
+    wasted: Cycles  # the part of that which short and misaligned rows cost
     per_sharer: Cycles  # if several cores read the same at once
 
     def times(self, count: float) -> "Traffic":
@@ -53,7 +54,7 @@ class Costs:
     def microseconds(self, cycles: float, blocks: int) -> float:
         """The task's time, if its slowest core takes `cycles`."""
         rates = self.rates
-        launch = rates.launch + rates.launch_per_block * min(blocks, self.chip.cube_cores) + rates.block_start
+        launch = rates.dispatched(min(blocks, self.chip.cube_cores)) + rates.block_start + rates.cube_start
         return (launch + cycles) / self.chip.clock_mhz
 
     def read(self, rows: int, columns: int, pitch: int, target: Buffer = Buffer.L1) -> Traffic:
@@ -61,7 +62,7 @@ class Costs:
         if target is Buffer.L1 and pitch > WIDEST_PITCH and rows > 1 and not self._features.extended_padding:
             return self.read(1, columns, pitch).times(rows)
         style = "nd2nz" if target is Buffer.L1 else "plain"
-        return _of_read(self.demand(Buffer.GM, target, rows, columns * self.size, pitch * self.size, style))
+        return self._read(target, rows, columns * self.size, pitch * self.size, style)
 
     def panel(self, lines: int, depth: int, pitch: int, turned: bool, is_nz: bool = False) -> Traffic:
         """The last three are as in Matrix."""
@@ -69,7 +70,7 @@ class Costs:
         if not is_nz:
             return self.read(rows, columns, pitch)
         bands, length = ceil_div(columns, self.lanes), round_up(rows, LINES) * LINE_BYTES
-        return _of_read(self.demand(Buffer.GM, Buffer.L1, bands, length, pitch * LINE_BYTES, "plain"))
+        return self._read(Buffer.L1, bands, length, pitch * LINE_BYTES, "plain")
 
     def strip(self, lines: int, k: int, depth: int, pitch: int, turned: bool, is_nz: bool = False) -> Traffic:
         """All the panels, `depth` deep, of `lines` x `k`. A line of L2 is fetched once, however it is split."""
@@ -129,6 +130,12 @@ class Costs:
             store + self.rates.store_latency + self.rates.cube_latency - (0 if m % LINES else 2 * mmad), 0
         )
 
+    def _read(self, target: Buffer, rows: int, length: int, pitch: int, style: str) -> Traffic:
+        demand = self.demand(Buffer.GM, target, rows, length, pitch, style)
+        hbm = demand.lines.total * demand.hbm_per_miss
+        wasted = rows * length * (demand.hbm_per_miss / LINE - 1 / self.rates.hbm_rate)
+        return Traffic(demand.core_on_hit, demand.core_on_miss, demand.l2, hbm, wasted, demand.per_sharer)
+
     def _in_l0(self, lines: int, depth: int) -> int:
         return round_up(lines, LINES) * round_up(depth * self.size, LINE_BYTES)
 
@@ -142,13 +149,6 @@ class Costs:
         ports = (port(target, DataType.INT8), port(source, DataType.INT8))
         plan = Plan("copy", Pipe.MTE2, ports, ("dst", "src"), (1, 1), (move,), work)
         return GmTransfer(plan, work, self.rates).demand(0)
-
-
-def _of_read(demand: Demand) -> Traffic:
-    hbm = demand.lines.total * demand.hbm_per_line + demand.hbm_wasted
-    return Traffic(
-        demand.core_on_hit, demand.core_on_miss, demand.l2, hbm, demand.hbm_wasted, demand.per_sharer
-    )
 
 
 @lru_cache(maxsize=8)

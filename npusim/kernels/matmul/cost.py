@@ -62,7 +62,8 @@ def rough_time_us(shape: Shape, size: int, out_size: int, tiling: Tiling, blocks
     )
     hbm = (strips.hbm * waves.misses / waves.sharers).sum((1, 2)) + waves.overflowing * store.hbm.sum(1)
     l2 = strips.l2.sum((1, 2)) + np.append(0, store.l2.sum(1)[:-1])
-    loading = softly_larger(own.sum(2), np.maximum(hbm, l2)[:, None] * busy)
+    shared = np.maximum(hbm, l2 + hbm * (1 - rates.hbm_rate / rates.l2_rate))  # a miss holds L2 as well
+    loading = softly_larger(own.sum(2), shared[:, None] * busy)
     # A slot of L1 is filled, after a panel of the other operand, and emptied before it can be filled again.
     share = own / np.maximum(own.sum(2, keepdims=True) * price.panels, 1)
     filling = loading * share.sum(2) + rates.hit_latency
