@@ -1,6 +1,6 @@
 """Runs published kernels through the public API, and prints predicted times beside the measured ones.
 
-With no ROW it runs every row, which takes about twelve minutes of processor time, prints the scores, and
+With no ROW it runs every row, which takes about a quarter of an hour of processor time, prints the scores, and
 exits with status 1 if a target is missed.
 """
 
@@ -13,18 +13,19 @@ from joblib import Parallel, delayed
 
 sys.path.insert(0, str(Path(__file__).parents[1]))  # so that it also runs as a plain script
 
+from benchmarks.expected import held_out_scores
 from benchmarks.prediction import PREDICTED, Prediction, Sample, read_table, write_table
-from benchmarks.scores import scores, sweep_offset, sweep_scores
+from benchmarks.scores import scores, sweep_scores
 from benchmarks.workloads.published import rows
 from npusim.errors import did_you_mean
 
 SERIES = {
-    "Reads": ("copy_ub", "copy_l1"),
-    "Vector streams": ("add", "nd2nz", "gelu"),
-    "Matmuls": ("matmul", "matmul_lib", "fused"),
-    "One-core loops": ("loop", "ub_bank"),
-    "Tiling sweep, with its offset": ("sweep",),
-    "Library operators (tiling unknown)": ("launch", "operator"),
+    "Library operators (tiling and L2 unknown)": ("library", "older"),
+    "Long kernels": ("kernels",),
+    "Tilings of matmuls": ("tilings",),
+    "Autotuners' sweeps": ("sweep",),
+    "Streams and empty kernels": ("profiled", "launches"),
+    "One-core loops": ("loops",),
 }
 
 
@@ -59,12 +60,11 @@ def plot(chosen, predicted, path):
     from matplotlib.ticker import PercentFormatter
 
     figure, (both, error) = plt.subplots(1, 2, figsize=(11, 4.6), layout="constrained")
-    offset = sweep_offset(chosen, predicted)
-    for (label, families), marker in zip(SERIES.items(), "osD^vx", strict=True):
+    for (label, sets), marker in zip(SERIES.items(), ".osD^v", strict=True):
         points = [
-            (row.measured[headline(row)], predicted[row.id][headline(row)] + offset * (row.set == "sweep"))
+            (row.measured[headline(row)], predicted[row.id][headline(row)])
             for row in chosen
-            if row.family in families
+            if row.set in sets
         ]
         style = {"s": 18, "marker": marker, "alpha": 0.75}
         both.scatter([x for x, _ in points], [y for _, y in points], label=label, **style)
@@ -73,7 +73,7 @@ def plot(chosen, predicted, path):
     both.set(xscale="log", yscale="log", xlabel="Measured, us", ylabel="Predicted, us")
     both.legend(frameon=False)
     error.axhspan(-0.1, 0.1, color="0.92", zorder=0)
-    error.set(xscale="log", xlabel="Measured, us", ylabel="Error; the band is 10% either way")
+    error.set(xscale="log", xlabel="Measured, us", ylabel="Error; the band is 10% either way", ylim=(-1, 1))
     error.yaxis.set_major_formatter(PercentFormatter(1))
     figure.savefig(path, dpi=100)
 
@@ -117,11 +117,11 @@ def main(arguments=None):
             write_table(PREDICTED, read_table(PREDICTED) | {row.id: times})
     if options.plot:
         plot(chosen, predicted, options.plot)
-    sweep, found = [row for row in known if row.set == "sweep"], []
-    if not options.rows:
-        found = scores(chosen, predicted)
-    elif all(row.id in predicted for row in sweep):
-        found = sweep_scores(sweep, predicted)
+    found = [] if options.rows else [*scores(chosen, predicted), *held_out_scores()]
+    for family in sorted({row.family for row in chosen if row.set == "sweep" and options.rows}):
+        sweep = [row for row in known if row.family == family]
+        if all(row.id in predicted for row in sweep):
+            found += sweep_scores(sweep, predicted)
     if found:
         print("", *found, sep="\n")
     return int(not all(score.met for score in found))

@@ -1,12 +1,12 @@
 """Fits the constants whose origin is "fitted" in configs/timing/ to the published times, and cross-validates.
 
-The search starts from the priors below, not from the chip files. It runs cut-down workloads, and takes about
-seven minutes of processor time.
+The search starts from the chip files, and runs cut-down workloads. docs/timing.md describes the method.
 """
 
 import argparse
 import re
 import sys
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -14,35 +14,38 @@ from scipy.optimize import least_squares
 
 sys.path.insert(0, str(Path(__file__).parents[1]))  # so that it also runs as a plain script
 
+from benchmarks.expected import HELD_OUT, write_expected_errors
 from benchmarks.prediction import PREDICTED, SCALES, Prediction, read_table, write_table
 from benchmarks.samples import Samples
-from benchmarks.scores import errors, kernel_scores, sweep_offset, sweep_scores
 from benchmarks.workloads.published import rows
 from npusim.chip import load_chip
 
 CONFIGS = Path(__file__).parents[1] / "configs" / "timing"
-PARTS = {2201: "910B1", 3510: "950PR_9589"}
-LAUNCH = ("launch", "launch_per_block")  # fitted to near-empty operators alone
+PARTS = {2201: "910B1", 3510: "950PR_9589", 2002: "310P3", 1001: "910A"}
+OWN_HBM = {"910B4": "910B4", "910_9362": "910_9362", "910_9363": "910_9362"}  # whose rate each has
 
 # Where the data say little, a constant of 2201 stays near these quoted peaks and round guesses,
-# and one of 3510 near that of 2201.
+# and one of another architecture near that of 2201. A bandwidth of theirs has no prior.
 PRIORS = {
     "launch": 500,
     "launch_per_block": 50,
+    "cube_start": 2000,
     "hbm_rate": 1600,
     "l2_rate": 5200,
-    "hbm_write_cost": 1.5,
-    "l2_write_cost": 1.5,
-    "misaligned_burst": 256,
+    "hbm_run": 32,
+    "hbm_write_cost": 1.25,
+    "l2_write_cost": 1,
+    "misaligned_burst": 512,
     "cube_same_address": 0.5,
     "vector_same_address": 0.5,
+    "store_queue": 1,
     "hit_latency": 200,
     "miss_latency": 200,
+    "queue_latency": 100,
     "store_latency": 125,
     "copy_interval": 32,
     "hit_burst": 2,
-    "bypass_cost": 1.1,
-    "fill_overlap": 4096,
+    "fill_overlap": 16384,
     "cube_hit_rate": 160,
     "nd2nz_rate": 110,
     "cube_miss_rate": 145,
@@ -56,32 +59,47 @@ PRIORS = {
 }
 PRIOR_WEIGHT = 0.02  # to be off a prior by a factor of e costs as much as one task time that is off by 2%
 
-# How far each figure counts. Busy times of stores are erratic, and larger operators ran with L2 in an unknown state.
-SET_WEIGHTS = {"kernels": 1, "loops": 0.7, "sweep": 0.7, "probes": 0.3, "operators": 1}
-PIPE_WEIGHTS = {"task": 1, "mte1": 0.3, "mte2": 0.3, "mac": 0.3, "vec": 0.3, "mte3": 0.1, "fixpipe": 0.1}
+# How far each figure counts, by family or else by set. Library operators have unknown tilings and L2.
+WEIGHTS = {"kernels": 1, "loops": 0.7, "sweep": 0.6, "probes": 0.25, "launches": 0.5, "profiled": 0.9}
+WEIGHTS |= {"pairs": 1.2, "orders": 0.7, "ragged": 0.4, "basic": 0.3, "library": 0.3, "older": 1}
+PIPE_WEIGHTS = {"task": 1, "mte1": 0.3, "mte2": 0.3, "mac": 0.3, "vec": 0.3, "mte3": 0.15, "fixpipe": 0.1}
+MOST_RECORDS = 25_000  # a library operator with more is too slow to fit, and serves only as a test
 
-NOISE = 0.03  # errors beyond this count in proportion, not squared
+NOISE = 0.04  # errors beyond this count in proportion, not squared
 NUDGE = 0.08  # of a constant, to find its slopes; smaller changes drown in how cores happen to interleave
 LONGEST_STEP = 1.0  # in the logarithm of a constant
-CLEAR_GAIN = 0.1  # of the cost; a smaller gain ends the search
+CLEAR_GAIN = 0.01  # of the cost
 NEARLY_ALL = 0.8
 
 
 def weight(row, key):
     if key == "vec" and not row.described:  # a register loop, where the stand-in has counted instructions
         return 0
-    if key == "fixpipe" and row.set == "kernels" and row.measured[key] > 0.02 * row.measured["task"]:
-        return 0  # mostly waiting, which the profiler counts as busy for this pipe
-    return SET_WEIGHTS[row.set] * (1 if len(row.measured) == 1 else PIPE_WEIGHTS[key])
+    pipe = 1 if len(row.measured) == 1 else PIPE_WEIGHTS[key]
+    return WEIGHTS.get(row.family, WEIGHTS.get(row.set)) * pipe
+
+
+def timing_of(part, constants):
+    """A part's constants. "hbm_rate of 910B4" is its own; the others keep their ratio to the reference part's."""
+    timing, reference = _in_files(part), _in_files(PARTS[load_chip(part).arch])
+    found = {key: value * timing[key] / reference[key] for key, value in constants.items() if key in timing}
+    if (own := f"hbm_rate of {OWN_HBM.get(part)}") in constants:
+        found["hbm_rate"] = constants[own]
+    return found
+
+
+@cache
+def _in_files(part):
+    return {key: constant.value for key, constant in load_chip(part).timing.items()}
 
 
 class Problem:
     """Some constants and the rows that they are fitted to. A point holds the constants' logarithms."""
 
-    def __init__(self, priors, samples, fixed):
-        self.keys, self.rows, self._samples, self._fixed = list(priors), samples.rows, samples, fixed
+    def __init__(self, priors, rows, samples):
+        self.keys, self.rows, self._samples = list(priors), rows, samples
         self.prior = np.log(list(priors.values()))
-        self._figures = [(row, key) for row in self.rows for key in samples.keys(row)]
+        self._figures = [(row, key) for row in rows for key in row.measured]
         self._weights = np.array([weight(row, key) for row, key in self._figures])
 
     def constants(self, point):
@@ -89,22 +107,20 @@ class Problem:
         return {key: float(f"{value:.3g}") for key, value in zip(self.keys, np.exp(point), strict=True)}
 
     def predict(self, point, chosen):
-        return self._samples.times(chosen, self._fixed | self.constants(point))
+        return self._samples.times(chosen, cache(partial(timing_of, constants=self.constants(point))))
 
     def misfits(self, point):
         predicted = self.predict(point, self.rows)
-        offset = sweep_offset(self.rows, predicted)
-        ratios = [
-            (predicted[row.id][key] + offset * (row.set == "sweep")) / row.measured[key]
-            for row, key in self._figures
-        ]
-        return np.log(ratios)
+        misfits = np.log([predicted[row.id][key] / row.measured[key] for row, key in self._figures])
+        # An autotuner measures in its own way, so only the ratios within a sweep count.
+        for family in {row.family for row in self.rows if row.set == "sweep"}:
+            within = np.array([row.family == family for row, _ in self._figures])
+            misfits[within] -= misfits[within].mean()
+        return misfits
 
     def slopes(self, point, misfits):
-        return (
-            np.transpose([self.misfits(point + nudge) - misfits for nudge in np.eye(len(point)) * NUDGE])
-            / NUDGE
-        )
+        nudged = [self.misfits(point + nudge) for nudge in np.eye(len(point)) * NUDGE]
+        return np.transpose(nudged - misfits) / NUDGE
 
     def cost(self, point, misfits):
         return np.sum(self._residuals(point, misfits, self._weights) ** 2)
@@ -116,16 +132,25 @@ class Problem:
         def residuals(step):
             return np.append(self._residuals(point + step, misfits + slopes @ step, weights), damping * step)
 
-        return least_squares(residuals, np.zeros(len(point)), bounds=(-LONGEST_STEP, LONGEST_STEP)).x
+        def jacobian(step):
+            stretch = np.hypot(1, (misfits + slopes @ step) / NOISE)
+            steepness = weights * np.sqrt((1 + stretch) / 2) / stretch
+            return np.vstack(
+                [steepness[:, None] * slopes, *(np.eye(len(step)) * [[[PRIOR_WEIGHT]], [[damping]]])]
+            )
+
+        return least_squares(residuals, np.zeros(len(point)), jacobian, (-LONGEST_STEP, LONGEST_STEP)).x
 
     def sole_witnesses(self, slopes):
-        """The workloads that each hold nearly all the evidence for some constant."""
+        """For each constant whose evidence lies nearly all in one workload, a row of that workload."""
         evidence = (slopes * self._weights[:, None]) ** 2
-        held = {}
+        held, names = {}, {}
         for (row, _), amounts in zip(self._figures, evidence, strict=True):
-            held[row.workload] = held.get(row.workload, 0) + amounts
+            held[row.workload], names[row.workload] = held.get(row.workload, 0) + amounts, row.id
         return {
-            workload for workload, amounts in held.items() if (amounts > NEARLY_ALL * evidence.sum(0)).any()
+            self.keys[index]: names[workload]
+            for workload, amounts in held.items()
+            for index in np.flatnonzero(amounts > NEARLY_ALL * evidence.sum(0))
         }
 
     def _residuals(self, point, misfits, weights):
@@ -133,23 +158,24 @@ class Problem:
         return np.append(weights * softened, PRIOR_WEIGHT * (point - self.prior))
 
 
-def descend(problem, point):
-    """Damped Gauss-Newton steps while they gain. Gives the last point, with its misfits and slopes."""
+def descend(problem, point, rounds):
+    """Damped Gauss-Newton steps while they gain. Gives the last point, with its misfits and the last slopes."""
     misfits = problem.misfits(point)
-    while True:
+    for _ in range(rounds):
         slopes, start = problem.slopes(point, misfits), point
         # Slopes are dear, so each set serves for as many steps as it can.
         while better := improve(problem, point, misfits, slopes):
             point, misfits = better
         if point is start:
-            return point, misfits, slopes
+            break
+    return point, misfits, slopes
 
 
 def improve(problem, point, misfits, slopes):
     """A point that is clearly better, with its misfits; None if the slopes lead to none."""
     cost = problem.cost(point, misfits)
     print(f"  cost {cost:.5f}", flush=True)
-    for damping in (0.02, 0.1, 0.4):
+    for damping in (0.03, 0.15, 0.5):
         other = np.log(
             list(problem.constants(point + problem.step(point, misfits, slopes, damping)).values())
         )
@@ -159,70 +185,63 @@ def improve(problem, point, misfits, slopes):
     return None
 
 
-def held_out(problem, optimum, group_of):
-    """Each row's times under constants that were refitted, in one step, without its group."""
-    groups = {}
-    for row in problem.rows:
-        if row.set in ("kernels", "sweep"):
-            groups.setdefault(group_of(row), []).append(row)
-    predicted = {}
+def held_out(problem, optimum, chosen, group_of):
+    """Each row's task time under constants that were refitted, in one step, without its group."""
+    groups, predicted = {}, {}
+    for row in chosen:
+        groups.setdefault(group_of(row), []).append(row)
     for group in groups.values():
         step = problem.step(*optimum, without={row.id for row in group})
         predicted |= problem.predict(optimum[0] + step, group)
     return predicted
 
 
-def fit(arch, priors, jobs):
-    """The architecture's constants, and the times that the fit and each kind of cross-validation give."""
-    timing = load_chip(PARTS[arch]).timing
-    keys = [key for key, constant in timing.items() if constant.origin == "fitted"]
-    keys = [key for key in keys if not key.startswith("register_")]  # registers.py fits those
+def _workload(row):
+    """A sweep, and a tiling before and after a change, are left out together."""
+    return row.family if row.set == "sweep" else row.id[:5] if row.family == "pairs" else row.workload
+
+
+def fit(arch, rounds, jobs):
+    """The architecture's constants, and by row the task time that each kind of cross-validation gives."""
+    timing, of_2201 = load_chip(PARTS[arch]).timing, _in_files(PARTS[2201])
+    start = {key: timing[key].value for key in PRIORS if timing[key].origin == "fitted"}
     ours = [row for row in rows() if load_chip(row.chip).arch == arch and row.id != "scalar_peak"]
-    stages = (
-        ([key for key in keys if key in LAUNCH], [row for row in ours if row.family == "launch"]),
-        ([key for key in keys if key not in LAUNCH], [row for row in ours if row.set != "operators"]),
-    )
-    found = {}
-    for stage_keys, chosen in stages:
-        if stage_keys:
-            print(f"{arch}: {len(stage_keys)} constants, {len(chosen)} rows", flush=True)
-            problem = Problem({key: priors[key] for key in stage_keys}, Samples(chosen, jobs), dict(found))
-            optimum = descend(problem, problem.prior)
-            found |= problem.constants(optimum[0])
-    for key, value in found.items():
-        was = "" if value == timing[key].value else f"  (the file has {timing[key].value:g})"
-        print(f"  {key:22}{value:8g} {timing[key].unit}{was}")
-    singly, sole = held_out(problem, optimum, lambda row: row.workload), problem.sole_witnesses(optimum[2])
-    alone = [row.id for row in problem.rows if row.workload in sole]
-    print("  Rows that alone determine a constant:", ", ".join(alone))
-    times = {
-        "Fitted": problem.predict(optimum[0], problem.rows),
-        "Each workload left out in turn": singly,
-        "The same, less those that alone determine a constant": {
-            name: singly[name] for name in singly.keys() - alone
-        },
-        "Each family left out in turn": held_out(
-            problem, optimum, lambda row: row.family.removesuffix("_lib")
-        ),
+    start |= {
+        f"hbm_rate of {row.chip}": _in_files(row.chip)["hbm_rate"] for row in ours if row.chip in OWN_HBM
     }
-    if arch == 3510:
-        times["The 950 under the constants of the 910B1"] = problem.predict(problem.prior, problem.rows)
-    return found, times
+    known = PRIORS if arch == 2201 else {key: of_2201[key] for key in PRIORS.keys() - {"hbm_rate", "l2_rate"}}
+    samples = Samples(ours, jobs)
+    fitted = [row for row in ours if row.set != "library" or samples.records(row) <= MOST_RECORDS]
+    print(f"{arch}: {len(start)} constants, {len(fitted)} of {len(ours)} rows", flush=True)
+    problem = Problem({key: known.get(key, value) for key, value in start.items()}, fitted, samples)
+    optimum = descend(problem, np.log(list(start.values())), rounds)
+    found, sole = problem.constants(optimum[0]), problem.sole_witnesses(optimum[2])
+    for key, value in found.items():
+        print(f"  {key:22}{value:8g}  from {start[key]:g}" + f"; rests on {sole.get(key)}" * (key in sole))
+
+    timed = [row for row in ours if "task" in row.measured]
+    long = [row for row in timed if row.set == "kernels"]
+    times = {
+        "workload": held_out(problem, optimum, timed, _workload),
+        "family": held_out(problem, optimum, long, lambda row: row.family.removesuffix("_lib")),
+        "architecture": problem.predict(problem.prior, long if arch != 2201 else []),
+    }
+    table = {row.id: {} for row in timed}
+    for left_out, predicted in times.items():
+        for name, figures in predicted.items():
+            table[name][left_out] = figures["task"]
+    return found, table
 
 
 def write(arch, constants):
-    """Other parts' bandwidths keep their ratio to the measured part's."""
-    path, timing = CONFIGS / f"{arch}.toml", load_chip(PARTS[arch]).timing
-
-    def entry(match):
-        key, value = match.groups()
-        scaled = constants[key] * float(value) / timing[key].value if key in constants else float(value)
-        return f"{key} = {{ value = {scaled:.4g},"
-
-    text = re.sub(
-        r"^(\w+) = \{ value = ([^,]+),", entry, path.read_text(encoding="utf-8"), flags=re.MULTILINE
-    )
-    path.write_text(text, encoding="utf-8")
+    path = CONFIGS / f"{arch}.toml"
+    lines, part = [], PARTS[arch]
+    for line in path.read_text(encoding="utf-8").splitlines(keepends=True):
+        if heading := re.match(r"\[parts\.(.+)\]", line):
+            part = heading[1]
+        key, values = line.partition(" ")[0], timing_of(part, constants)
+        lines.append(re.sub("value = [^,]+", f"value = {values[key]:.4g}", line) if key in values else line)
+    path.write_text("".join(lines), encoding="utf-8")
 
 
 def rescale():
@@ -234,22 +253,13 @@ def rescale():
     write_table(SCALES, scales)
 
 
-def report(predictions):
-    for name, predicted in predictions.items():
-        kernels, sweep = (
-            [row for row in rows() if row.id in predicted and row.set == which]
-            for which in ("kernels", "sweep")
-        )
-        found = kernel_scores(kernels, predicted) + (sweep_scores(sweep, predicted) if sweep else [])
-        print(f"\n{name}", *(score._replace(most=None, least=None) for score in found), sep="\n")
-        misses = {row.id: error for row in kernels for error in errors([row], predicted) if error > 0.1}
-        print("Beyond 10%:", ", ".join(f"{row} {error:.0%}" for row, error in misses.items()) or "none")
-
-
 def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--arch", type=int, choices=PARTS, help="fit this architecture only")
-    parser.add_argument("--write", action="store_true", help="put the result into the chip files")
+    parser.add_argument("--arch", type=int, choices=PARTS, nargs="+", default=PARTS, help="fit only these")
+    parser.add_argument("--rounds", type=int, default=2, help="the most times to work out the slopes")
+    parser.add_argument(
+        "--write", action="store_true", help=f"record the constants, {HELD_OUT.name} and the errors to expect"
+    )
     parser.add_argument(
         "--rescale",
         action="store_true",
@@ -259,19 +269,12 @@ def main(arguments=None):
     options = parser.parse_args(arguments)
     if options.rescale:
         return rescale()
-    fitted_2201, predictions = (
-        {key: constant.value for key, constant in load_chip(PARTS[2201]).timing.items()},
-        {},
-    )
-    for arch in [options.arch] if options.arch else PARTS:
-        found, times = fit(arch, PRIORS if arch == 2201 else fitted_2201, options.jobs)
-        if arch == 2201:
-            fitted_2201 |= found
+    for arch in options.arch:
+        found, table = fit(arch, max(options.rounds, 1), options.jobs)
         if options.write:
             write(arch, found)
-        for name, predicted in times.items():
-            predictions.setdefault(name, {}).update(predicted)
-    return report(predictions)
+            write_table(HELD_OUT, read_table(HELD_OUT) | table, ("workload", "family", "architecture"))
+    return write_expected_errors() if options.write else None
 
 
 if __name__ == "__main__":

@@ -77,9 +77,9 @@ def read_table(path):
         }
 
 
-def write_table(path, table):
+def write_table(path, table, columns=("task", *PIPES)):
     text = io.StringIO()
-    writer = csv.DictWriter(text, ("id", "task", *PIPES), lineterminator="\n")
+    writer = csv.DictWriter(text, ("id", *columns), lineterminator="\n")
     writer.writeheader()
     for name, figures in sorted(table.items()):
         writer.writerow({"id": name} | {key: f"{figure:.7g}" for key, figure in figures.items()})

@@ -3,10 +3,10 @@
 import multiprocessing
 
 from benchmarks.prediction import Sample
-from npusim.asc import KernelType
+from npusim.chip import CoreKind
 
-# The constants that cannot matter to a kernel, by how their names begin.
-_UNUSED = {KernelType.AIV_ONLY: ("cube_", "nd2nz_", "local_"), KernelType.AIC_ONLY: ("vector_", "bank_")}
+# The constants that cannot matter to a kernel with only one kind of core, by how their names begin.
+_UNUSED = {(CoreKind.VECTOR,): ("cube_", "nd2nz_", "local_"), (CoreKind.CUBE,): ("vector_", "bank_")}
 _samples = {}  # by row id. A run cannot be pickled, so forked workers inherit these
 
 
@@ -16,19 +16,19 @@ def _times(name, constants):
 
 class Samples:
     def __init__(self, rows, jobs=1):
-        self.rows, self._known = rows, {}
+        self._known = {}
         _samples.update({row.id: Sample(row) for row in rows})
         self._pool = multiprocessing.get_context("fork").Pool(jobs) if jobs > 1 else None
 
-    def keys(self, row):
-        """The measured figures that the model predicts."""
-        return list(_samples[row.id].times())
+    def records(self, row):
+        return sum(len(trace.ops) for trace in _samples[row.id].program.traces)
 
-    def times(self, rows, constants):
+    def times(self, rows, constants_of):
         """By row id. A row is timed again only if a constant that can matter to it has changed."""
         tasks = []
         for row in rows:
-            unused = _UNUSED.get(_samples[row.id].kernel_type, ())
+            kinds = tuple({trace.kind for trace in _samples[row.id].program.traces if trace.ops})
+            unused, constants = _UNUSED.get(kinds, ()), constants_of(row.chip)
             tasks.append(
                 (row.id, tuple(item for item in constants.items() if not item[0].startswith(unused)))
             )

@@ -98,7 +98,7 @@ def calibrate(
     undetermined = {key: "no measured time depends on it" for key in keys if not model.feels(key)}
     shifts = {key: 0.0 for key in keys if key not in undetermined}
     # A limit that does not bind has no slope, so the search may have to start where it does.
-    starts = [shifts | {key: jump} for key in shifts for jump in (0, -log(2), log(2))]
+    starts = [shifts | {key: jump} for key in shifts for jump in (0, -log(2), log(2), -log(4))]
     shifts = min(starts, key=model.cost, default=shifts)
     while shifts:
         shifts = _descend(model, shifts)

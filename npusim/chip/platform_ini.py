@@ -34,6 +34,7 @@ _UNLISTED_KIB = {(2201, "l1_kib"): 0.25, (2201, "ub_kib"): 0.25, (3510, "ub_kib"
 # The l2_read_rate that the vendor ships, for the architectures whose on-chip rates we believe.
 # 2201 is not one: its files repeat the rates of 1001, which for L1 to L0 are twice the measured ones.
 _SHIPPED_L2_RATE = {1001: 110, 2002: 114, 3002: 256, 3510: 100, 5102: 100}
+_UNDERSTATED_MHZ = {"910B4": 1500, "910B4-1": 1500}  # in the vendor's file; profiles show a faster clock
 _L0_RATES = {"l1_to_l0a_rate": "l1_to_l0_a_rate", "l1_to_l0b_rate": "l1_to_l0_b_rate"}
 _FROM_FILE = "From the platform file."
 
@@ -83,6 +84,8 @@ def read_platform_file(path: Path) -> Chip:
     given = _given_figures(file)
     known = part is not None and builtin_chip(part).arch == arch
     base = builtin_chip(soc) if known else _closest_part(arch, given)
+    if known and given.get("clock_mhz") == _UNDERSTATED_MHZ.get(base.part, 0):
+        del given["clock_mhz"]
 
     figures = {}
     for key, constant in base.figures.items():

@@ -2,74 +2,76 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache
 
 from npusim.chip import Buffer, Chip, Pipe
+from npusim.chip.files import CONFIGS, read_toml
 from npusim.program.work import CubeWork, ScalarWork, TransferWork, VectorWork, Work
 from npusim.timing.cache import SECTOR
 from npusim.timing.engine import Engine
 from npusim.timing.transfer import GmTransfer
 
-# Errors against published timings.
-_LIKE_A_MEASURED_KERNEL = 0.047  # the median for a kernel that was left out of the fit
-_UNLIKE_ANY = 0.068  # the median for a kernel whose whole family was left out
-_OTHER_PART = 0.148  # the median for larger library operators, which ran on other parts than the fit's
-_OTHER_ARCHITECTURE = 0.245  # the mean for one architecture under another's constants
-_LAUNCH = 0.146  # the median for near-empty operators
+ERRORS_FILE = CONFIGS / "timing" / "errors.toml"
+LONG_US = 200
 
-_MEASURED_PARTS = {2201: "910B1", 3510: "950PR_9589"}
+_MEASURED_ARCHITECTURES = (2201, 3510)
 _MEASURED_UNITS = ("simple", "transcendental", "divide")
 _MEASURED_PATHS = ("GM->UB", "GM->L1", "UB->GM", "L0C->GM", "L1->L0A", "L1->L0B")
 _MUCH, _MOST = 0.25, 0.5  # of the task's time
 
-Doubt = tuple[float, str]
+Doubt = tuple[str, str]  # a key of the errors' file, and a note
+
+
+@cache
+def expected_errors() -> dict[str, float]:
+    """By kind of run, the error that covers four in five measured kernels which the fit had left out."""
+    return read_toml(ERRORS_FILE)
 
 
 def confidence(engine: Engine) -> tuple[float, list[str]]:
-    """The typical relative error to expect, and a note for each reason that it is larger than usual."""
+    """The relative error to expect, and a note for each reason that it is larger than usual."""
     doubts = [*_about_chip(engine.chip), *_about_kernel(engine)]
-    error = max([_LIKE_A_MEASURED_KERNEL, *(error for error, _ in doubts)])
+    kinds = ["long" if engine.cycles >= LONG_US * engine.chip.clock_mhz else "short"]
+    start, launch = engine.l2_start, min((engine.launch + engine.rates.block_start) / (engine.cycles or 1), 1)
+    if start.warm or start.dirty or start.contents or launch > _MOST:
+        kinds.append("uncertain")  # such times were measured only of library operators
     notes = [note for _, note in doubts]
-    launch = min((engine.launch + engine.rates.block_start) / (engine.cycles or 1), 1)
     if launch > _MUCH:
         notes.append(
             f"The launch is {launch:.0%} of this time, and on a real chip it varies from task to task."
         )
-    return error + launch * max(_LAUNCH - error, 0), notes
+    return max(expected_errors()[kind] for kind in (*kinds, *(kind for kind, _ in doubts))), notes
 
 
 def _about_chip(chip: Chip) -> Iterator[Doubt]:
     name, timing = chip.name, chip.timing
     fitted = sum(constant.origin == "fitted" for constant in timing.values())
-    assumed = [memory for memory in ("HBM", "L2") if timing[f"{memory.lower()}_rate"].origin == "assumed"]
     if not fitted:
         note = f"There are no measurements of {name} or its architecture, so this time is a rough guide."
-        yield _OTHER_ARCHITECTURE, note
-    elif chip.arch not in _MEASURED_PARTS:
-        yield (
-            _OTHER_PART,
-            f"Only {fitted} of the {len(timing)} timing constants of {name} rest on measurements.",
-        )
-    elif assumed:
-        memories, source = " and ".join(assumed), _MEASURED_PARTS[chip.arch]
-        note = f"There are no measurements of the {memories} bandwidth of {name}; it is derived from the {source}'s."
-        yield _OTHER_PART, note
+        yield "unmeasured", note
+    elif chip.arch not in _MEASURED_ARCHITECTURES:
+        note = f"Only {fitted} of the {len(timing)} timing constants of {name} rest on measurements."
+        yield "unmeasured", note
+    elif timing["hbm_rate"].origin == "assumed":
+        note = f"There are no measurements of the HBM bandwidth of {name}; it is derived from another part's."
+        yield "uncertain", note
 
 
 def _about_kernel(engine: Engine) -> Iterator[Doubt]:
     plans = [issue.step.op.plan for issue in engine.issues]
     if guessed := {p.name for p in plans if p and isinstance(p.work, VectorWork) and p.work.estimated}:
         calls = ", ".join(sorted(guessed))
-        yield _UNLIKE_ANY, f"The cost of these library calls is a guess from their algorithms: {calls}."
+        yield "unusual", f"The cost of these library calls is a guess from their algorithms: {calls}."
     if engine.program.blocks > engine.room:
         yield (
-            _UNLIKE_ANY,
-            "No measured kernel has more blocks than cores; the cost of a new block is assumed.",
+            "unusual",
+            "Only empty kernels were measured with more blocks than cores; the cost of a new block is partly assumed.",
         )
     if max((busy[Pipe.S] for busy in engine.busy), default=0) > _MOST * engine.cycles:
         note = (
             "The scalar pipe is busy for most of this time even without its arithmetic, which is not counted."
         )
-        yield _UNLIKE_ANY, note
+        yield "unusual", note
 
     unmeasured = {
         issue.step.op.index: kind
@@ -84,7 +86,7 @@ def _about_kernel(engine: Engine) -> Iterator[Doubt]:
         spent[kind] += counts[index] * max((demand.core_on_hit for demand in demands), default=step.occupancy)
     if sum(spent.values()) > _MUCH * engine.resident * engine.cycles:
         most = max(spent, key=spent.__getitem__)
-        yield _UNLIKE_ANY, f"Much of this time goes to {most}, which no measured kernel relies on."
+        yield "unusual", f"Much of this time goes to {most}, which no measured kernel relies on."
 
 
 def _unmeasured(work: Work | None) -> str | None:

@@ -1,6 +1,7 @@
 """The cost of one instruction on an otherwise idle core."""
 
 from collections.abc import Sequence
+from statistics import fmean
 
 from msgspec import Struct
 
@@ -9,6 +10,7 @@ from npusim.program.plan import Plan
 from npusim.program.work import CubeWork, TransferWork, VectorWork
 from npusim.timing.banks import conflict_cycles
 from npusim.timing.cache import LINE
+from npusim.timing.memory import RECENT
 from npusim.timing.onchip import peak_rate, pipe_cost
 from npusim.timing.rates import rates_of
 from npusim.timing.summary import SHARED_LIMITS
@@ -70,12 +72,14 @@ def _gm_parts(transfer: GmTransfer, address: int, misses: bool, cores: int) -> t
     interval = max(
         own, (demand.l2 + missed * demand.l2_per_miss) * cores, missed * demand.hbm_per_miss * cores
     )
+    # Each core meets the load of those that asked before it.
+    load = missed * demand.hbm_per_miss / RECENT
+    arrivals = [demand.core_on_hit + transfer.latency_under(core * load) for core in range(cores)]
+    fetches = misses and (transfer.bypass or not transfer.writes)
     ideal = min(transfer.nbytes / peak, interval)
     parts = {
         SHARED_LIMITS.get(limit, "the core's bandwidth"): ideal,
         "misaligned bursts" if demand.misaligned else "cost per burst": interval - ideal,
-        "latency": max(
-            transfer.hit_latency, misses * (demand.core_on_hit + transfer.miss_latency - interval)
-        ),
+        "latency": fmean(max(transfer.hit_latency, fetches * (time - interval)) for time in arrivals),
     }
     return parts, peak

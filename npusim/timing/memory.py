@@ -17,8 +17,7 @@ from npusim.timing.rates import Rates
 from npusim.timing.transfer import GmTransfer, Limit
 
 _CORE, _HBM, _L2, _SAME_ADDRESS = map(int, Limit)
-_RECENT = 2048  # cycles over which the load is averaged
-_MOST_LOAD = 0.9  # beyond it the cores run out of requests, and queues grow no longer
+RECENT = 2048  # cycles over which the load is averaged
 LOGGED = ("op", "start", "end", "limit", "own", "hbm_bytes", "l2_bytes", "missing", "misaligned")
 
 
@@ -43,7 +42,6 @@ class Memory:
         self._fetching = 0.0  # reads in flight that miss in L2
         self._reads: dict[int, _Read] = {}
         self._crowds = Crowds(rates.launch_per_block * min(program.blocks, chip.vector_cores))
-        self._queue_latency = rates.queue_latency
         self._load = self._loaded_at = 0.0  # the share of recent time for which HBM was asked for
         self.read_bytes = 0
         self.missed_bytes = 0.0
@@ -93,10 +91,10 @@ class Memory:
             elif not bypass:
                 fetching, self._reads[line] = missing, _Read(passage, missing)
                 self._fetching += fetching
-        if hbm_cycles:
-            self._load = self._load * exp((self._loaded_at - now) / _RECENT) + hbm_cycles / _RECENT
-            self._loaded_at = now
-        load = min(self._load, _MOST_LOAD)
+        load = self._load
+        if missing or hbm_cycles:
+            load *= exp((self._loaded_at - now) / RECENT)
+            self._load, self._loaded_at = load + hbm_cycles / RECENT, now
 
         start, limit = now, _CORE
         own = on_hit + missing * (on_miss - on_hit)
@@ -136,6 +134,5 @@ class Memory:
         arrival = end + transfer.hit_latency
         # Whatever slows a miss down, its requests were already under way, so the delay hides HBM's latency.
         if missing and (bypass or not writes):
-            latency = transfer.miss_latency + self._queue_latency * load / (1 - load)
-            arrival = max(arrival, start + on_hit + latency)
+            arrival = max(arrival, start + on_hit + transfer.latency_under(load))
         return end, arrival

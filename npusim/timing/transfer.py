@@ -15,6 +15,7 @@ from npusim.timing.cache import LINE, SECTOR, Lines, lines_of
 from npusim.timing.onchip import source_cycles
 from npusim.timing.rates import Rates
 
+_MOST_LOAD = 0.9  # of HBM; beyond it the cores run out of requests, and queues grow no longer
 _LEAST = 1e-9  # stands for a cost of 0 in a divisor
 
 
@@ -64,6 +65,11 @@ class GmTransfer:
         if phase not in self.demands:
             self.demands[phase] = self._work_out(phase)
         return self.demands[phase]
+
+    def latency_under(self, load: float) -> float:
+        """Of a request to HBM, which is busy for that share of the time."""
+        load = min(load, _MOST_LOAD)
+        return self.miss_latency + self._rates.queue_latency * load / (1 - load)
 
     def peak_rate(self, misses: bool, cores: int) -> tuple[float, Limit]:
         """The most bytes per cycle for each of `cores` cores that all do this, and what sets that."""

@@ -13,8 +13,9 @@ PARTS = {
     "910B1 910_9391 910_9392": (2201, 24, 48, 1850, 192, 64, 32),
     "910B2 910_9381 910_9382": (2201, 24, 48, 1800, 192, 64, 32),
     "910B3 910_9372": (2201, 20, 40, 1800, 192, 64, 32),
-    "910B4": (2201, 20, 40, 1500, 96, 32, 32),
-    "910B4-1 910_9363": (2201, 20, 40, 1500, 168, 32, 32),
+    "910B4": (2201, 20, 40, 1650, 96, 32, 32),
+    "910B4-1": (2201, 20, 40, 1650, 168, 32, 32),  # both clocks are those of profiles
+    "910_9363": (2201, 20, 40, 1500, 168, 32, 32),
     "910_9362": (2201, 20, 40, 1500, 168, 64, 32),
     "950PR_9579": (3510, 28, 56, 1650, 128, 128, 31),
     "950PR_9589": (3510, 32, 64, 1650, 128, 128, 31),
@@ -145,13 +146,13 @@ def test_a_chip_is_an_immutable_value():
 @pytest.mark.parametrize("name", chip_names())
 def test_a_variant_lists_only_its_differences(name):
     document = tomllib.loads((CONFIGS / f"{name}.toml").read_text())
-    assert (document["format"], document["part"]) == (1, name)
+    assert (document["format"], document["part"]) == (2, name)
     if "extends" in document:
         chip, base = load_chip(name), load_chip(document["extends"])
         assert all(chip.figures[key] != base.figures[key] for key in chip.figures if key in document)
 
 
 def test_timing_files_name_only_parts_of_their_architecture():
-    for path in (CONFIGS / "timing").glob("*.toml"):
+    for path in (CONFIGS / "timing").glob("[0-9]*.toml"):
         parts = {name for name in chip_names() if load_chip(name).arch == int(path.stem)}
         assert tomllib.loads(path.read_text(encoding="utf-8")).get("parts", {}).keys() <= parts

@@ -46,7 +46,7 @@ def test_a_latency_may_be_zero():
 def test_to_toml_lists_only_the_differences():
     fit = Constant(700.5, "B/ns", "fitted", "From my card.")
     assert tomllib.loads(load_chip("910b4").with_timing(hbm_rate=fit, l2_rate=3).to_toml()) == {
-        "format": 1,
+        "format": 2,
         "extends": "910B4",
         "name": "910B4",
         "timing": {

@@ -89,7 +89,7 @@ def test_gm_bandwidth_follows_ddr_rate_unless_given(load):
         ("arch = 2200", "unknown architecture 2200; known are 1001,"),
         ("arch = 2201\nl2_mib = 1", 'fb_kib not given; add extends = "910B1"'),
         (EXTENDS + "arch = 3510", "extends means 2201 but arch means 3510"),
-        (EXTENDS + "format = 2\nnovelty = 1", "format is 2, but this npusim reads format 1"),
+        (EXTENDS + "format = 3\nnovelty = 1", "format is 3, but this npusim reads formats 1 to 2"),
         (EXTENDS + "clock = 1", "unknown key 'clock'. Did you mean 'clock_mhz'?"),
         (EXTENDS + "l2_mib = 1\nL2_MiB = 2", "'l2_mib' is given twice"),
         (EXTENDS + 'l2_mib = "96 MB"', "l2_mib: expected a number, with no quotes or unit, not '96 MB'"),

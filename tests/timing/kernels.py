@@ -12,7 +12,8 @@ CYCLES_PER_NS = 1.85
 
 # Its launch is free, and in cycles: HBM gives 800 B, L2 3,200 B, and a core that misses 50 B or 100 B.
 ROUND = load_chip("910B1").with_timing(
-    **dict.fromkeys(("launch", "launch_per_block", "block_start"), 0),
+    **dict.fromkeys(("launch", "launch_per_block", "block_start", "cube_start"), 0),
+    **dict.fromkeys(("queue_latency", "store_queue", "hbm_run"), 0),
     hbm_rate=800 * CYCLES_PER_NS,
     l2_rate=3200 * CYCLES_PER_NS,
     vector_miss_rate=50 * CYCLES_PER_NS,
@@ -29,6 +30,7 @@ ROUND = load_chip("910B1").with_timing(
     l2_write_cost=2,
     misaligned_burst=512,
     vector_same_address=0.5,
+    same_address_in_l2=1,
     vector_startup=20,
     barrier=4,
     bank_read_write=1,

@@ -4,6 +4,7 @@ import npusim.asc as asc
 from benchmarks.workloads.streams import add
 from npusim.chip import load_chip
 from npusim.chip.constants import Constant
+from npusim.timing.confidence import expected_errors
 from tests.timing.kernels import KIB, loads, local, mmad, rows, run
 
 
@@ -14,24 +15,24 @@ def usual():
 
 def test_a_kernel_like_the_measured_ones_has_no_notes(usual):
     assert usual.notes == add(128, 8192, blocks=1, chip="950").notes == []
-    assert 0.02 < usual._timing.relative_error < 0.06
+    assert usual._timing.relative_error == expected_errors()["short"]
+    assert add(1024, 8192, blocks=1)._timing.relative_error == expected_errors()["long"]
 
 
 @pytest.mark.parametrize(
     ("chip", "note"),
     [
-        ("310P3", "no measurements of 310P3 or its architecture"),
-        ("910B3", "no measurements of the L2 bandwidth of 910B3"),
-        ("910_9391", "no measurements of the L2 bandwidth of 910_9391"),
-        ("950DT_9581", "HBM and L2 bandwidth of 950DT_9581; it is derived from the 950PR_9589's"),
-        (load_chip("310P3").with_timing(hbm_rate=Constant(150, "B/ns", "fitted")), "Only 1 of the"),
+        ("310B1", "no measurements of 310B1 or its architecture"),
+        ("950DT_9581", "no measurements of the HBM bandwidth of 950DT_9581"),
+        ("310P3", "Only 2 of the"),
+        (load_chip("310B1").with_timing(hbm_rate=Constant(150, "B/ns", "fitted")), "Only 1 of the"),
     ],
 )
 def test_a_chip_without_measurements_says_so(usual, chip, note):
     result = add(128, 8192, blocks=1, chip=chip)
     [found] = result._timing.notes
     assert found in result.notes and note in found
-    assert result._timing.relative_error > 2 * usual._timing.relative_error
+    assert result._timing.relative_error >= 2 * usual._timing.relative_error
 
 
 def reductions(gm):

@@ -67,7 +67,7 @@ def test_running_ahead_changes_nothing_in_a_stream(seed):
 
 @pytest.mark.parametrize(("slots", "gelu_via"), [(1, None), (2, None), (2, "GM")])
 def test_running_ahead_changes_nothing_in_a_matmul(slots, gelu_via):
-    tiling = Tiling((128, 128), (256, 128), 1, (2, 1), slots, False, "float32", gelu_via)
+    tiling = Tiling((128, 128), (256, 128), 1, (2, 1), slots, False, out="float32", gelu_via=gelu_via)
     result = matmul(tiling, 256, 128, 512, chip="910B1", blocks=1)
     assert_equals_plain_engine(result, result.chip)
 
@@ -97,7 +97,8 @@ def test_no_kernel_beats_its_roofline(seed):
 @pytest.mark.parametrize("chip", ["910B1", "950PR_9589"])
 def test_a_matmul_is_never_faster_than_the_cube(chip):
     result = matmul(Tiling(block=(256, 256)), 512, 512, 2048, chip=chip, blocks=4)
-    assert 1 < result.cycles / (512 * 512 * 2048 / 4096 / 4) < 1.6
+    working = result.cycles - result._timing.launch_us * result.chip.clock_mhz
+    assert 1 < working / (512 * 512 * 2048 / 4096 / 4) < 1.6
 
 
 def test_two_buffers_beat_one():

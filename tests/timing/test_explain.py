@@ -48,10 +48,12 @@ def test_the_critical_path_accounts_for_the_whole_task(launch):
     result = launch()
     path, timing = result.explain().critical_path, result.chip.timing
     assert sum(step.time_us for step in path) == pytest.approx(result.time_us)
-    waves = 2 if result.blocks > 48 else 1
-    start = timing["launch"].value + min(result.blocks, 48) * timing["launch_per_block"].value
+    waves, cubes = 2 if result.blocks > 48 else 1, result.pipe_us["mac"] > 0
+    fixed = timing["launch"].value + waves * timing["block_start"].value + cubes * timing["cube_start"].value
     [launching] = [step.time_us for step in path if step.location is None]
-    assert launching * 1000 == pytest.approx(start + waves * timing["block_start"].value, rel=0.01)
+    # The rest is the turn, in the first wave, of the block on which the path starts.
+    turn = (launching * 1000 - fixed) / timing["launch_per_block"].value
+    assert turn == pytest.approx(round(turn), abs=0.01) and 1 <= round(turn) <= min(result.blocks, 48)
 
 
 def test_a_pipe_names_the_flag_that_it_waits_for():
@@ -64,7 +66,9 @@ def test_a_pipe_names_the_memory_that_it_waits_for():
     explanation = run(loads(8), blocks=32).explain()
     [wait] = next(use for use in explanation.pipes if use.pipe == "mte2").waits
     assert wait.cause == explanation.bottleneck == "HBM bandwidth"
-    assert wait.time_us * 1850 == pytest.approx(8 * 32 * KIB * (1 / 25 - 1 / 50))
+    assert wait.time_us * 1850 == pytest.approx(
+        8 * (32 * KIB * (1 / 25 - 1 / 50) - 2)
+    )  # less each burst's cost
 
 
 def test_the_lines_add_up_to_the_busy_times():

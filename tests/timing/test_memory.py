@@ -76,7 +76,7 @@ def test_stores_cost_hbm_time_only_when_evicted(tmp_path):
     )
     assert (kept._timing.hbm_write_bytes, evicted._timing.hbm_write_bytes) == (0, 15 * MIB)
     assert kept.cycles == about(16 * MIB * 2 / 3200 + 100)
-    assert evicted.cycles == about(15 * MIB * 2 / 800 + MIB * 2 / 3200)
+    assert evicted.cycles == about(15 * MIB * 2 / 800 + 16 * MIB * 2 / 3200)
 
 
 def test_bypassed_stores_go_straight_to_hbm():
@@ -95,11 +95,72 @@ def test_a_short_row_fetches_its_whole_line_which_then_serves_its_neighbours():
     assert run(rows(128, 4096), bypass=True)._timing.hbm_read_bytes == 64 * 128
 
 
-def test_misaligned_rows_waste_bandwidth():
-    aligned, on_a_block, odd = (
-        run(rows(512, 16384, tiles=16, offset=offset), blocks=48).cycles for offset in (0, 32, 2)
+@pytest.mark.parametrize(
+    ("length", "offset", "lines"), [(512, 0, 1), (512, 2, 2), (512, 128, 2), (640, 0, 2), (2048, 32, 5)]
+)
+def test_a_row_that_straddles_lines_costs_all_of_them(length, offset, lines):
+    tiles = 2**15 // length // 4 * 4
+    result = run(rows(length, 2**16, tiles=tiles, offset=offset, height=8), blocks=48)
+    assert result.cycles == pytest.approx(48 * 8 * tiles * lines * 512 / 800, rel=0.06)
+
+
+def test_each_run_costs_hbm_some_time():
+    chip = ROUND.with_timing(hbm_run=128)
+    short, long = (
+        run(rows(length, 16384, tiles=8192 // length, height=32), blocks=48, chip=chip)
+        for length in (512, 2048)
     )
-    assert (on_a_block / aligned, odd / aligned) == pytest.approx((1.5, 2), rel=0.06)
+    assert (short.cycles, long.cycles) == (
+        about(48 * 32 * 16 * 640 / 800 + 200),
+        about(48 * 32 * 4 * 2176 / 800 + 200),
+    )
+
+
+def test_hits_wait_while_l2_fetches_for_other_cores():
+    def body(gm):
+        # Half of the cores miss throughout, and the others read one tile of their own again and again.
+        (loads(32) if asc.get_block_idx() < 24 else lambda gm: loads(1, passes=97)(gm[24 * MIB :]))(gm)
+
+    assert run(body, blocks=48).cycles == about(24 * TILE * (33 / 800 + 96 / 3200) + 200)
+
+
+def test_a_miss_waits_longer_when_hbm_is_busy():
+    def one_by_one(gm):
+        for tile in range(100):
+            loads(1, 4 * KIB)(gm[tile * 128 * KIB :])
+            asc.pipe_barrier(asc.PipeID.PIPE_MTE2)
+
+    def period(blocks):
+        return run(one_by_one, blocks=blocks, chip=ROUND.with_timing(queue_latency=200 / 1.85)).cycles / 100
+
+    # Each core takes 43 + 400 + 4 cycles for 5.12 of HBM's, and 200 x load / (1 - load) more.
+    assert period(1) == about(447)
+    load = 48 * 5.12 / period(48)
+    assert period(48) == pytest.approx(447 + 200 * load / (1 - load), rel=0.04)
+
+
+def test_stores_move_at_the_pace_of_reads_that_wait_for_hbm():
+    def body(gm):
+        loads(4, store=True)(gm[24 * MIB :]) if asc.get_block_idx() == 32 else loads(16)(gm)
+
+    result = run(body, blocks=33, chip=ROUND.with_timing(store_queue=2))
+    assert 33 * busy(result, "mte3") == about(4 * 2 * 32 * TILE / 800 + 100)
+
+
+def test_a_store_that_ends_inside_a_block_fetches_its_line():
+    def cycles(length):
+        bursts = asc.DataCopyExtParams(64, length, 0, 1024 - length, 0)
+        return run(
+            lambda gm: asc.data_copy_pad(gm[asc.get_block_idx() * 32 * KIB :], local(), bursts), blocks=48
+        ).cycles
+
+    assert cycles(510) - cycles(512) == about(48 * 64 * 512 / 800)
+
+
+def test_cores_that_the_launch_left_apart_are_still_in_step():
+    chip = ROUND.with_timing(launch_per_block=100)
+    together, apart = (run(loads(64, shared=True), blocks=48, warm=True, chip=it) for it in (ROUND, chip))
+    assert apart.cycles == pytest.approx(together.cycles, rel=0.1)
 
 
 def test_cores_that_read_one_address_take_turns():

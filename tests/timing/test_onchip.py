@@ -100,7 +100,7 @@ def test_the_scalar_pipe_waits_once_for_each_line_of_gm():
 @pytest.mark.parametrize("body", [loads(1), loads(1, store=True), rows(2048, 8192, height=8)])
 @pytest.mark.parametrize(("cores", "warm"), [(1, False), (1, True), (48, False), (48, True)])
 def test_the_cost_of_one_instruction_is_what_a_kernel_pays(chip, body, cores, warm):
-    result = run(body, chip=load_chip(chip), blocks=cores, warm=warm)
+    result = run(body, chip=load_chip(chip).with_timing(launch_per_block=0), blocks=cores, warm=warm)
     [(op, addresses)] = result._program.records(result._program.order[0])
     cost = instruction_cost(op.plan, addresses, result.chip, cores=cores, warm_l2=warm)
     assert cost.cycles == pytest.approx(busy(result, "mte2") + busy(result, "mte3"))
