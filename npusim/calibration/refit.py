@@ -36,6 +36,7 @@ DEFAULT_CONSTANTS = (
     "vector_startup",
 )
 MAX_FACTOR = 20  # between a fitted value and the one before
+_JUMPS = (-log(4), -log(2), log(2))  # by which a constant is tried, in case its limit does not bind yet
 _COUNTS = ("entries", "groups")
 _NOISE = 0.01  # of a measurement, at the least
 _MOST_UNCERTAIN = 0.25  # a constant that such noise would move by more is not determined
@@ -98,7 +99,7 @@ def calibrate(
     undetermined = {key: "no measured time depends on it" for key in keys if not model.feels(key)}
     shifts = {key: 0.0 for key in keys if key not in undetermined}
     # A limit that does not bind has no slope, so the search may have to start where it does.
-    starts = [shifts | {key: jump} for key in shifts for jump in (0, -log(2), log(2), -log(4))]
+    starts = [shifts | {key: jump} for key in shifts for jump in (0, *_JUMPS)]
     shifts = min(starts, key=model.cost, default=shifts)
     while shifts:
         shifts = _descend(model, shifts)
@@ -178,8 +179,8 @@ class _Model:
         return float(np.square(self.residuals(shifts)).sum())
 
     def feels(self, key: str) -> bool:
-        """Whether halving or doubling the constant changes any time noticeably."""
-        changes = [self.residuals({key: jump}) - self.residuals({}) for jump in (-log(2), log(2))]
+        """Whether a jump of the constant changes any time noticeably."""
+        changes = [self.residuals({key: jump}) - self.residuals({}) for jump in _JUMPS]
         return bool(np.abs(changes).max() > _NOISE / 10)
 
     def slopes(self, shifts: Shifts) -> Vector:

@@ -49,7 +49,7 @@ class WorkBound:
         resident = min(program.blocks, room)
         work = np.array(list(self._work.values()) or [[0.0]])
         shared = work.sum(axis=0).max() / (resident * len(kinds))  # blocks of later waves queue for the cores
-        first = rates.dispatched(1) + rates.block_start
+        mean_start = rates.dispatched((resident + 1) / 2) + rates.block_start
         # A block starts no sooner than it is handed out, and a cube core's first block later still.
         traces = [program.traces[index] for index in self._work]
         starts = [
@@ -59,8 +59,8 @@ class WorkBound:
             for trace in traces
         ]
         alone = starts[0] + self._alone(traces[0]) if with_waits and traces else 0
-        busiest = (work.max(axis=1) + (starts or first)).max()
-        return float(max(busiest, first + shared, alone)) / self._chip.clock_mhz
+        busiest = (work.max(axis=1) + (starts or mean_start)).max()
+        return float(max(busiest, mean_start + shared, alone)) / self._chip.clock_mhz
 
     def _alone(self, trace: Trace) -> float:
         """A core's cycles if it had the chip to itself and waited for no other; 0 if its records end in a wait."""

@@ -85,7 +85,7 @@ class Rates(Struct, frozen=True, cache_hash=True):
     flag_latency: float
     cross_core_latency: float
 
-    def dispatched(self, blocks: int) -> float:
+    def dispatched(self, blocks: float) -> float:
         """When this many blocks have been handed out, one after another."""
         return self.launch + self.launch_per_block * blocks
 

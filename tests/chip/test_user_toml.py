@@ -147,3 +147,44 @@ def test_the_example_in_the_manual(load):
     chip = load(re.search(r"```toml\n(.*?)```", manual, re.DOTALL)[1])
     assert (chip.vector_cores, chip.timing["hbm_rate"].value) == (32, 1200)
     assert [name for name in chip_names() if f"`{name}`" not in manual] == []
+
+
+# Every timing constant that format 1 had.
+FORMAT_1_CONSTANTS = """launch launch_per_block block_start hbm_rate l2_rate hbm_write_cost l2_write_cost
+misaligned_burst cube_same_address vector_same_address hit_latency miss_latency store_latency copy_interval
+hit_burst bypass_cost fill_overlap store_burst cube_hit_rate nd2nz_rate cube_miss_rate cube_store_rate
+vector_hit_rate vector_miss_rate vector_store_rate l1_to_l0a_rate l1_to_l0b_rate l1_to_l0b_transpose_rate
+img2col_least_rate table_rate l0c_read_rate l0c_to_ub_rate l1_ub_rate ub_rate local_interval local_latency
+cube_interval cube_latency cube_float32 vector_startup vector_transcendental vector_divide vector_multiply_add
+vector_reduce vector_gather vector_shuffle bank_groups bank_read_write queue_depth issue vector_issue
+scalar_access barrier flag_latency cross_core_latency"""
+
+
+@pytest.mark.parametrize("part", ["910B1", "950PR_9589", "310P3"])
+def test_a_file_of_format_1_keeps_every_constant_that_it_set(tmp_path, part):
+    values = {key: number + 0.5 for number, key in enumerate(FORMAT_1_CONSTANTS.split(), 1)}
+    path, entries = tmp_path / "old.toml", "".join(f"{key} = {value}\n" for key, value in values.items())
+    path.write_text(f'format = 1\nextends = "{part}"\n[timing]\n{entries}')
+    chip = load_chip(path)
+    assert {key: chip.timing[key].value for key in values} == values
+    path.write_text(chip.to_toml())
+    assert "format = 2" in path.read_text() and load_chip(path) == chip
+
+
+@pytest.mark.parametrize(
+    ("version", "entries", "cube_start"),
+    [
+        (1, "launch = 3000", 0),
+        (1, "Block_Start = 3000", 0),
+        (1, "launch = 3000\ncube_start = 7", 7),
+        (1, "hbm_rate = 900", None),
+        (2, "launch = 3000", None),
+    ],
+)
+def test_a_launch_cost_of_format_1_already_includes_the_start_of_a_cube_core(
+    tmp_path, version, entries, cube_start
+):
+    path = tmp_path / "mine.toml"
+    path.write_text(f"format = {version}\n{EXTENDS}[timing]\n{entries}\n")
+    built_in = load_chip("910B1").timing["cube_start"].value
+    assert load_chip(path).timing["cube_start"].value == (built_in if cube_start is None else cube_start)

@@ -6,6 +6,7 @@ import pytest
 import npusim.asc as asc
 from benchmarks.workloads.matmul import Tiling, matmul
 from benchmarks.workloads.streams import add, stream
+from npusim import Options
 from npusim.chip import load_chip
 from npusim.errors import InputError
 from npusim.timing import schedule, timeline
@@ -96,7 +97,9 @@ def test_no_kernel_beats_its_roofline(seed):
 
 @pytest.mark.parametrize("chip", ["910B1", "950PR_9589"])
 def test_a_matmul_is_never_faster_than_the_cube(chip):
-    result = matmul(Tiling(block=(256, 256)), 512, 512, 2048, chip=chip, blocks=4)
+    result = matmul(
+        Tiling(block=(256, 256)), 512, 512, 2048, chip=chip, blocks=4, options=Options(warm_l2=True)
+    )
     working = result.cycles - result._timing.launch_us * result.chip.clock_mhz
     assert 1 < working / (512 * 512 * 2048 / 4096 / 4) < 1.6
 

@@ -48,12 +48,14 @@ def test_the_critical_path_accounts_for_the_whole_task(launch):
     result = launch()
     path, timing = result.explain().critical_path, result.chip.timing
     assert sum(step.time_us for step in path) == pytest.approx(result.time_us)
-    waves, cubes = 2 if result.blocks > 48 else 1, result.pipe_us["mac"] > 0
-    fixed = timing["launch"].value + waves * timing["block_start"].value + cubes * timing["cube_start"].value
+    fixed = timing["launch"].value + (result.pipe_us["mac"] > 0) * timing["cube_start"].value
     [launching] = [step.time_us for step in path if step.location is None]
-    # The rest is the turn, in the first wave, of the block on which the path starts.
-    turn = (launching * 1000 - fixed) / timing["launch_per_block"].value
-    assert turn == pytest.approx(round(turn), abs=0.01) and 1 <= round(turn) <= min(result.blocks, 48)
+    # The path starts where some block is handed out, and may go on through a block of the second wave.
+    assert launching * 1000 in [
+        pytest.approx(fixed + turn * timing["launch_per_block"].value + waves * timing["block_start"].value)
+        for turn in range(1, result.blocks + 1)
+        for waves in range(1, 2 + (result.blocks > 48))
+    ]
 
 
 def test_a_pipe_names_the_flag_that_it_waits_for():

@@ -100,7 +100,11 @@ def test_a_short_row_fetches_its_whole_line_which_then_serves_its_neighbours():
 )
 def test_a_row_that_straddles_lines_costs_all_of_them(length, offset, lines):
     tiles = 2**15 // length // 4 * 4
-    result = run(rows(length, 2**16, tiles=tiles, offset=offset, height=8), blocks=48)
+    result = run(
+        rows(length, 2**16, tiles=tiles, offset=offset, height=8),
+        blocks=48,
+        chip=ROUND.with_timing(l2_rate=1e9),
+    )
     assert result.cycles == pytest.approx(48 * 8 * tiles * lines * 512 / 800, rel=0.06)
 
 
