@@ -18,6 +18,7 @@ class GraphType(IntEnum):
 
 
 cpp_enum(GraphType, name="DataType", underlying="int", scoped=False, header="graph", namespace="ge")
+cpp_text(f"enum {{ {', '.join(f'{dtype.name} = {dtype.value}' for dtype in GraphType)} }};")  # for kernels
 
 _FORMATS = """
     NCHW NHWC ND NC1HWC0 FRACTAL_Z NC1C0HWPAD NHWC1C0 FSR_NCHW FRACTAL_DECONV C1HWNC0 FRACTAL_DECONV_TRANSPOSE
