@@ -12,7 +12,7 @@ from npusim.errors import InputError, Unsupported
 from npusim.isa.cube import fixpipe as drain
 from npusim.isa.cube import mmad as product
 from npusim.isa.cube import sparse
-from npusim.isa.cube.conversions import QuantModes
+from npusim.isa.cube.conversions import CONVERSIONS, QuantModes
 from npusim.isa.cube.drain import CO2Layout
 from npusim.isa.cube.fixpipe import FIXPIPE_OPTIONS, FixpipeConfig, FixpipeParamsV220
 from npusim.isa.cube.fixpipe_3510 import FixpipeParamsArch3510, Nz2DnParams, Nz2NdParams, fixpipe_3510
@@ -144,6 +144,14 @@ def fixpipe(
         )
     if config.is_to_ub is not None and core.target.features.fixpipe_chooses_ub:
         _check_destination(core, where, dst.port.buffer, config.is_to_ub)
+    conversion = CONVERSIONS.get(params.quant_pre)
+    if (
+        cbuf_workspace is None
+        and conversion
+        and conversion.per_column
+        and core.target.features.extended_fixpipe
+    ):
+        cbuf_workspace = core.registers.get(drain.SCALES)
     if cbuf_workspace is not None:
         check_scales(core, where, "fixpipe", cbuf_workspace, params)
     if type(params) is FixpipeParamsArch3510:

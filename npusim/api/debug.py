@@ -9,6 +9,7 @@ from typing import Any
 from npusim.api.declarations import cpp
 from npusim.api.dtypes import dtype_of
 from npusim.api.shapes import ShapeInfo
+from npusim.chip import Buffer
 from npusim.errors import InputError
 from npusim.program.operands import GM_OFFSET_MASK, Operand, Region
 from npusim.program.unknown import NotComputed, Unknown
@@ -24,6 +25,8 @@ __all__ = [
     "printf",
 ]
 
+_POSITIONS = {Buffer.BT: "BIAS", Buffer.FB: "FIXBUF"}
+_KEPT_OF_A_SCALE = 0x7FE0_FFFF_E0FF  # by the 950's Fixpipe buffer, as measured in the sample cube_buffer_dump
 _CONVERSION = re.compile(r"%%|%([-+ #0]*\d*(?:\.\d*)?)(hh|h|ll|l|z)?([diuxXoeEfFgGcsp])")
 
 
@@ -48,9 +51,10 @@ def printf(desc: str, *params: Any) -> None:
 def dump_tensor(tensor: Operand, desc: int, dump_size: int, shape_info: ShapeInfo | None = None) -> None:
     """Print the first `dump_size` elements of a tensor in any buffer, under a line that bears the number `desc`."""
     if _enabled():
+        position = _POSITIONS.get(tensor.port.buffer, tensor.port.buffer.name)
         print(
             f"DumpTensor: desc={desc}, addr={tensor.address & GM_OFFSET_MASK:x}, "
-            f"data_type={dtype_of(tensor.port.dtype)}, position={tensor.port.buffer.name}, dump_size={dump_size}\n"
+            f"data_type={dtype_of(tensor.port.dtype)}, position={position}, dump_size={dump_size}\n"
             + listed(tensor, dump_size, shape_info.shape if shape_info else ())
         )
 
@@ -93,12 +97,16 @@ def listed(tensor: Operand, count: int, shape: Sequence[int] = ()) -> str:
     """The first `count` elements as a list, nested by `shape`. A dash stands for each that the shape has more."""
     if count < 0:
         raise InputError(f"cannot print {count} elements")
+    core = current_core()
     region, end = tensor.region, tensor.address - (-count * tensor.port.bits >> 3)
     window = Operand(tensor.port, tensor.address, Region(region.buffer, region.start, end, end, region.where))
     try:
-        cells = [str(value) for value in peek_poke.peek(current_core(), window)[:count]]
+        values = peek_poke.peek(core, window)[:count]
     except NotComputed:
         return "(not computed: it depends on a tensor with no data)"
+    if tensor.port.buffer is Buffer.FB and values.dtype == "u8" and core.target.features.extended_fixpipe:
+        values &= _KEPT_OF_A_SCALE
+    cells = [str(value) for value in values]
     if shape:
         cells = (cells + ["-"] * prod(shape))[: prod(shape)]
     for depth, length in enumerate(reversed(shape[1:])):

@@ -116,6 +116,12 @@ def test_ub_to_l1_and_transposed_output():
     assert (x.astype("f4") @ x == y.T).all()
 
 
+def test_a_tensor_may_be_placed_through_its_address_fields():
+    x = np.arange(16, dtype="i4")
+    assert not npusim.simulate(kernel("arch3510.asc", "placed_by_hand"), x, chip=CHIP).findings
+    assert x.tolist() == [*range(8, 16), 96, 32, *range(10, 16)]
+
+
 @asc.jit
 def count_blocks(words: asc.GlobalAddress):
     asc.atomic_max(words + 1, asc.atomic_add(words, 1 << 40))

@@ -8,6 +8,8 @@ from npusim.api.queues import TQueBind
 from npusim.api.tensor import BaseTensor, GlobalAddress, GlobalTensor, LocalTensor, TPosition
 from npusim.errors import InputError
 from npusim.program.operands import Operand
+from npusim.runtime.machine import current_core
+from npusim.runtime.memory.positions import position_buffers
 
 # Those that messages mention. They have no declaration to take the spelling from.
 METHOD_NAMES = {
@@ -30,6 +32,10 @@ def local_address(tensor: LocalTensor) -> Operand:
 
 
 def local_tensor_at(dtype: DataType, position: TPosition, address: int, nbytes: int) -> LocalTensor:
+    """With no length, it reaches to the end of its buffer."""
+    core = current_core()
+    if not nbytes and (buffer := position_buffers(core.target.arch).get(position)):
+        nbytes = max(core.machine.chip.usable(buffer) - address, 0)
     return LocalTensor(dtype, position, address, nbytes * 8 // dtype.bitwidth)
 
 

@@ -16,7 +16,7 @@ KERNEL_TYPES = {
 
 _IN_THE_PRELUDE = """
     register/{op_def|op_def_registry|op_def_factory|op_config_registry|op_impl_registry|op_impl_kernel_registry}.h
-    register/{device_op_impl_registry|op_ct_impl_registry}.h platform/{platform_info|platform_infos_def}.h securec.h
+    register/{device_op_impl_registry|op_ct_impl_registry}.h platform/{platform_info|platform_infos_def}.h
     exe_graph/runtime/{tiling_context|tiling_parse_context|infer_shape_context|infer_datatype_context}.h
     exe_graph/runtime/{infer_shape_range_context|extended_kernel_context|compute_node_info|runtime_attrs}.h
     exe_graph/runtime/{shape|storage_shape|storage_format|tensor|tensor_data|continuous_vector|tiling_data|range}.h

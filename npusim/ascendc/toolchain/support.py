@@ -18,7 +18,7 @@ LANGUAGE = [
     "-std=c++17", "-w", "-fPIC", "-fdelayed-template-parsing", "-Wno-c++11-narrowing", "-Wno-register",
     "-Wno-non-pod-varargs", "-Wno-invalid-constexpr", "-Wno-reserved-user-defined-literal", "-fno-finite-loops",
     "-fno-strict-return", "-fno-strict-aliasing", "-fwrapv", "-ffp-contract=off", "-gline-tables-only", "-gdwarf-4",
-    "-ferror-limit=5", "-ftemplate-backtrace-limit=0", "-fno-color-diagnostics",
+    "-ferror-limit=5", "-ftemplate-backtrace-limit=0", "-fno-color-diagnostics", "-fdeclspec",
 ]  # fmt: skip
 # At -O1 and above, calls lose their lines. The sanitizers' hooks are the runtime's own.
 _DEVICE = [

@@ -72,7 +72,7 @@ class FixpipeParamsV220(Struct):
     """`src_stride` counts rows of 16 elements: normally Mmad's m rounded up to 16.
 
     `dst_stride` is the pitch of rows in elements for ND, and of column groups in 32 B blocks for NZ.
-    `src_nd_stride` counts fractals, and `dst_nd_stride` elements.
+    `src_nd_stride` counts fractals, and `dst_nd_stride` elements. The 950 has the units of FixpipeParamsArch3510.
     """
 
     n_size: int
@@ -122,8 +122,7 @@ def fixpipe(
     if params.deq_scalar:
         registers.set(PRE_QUANT, params.deq_scalar, where)
     if row_major:
-        scale = LINE if core.target.features.extended_fixpipe else 1
-        registers.set(MATRICES, (params.nd_num, params.src_nd_stride * scale, params.dst_nd_stride), where)
+        registers.set(MATRICES, (params.nd_num, params.src_nd_stride, params.dst_nd_stride), where)
     if workspace is None:
         core.issue(where, _plan, values, dst, src)
     else:
@@ -167,16 +166,17 @@ def _plan(
     draft.has_vendor_ids = name == "data_copy"
     if not draft.route(Form.FIXPIPE) or draft.is_empty(n_size=p.n_size, m_size=p.m_size, nd_num=p.nd_num):
         return draft.nothing()
-    layout, most_rows = (CO2Layout.ROW_MAJOR, 8192) if nd else (CO2Layout.NZ, None)
-    drain = checked_drain(draft, p, layout, most_rows, "elements" if nd else "blocks")
+    # The 950 takes these fields in the units of its own struct. Only its `data_copy` converts the NZ stride.
+    in_rows = target.features.extended_fixpipe
+    in_blocks = not nd and (name == "data_copy" or not in_rows)
+    layout, most_rows = CO2Layout.ROW_MAJOR if nd else CO2Layout.NZ, 8192 if nd and not in_rows else None
+    drain = checked_drain(draft, p, layout, most_rows, "blocks" if in_blocks else "elements")
     matrices = draft.field("nd_num", p.nd_num, unit="matrices")
-    if not nd:
+    if in_blocks:
         drain.dst_stride = drain.dst_stride * BLOCK * 8 // draft.dst.bits
         draft.bounds_hints[0] = "for NZ, dst_stride counts 32 B blocks"
-    elif matrices != 1:
+    elif nd and matrices != 1:
         drain.matrices = matrices
-        # The 950's register counts rows, like that of its own parameter struct.
-        in_rows = name == "data_copy" and target.features.extended_fixpipe
         most, low, unit, bits = (None, 0, "rows", 32) if in_rows else (512, 1, "fractals", 16)
         stride = draft.field("src_nd_stride", p.src_nd_stride, most, low=low, unit=unit)
         drain.src_matrix_stride = stride if in_rows else LINE * stride
@@ -192,7 +192,7 @@ def _plan(
             f"{{line}} makes it move {matrices:,} matrices; call set_fixpipe_nz2nd_flag with this copy's own"
         )
         draft.causes.append(Cause(MATRICES, ("bounds",), advice))
-    return plan_drains(draft, [drain], atomic, "the 32 B blocks")
+    return plan_drains(draft, [drain], atomic, "the 32 B blocks" if in_blocks else "the elements")
 
 
 def plan_drains(
@@ -330,7 +330,8 @@ def _check_workspace(draft: CopyDraft, p: Drain) -> bool:
         draft.report(FIXPIPE_OPTIONS, f"{wanted}, and there is none; pass an L1 tensor before the parameters")
         return False
     workspace = draft.ports[2]
-    if draft.name == "fixpipe" and workspace.buffer is not Buffer.L1:
+    is_staged = workspace.buffer is Buffer.FB and draft.target.features.extended_fixpipe
+    if draft.name == "fixpipe" and workspace.buffer is not Buffer.L1 and not is_staged:
         draft.report(NO_PATH, f"{wanted} in L1, but it is in {workspace.buffer.name}; copy it to L1 first")
         return False
     if workspace.bits != 64:

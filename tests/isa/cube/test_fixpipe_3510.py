@@ -4,6 +4,7 @@ from itertools import product
 
 import numpy as np
 import pytest
+from msgspec.structs import astuple
 
 import npusim
 import npusim.asc as asc
@@ -59,6 +60,31 @@ def test_each_layout_follows_its_formula(layout, p, to):
         expected[index] = SOURCE[origin]
     assert not outcome.text
     assert outcome.dst.tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize(("layout", "p"), [case for case in CASES if case[0] is not DN])
+def test_the_older_struct_has_the_same_units(layout, p):
+    matrices = astuple(p.params or asc.Nz2NdParams())
+    older = drain(asc.FixpipeParamsV220(*astuple(p)[:6], *matrices), layout)
+    assert not older.text
+    for _, index, origin, _ in places(p, layout):
+        assert older.dst[index] == SOURCE[origin]
+
+
+def test_scales_may_wait_in_the_fixpipe_buffer(capsys):
+    scales = 2.0 ** -np.arange(16, dtype="f4")
+    words = scales.view("u4").astype("u8")
+
+    def instruction(dst, src, table):
+        asc.set_fix_pipe_config(table)
+        asc.fixpipe(dst, src, P(16, 16, 16, 16, Q.VQF322F32_PRE))
+        asc.dump_tensor(table, 0, 1)
+
+    table = Tensor("C2PIPE2GM", words | np.uint64(1 << 63))
+    outcome = execute(instruction, zeros("GM", 256, "float32"), Tensor("CO1", SOURCE), table, arch=3510)
+    assert not outcome.text
+    assert (outcome.dst.reshape(16, 16) == SOURCE[:256].reshape(16, 16) * scales).all()
+    assert f"position=FIXBUF, dump_size=1\n[{words[0]}]" in capsys.readouterr().out
 
 
 def test_dn_output_adds_atomically():

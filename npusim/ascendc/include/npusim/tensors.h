@@ -107,8 +107,50 @@ public:
     }
     void SetAddr(const TBuffAddr& place)
     {
+        if (TPosition(place.logicPos) == TPosition::GM) {
+            this->handle_ = 0, this->offset_ = place.bufferAddr;
+            return;
+        }
         *this = npusim::call<LocalTensor>("npusim.ascendc.bridge.tensors:local_tensor_at", npusim::Dtype<T>(),
                                           TPosition(place.logicPos), place.bufferAddr, place.dataLen);
+    }
+
+    // Kernels reach into the vendor's `address_`. A tensor with no position yet keeps only its address.
+    template <auto field>
+    struct AddressField {
+        using Value = std::decay_t<decltype(TBuffAddr().*field)>;
+        LocalTensor& tensor;
+        operator Value() const { return tensor.npusim_place().*field; }
+        void operator=(const AddressField& other) const { *this = Value(other); }
+        void operator=(Value value) const
+        {
+            TBuffAddr place = tensor.npusim_place();
+            place.*field = value;
+            tensor.SetAddr(place);
+        }
+    };
+    struct Address {
+        AddressField<&TBuffAddr::dataLen> dataLen;
+        AddressField<&TBuffAddr::bufferAddr> bufferAddr;
+        AddressField<&TBuffAddr::logicPos> logicPos;
+        operator TBuffAddr() const { return dataLen.tensor.npusim_place(); }
+    };
+    Address npusim_address() const
+    {
+        LocalTensor& self = const_cast<LocalTensor&>(*this);
+        return {{self}, {self}, {self}};
+    }
+    TBuffAddr npusim_place() const
+    {
+        if (this->npusim_is_empty()) {
+            return {0, static_cast<uint32_t>(this->offset_)};
+        }
+        return {GetLength(), static_cast<uint32_t>(GetPhyAddr()), nullptr, static_cast<uint8_t>(GetPosition())};
+    }
+    __declspec(property(get = npusim_address, put = SetAddr)) Address address_;
+    void InitBuffer(uint32_t address, uint32_t size)
+    {
+        SetAddr({static_cast<uint32_t>(this->bytes(size)), address, nullptr, npusim_place().logicPos});
     }
 
     // An offset wraps as the chip's 32-bit addresses do.

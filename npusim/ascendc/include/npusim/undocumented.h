@@ -13,6 +13,18 @@ inline int64_t bcnt0(uint64_t bits) { return bcnt1(~bits); }
 
 namespace AscendC {
 
+constexpr uint32_t ONE_BLOCK_SIZE = ONE_BLK_SIZE;
+
+namespace Std {
+template <class T, class U>
+using IsSame = is_same<T, U>;
+}
+
+inline void Load3DSetFMatrixCal(uint16_t height, uint16_t width, const uint8_t pads[4])
+{
+    SetFmatrix(height, width, pads, FmatrixMode::FMATRIX_LEFT);
+}
+
 template <pipe_t pipe, uint8_t mode = 2>
 void NotifyEvent(uint16_t flag)
 {
