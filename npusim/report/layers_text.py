@@ -40,6 +40,8 @@ def layers_text(searches: Sequence[Search]) -> str:
         title = style(printable(f"{subject} on {chip}, {counted(len(its), 'shape')}"), bold=True)
         without = f", without the {missing:,} that have no legal tiling" if missing else ""
         titles.append(f"{title}: {microseconds(total_us)} in all{without}")
+    if ignored := dict.fromkeys(rule for search in searches if search.best for rule in search.best.ignored):
+        titles.append(printable(f"The winners' findings of these rules were ignored: {', '.join(ignored)}"))
     tables = (
         columns([list(map(printable, row)) for row in rows], right=right)
         for rows, right in ((times, (2, 4, 5, 6)), (tilings, ()))

@@ -138,7 +138,8 @@ def _winner(search: Search, best: Trial) -> Iterator[str]:
     for title, text in {"Launch arguments": launch_keywords(best.config), **search.equivalents}.items():
         yield printable(f"  {title}: {text}")
     yield ""
-    for sentence in (*search.why, _PASSED[best.checked], *search.notes, *best.notes):
+    notes = search.notes or ["Its outputs were not compared."] * (best.checked != "outputs")
+    for sentence in (*search.why, _PASSED[best.checked], *notes, *best.notes):
         yield f"  {printable(sentence)}"
 
 

@@ -23,6 +23,13 @@ def test_macros_and_template_parameters_are_keys_of_a_search_in_workers():
     assert np.array_equal(z, X + Y)
 
 
+def test_a_pruned_search_stops_a_kernel_midway():
+    add, tensors = load(ADD, "add<float>"), [npusim.empty(1 << 19, "float32") for _ in range(3)]
+    space = {"TILE": [1024], "SLOTS": [2], "blocks": [1, 2, 16]}
+    search = npusim.tune(add, *tensors, 1 << 19, space=space, prune=True, jobs=1)
+    assert (search.best.config["blocks"], search.skipped) == (16, 2)
+
+
 @pytest.mark.parametrize(
     ("attempt", "message"),
     [
