@@ -1,7 +1,7 @@
 """The default tilings of the inference kernels, against the HBM roofline and against the searched best.
 
 Memory limits all these shapes. A default may take 1.5 times the roofline plus the launch, and 10% longer than the best.
-The roofline is the time to read each input once at HBM's rate. Exits with status 1 on a miss.
+The roofline is the time to move each input and output once at HBM's rate. Exits with status 1 on a miss.
 Arguments pick the cases whose chip and name have all those words; `quick` leaves the search out.
 """
 
@@ -15,7 +15,7 @@ MOST_OVER_ROOFLINE, MOST_OVER_BEST = 1.5, 1.1
 W8A8 = {"dtype": "int8", "weight_format": "NZ", "dequant": "per_token"}
 EXPERTS = (3, 0, 17, 1, 0, 40, 2, 9)
 
-CASES = {  # each with the bytes of its inputs, less the few of scales and tables
+CASES = {  # each with the bytes of its tensors, less the small ones
     "matmul, ND": (Matmul(16, 7168, 4096), 2 * 4096 * (7168 + 16)),
     "matmul, NZ and bias": (Matmul(8, 4096, 4096, weight_format="NZ", bias=True), 2 * 4096 * (4096 + 8)),
     "matmul, narrow": (Matmul(1, 1536, 7168, transpose_b=True), 2 * 7168 * (1536 + 1)),
@@ -27,8 +27,8 @@ CASES = {  # each with the bytes of its inputs, less the few of scales and table
     "paged attention, a batch": (PagedAttention([1024], 32, 8, repeat=8), 4 * 128 * 8 * 8192),
     "paged attention, ragged": (PagedAttention([9000, 17, 800, 2500], 16, 2), 4 * 128 * 2 * 12317),
     "paged attention, MLA": (PagedAttention([4096], 16, 1, 576, 512, repeat=8), 2 * 576 * 32768),
-    "rms norm": (RmsNorm(2048, 4096), 2 * 4096 * 2049),
-    "rms norm, fused": (RmsNorm(512, 7168, residual=True, quant="per_token"), 2 * 7168 * 1025),
+    "rms norm": (RmsNorm(2048, 4096), 2 * 4096 * 4097),
+    "rms norm, fused": (RmsNorm(512, 7168, residual=True, quant="per_token"), 7168 * (7 * 512 + 2)),
 }
 
 

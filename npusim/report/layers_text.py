@@ -84,8 +84,8 @@ def _shape(search: Search) -> str:
     for key, value in search.shape.items():
         text = str(value)
         if isinstance(value, tuple | list):
-            value, shown = tuple(value), ",".join(map(str, value[:_LONGEST_LIST]))
-            text = shown if len(value) <= _LONGEST_LIST else f"{shown},...({len(value):,})"
+            value, shown = tuple(value), ", ".join(map(str, value[:_LONGEST_LIST]))
+            text = f"[{shown}]" if len(value) <= _LONGEST_LIST else f"[{shown}, ... {len(value):,} in all]"
         if defaults.get(key) is MISSING:
             words.append(text)
         elif key not in defaults or value != defaults[key]:
