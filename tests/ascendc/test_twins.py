@@ -137,6 +137,24 @@ def test_sorting():
     assert np.array_equal(y.view(np.uint32)[1::2], np.argsort(-x))
 
 
+def test_high_level_calls():
+    def library(x, y):
+        asc.init_soc_state()
+        values, results, sums = ub(asc.float32, 0, 256), ub(asc.float32, 1024, 256), ub(asc.float32, 2048, 8)
+        scratch = ub(asc.uint8, 4096, 8192)
+        asc.data_copy(values, gm(x), 256)
+        drain()
+        asc.adv.sigmoid(results, values, 256, scratch)
+        asc.adv.reduce_sum(sums, results, (8, 32), temp_buffer=scratch)
+        asc.adv.broadcast(results, sums, (8, 32), (8, 1), temp_buffer=scratch)
+        drain()
+        asc.data_copy(gm(y), results, 256)
+
+    x, y = RNG.standard_normal((8, 32), np.float32), np.zeros((8, 32), np.float32)
+    check(library, x, y)
+    np.testing.assert_allclose(y, (1 / (1 + np.exp(-x))).sum(axis=1, keepdims=True) + 0 * x, rtol=1e-6)
+
+
 def test_the_cube():
     def cube(a, b, c):
         a1, b1 = (
