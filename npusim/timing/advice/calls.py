@@ -211,7 +211,7 @@ def _bank_conflicts(case: Case, lines: Sequence[list[Op]]) -> Iterator[Lead]:
         yield Lead("bank-stride", op.location, message, hope, lambda: Variant(replanned(case.program, plans)))
     elif conflicts(work, operand, shift) < conflicts(work):
         starts, length = np.unique(rows[:, operand]), op.plan.extents[operand][1]
-        tensor = case.tensor_at(Buffer.UB, int(starts[0]), op.location)
+        tensor = case.tensors_at(Buffer.UB, starts[:1].tolist(), op.location)
         message = f"{cause}; start its {op.plan.roles[operand]}, {tensor}, {shift} B further on"
         yield Lead("bank-shift", op.location, message, hope, lambda: _shifted(case, starts, length, shift))
 

@@ -140,17 +140,18 @@ class Case:
         used = self.dataflow.accesses(trace).bytes_in(buffer)
         return used, self.engine.chip.usable(buffer) - used
 
-    def tensor_at(self, buffer: Buffer, address: int, seen_from: Location) -> str:
-        """Such as "the UB tensor from line 12"."""
-        holders = [
-            tensor
-            for tensor in self.program.declarations
-            if tensor.buffer is buffer and tensor.start <= address < tensor.start + tensor.nbytes
-        ]
-        if not holders:
-            return f"the tensor at byte {address:,} of {buffer.name}"
-        declared = min(holders, key=lambda tensor: tensor.nbytes).location
-        return f"the {buffer.name} tensor from {line_of(declared.chain[0], seen_from)}"
+    def tensors_at(self, buffer: Buffer, addresses: Iterable[int], seen_from: Location) -> str:
+        """Such as "the UB tensors from line 12 and from line 13"."""
+        declared = sorted(
+            (it for it in self.program.declarations if it.buffer is buffer), key=lambda it: it.nbytes
+        )
+        places = {}
+        for address in addresses:
+            holder = next((it for it in declared if it.start <= address < it.start + it.nbytes), None)
+            places[
+                f"from {line_of(holder.location.chain[0], seen_from)}" if holder else f"at byte {address:,}"
+            ] = None
+        return f"the {buffer.name} tensor{'s' * (len(places) > 1)} {' and '.join(places)}"
 
     @cached_property
     def _latest_first(self) -> list[Trace]:

@@ -155,6 +155,11 @@ class _Wait:
             for index, other in refills.items()
             if other.buffer is refill.buffer and index not in dataflow.doubled
         )
+        # What an outer loop fills is seldom worth its room.
+        counts = np.bincount(ops, minlength=len(self.program.ops))
+        calls = [sum(counts[op.index] for op in line) for line in lines]
+        least = next(count for line, count in zip(lines, calls, strict=True) if filler in line) / 3
+        lines = [line for line, count in zip(lines, calls, strict=True) if count >= least]
         depths = [self._depth(line, ops) for line in lines]
         depth = next(depth for line, depth in zip(lines, depths, strict=True) if filler in line)
         if depth > _DEEPEST or (source is not None and source not in refill.users):
@@ -174,8 +179,8 @@ class _Wait:
             Dataflow(self.index, doubled), lambda op, setter: bool(setter and (setter.pipe, op.pipe) in pairs)
         )
         where, name = filler.location, refill.buffer.name
-        tensors = dict.fromkeys(
-            case.tensor_at(refill.buffer, refills[op.index].address, where) for op in (filler, *chosen)
+        tensors = case.tensors_at(
+            refill.buffer, [refills[op.index].address for op in (filler, *chosen)], where
         )
         users = " and ".join(PIPE_KEYS[user] for user in sorted(refill.users))
         cause = f"{filler.label} waits until {users} is done with the only buffer, so they take turns"
@@ -186,9 +191,7 @@ class _Wait:
             if depth > 1 or 2 * free + case.engine.chip.usable(refill.buffer) < extra:
                 return None
             cost = f"and halve the tile, as {name} lacks the {extra:,} B"
-        message = (
-            f"{cause}; give {'four' if depth > 1 else 'two'} buffers to {' and to '.join(tensors)}, {cost}"
-        )
+        message = f"{cause}; give {'four' if depth > 1 else 'two'} buffers to {tensors}, {cost}"
         taken = {**self.stage.taken, refill.buffer: self.stage.taken.get(refill.buffer, 0) + extra}
         return Step(Lead("buffers", where, message, 0, at_best=extra > free), changed.program, doubled, taken)
 
@@ -211,11 +214,9 @@ class _Wait:
         case, dataflow = self.case, self.stage.dataflow
         core = case.program.traces[self.trace.index]
         lines = case.lines(op for op in case.transfers if op.pipe is Pipe.MTE2)
+        looped = [(line, at) for line in lines if len(at := case.gm_addresses(core, line)) > 1]
         loads = [
-            op
-            for line in lines
-            if len(at := case.gm_addresses(core, line)) > 1 and is_regular(at)
-            for op in line
+            op for line, at in looped if 3 * len(at) >= len(looped[0][1]) and is_regular(at) for op in line
         ]
         if source is Pipe.MTE2 or not loads:
             return None  # the next address is likely to depend on what is read
