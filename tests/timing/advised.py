@@ -21,7 +21,7 @@ def fetch(queue, gm, turn):
     queue.enque(tile)
 
 
-def row_sums(buffers=2, ahead=False, reads=True, scales=False, turns=16):
+def row_sums(buffers=2, ahead=False, reads=True, scales=False, sum_=None, turns=16):
     """Each turn reads a sum on the scalar pipe. With `scales`, the row is still needed after that."""
 
     def body(gm):
@@ -35,6 +35,11 @@ def row_sums(buffers=2, ahead=False, reads=True, scales=False, turns=16):
                 queue.free_tensor(row)
             if ahead and turn + 1 < turns:
                 fetch(queue, gm, turn + 1)
+            if sum_ == "reduce_sum":
+                asc.reduce_sum(sums, sums, sums, TILE)
+            elif sum_:
+                asc.whole_reduce_sum(sums, sums, 128, TILE // 128, 1, 1, 8)
+                asc.whole_reduce_sum(sums, sums, TILE // 128, 1, 1, 1, 8)
             if reads:
                 sums.get_value(0)
             if scales:

@@ -59,6 +59,23 @@ def test_a_scalar_read_is_blamed_and_not_the_buffers(buffers):
     assert "get_value makes the scalar pipe wait for vec" in piece.message
 
 
+def test_a_wait_inside_a_sum_is_laid_at_the_sum():
+    before = row_sums(sum_="reduce_sum")
+    advice = by_kind(before)
+    assert source_of(advice["early-load"].location).startswith("asc.reduce_sum(")
+    assert advice["early-load"].message.startswith(
+        "reduce_sum makes the scalar pipe wait for vec, ahead of get_value"
+    )
+    assert "add up with whole_reduce_sum" in advice["scalar-wait"].message
+    for kind, followed in (
+        ("early-load", row_sums(sum_="reduce_sum", ahead=True)),
+        ("scalar-wait", row_sums(sum_="whole_reduce_sum", reads=False)),
+    ):
+        assert before.time_us - followed.time_us == pytest.approx(
+            before.time_us - advice[kind].time_us, rel=0.3
+        )
+
+
 def test_a_load_that_needs_a_second_buffer_to_go_ahead_says_so():
     before, after = row_sums(1, scales=True), row_sums(2, ahead=True, scales=True)
     piece = by_kind(before)["early-load"]

@@ -9,11 +9,11 @@ import pytest
 import npusim.asc as asc
 from npusim import hazards
 from npusim.chip import Pipe
+from npusim.program.edits import Index, rewritten
 from npusim.program.findings import FindingLog
 from npusim.program.records import OpKind, Segment
 from npusim.runtime.run import program_of
 from npusim.timing.advice.dataflow import Dataflow
-from npusim.timing.advice.edits import Index, rewritten
 from npusim.timing.advice.resync import resynchronise
 from tests.timing.kernels import local, run
 

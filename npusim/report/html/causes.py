@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from npusim.chip import Buffer, Pipe
+from npusim.program.edits import NONE, Index
 from npusim.program.footprint import Offsets
 from npusim.program.operands import GM_SHIFT
 from npusim.program.records import OpKind, Trace
 from npusim.timing import Timeline
-from npusim.timing.advice.edits import NONE, Index
 from npusim.timing.critical_path import last_signals
 from npusim.timing.summary import SHARED_LIMITS
 from npusim.timing.timeline import Times, op_table, transfer_log

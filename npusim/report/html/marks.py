@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from npusim.chip import Buffer
+from npusim.program.edits import Index
 from npusim.program.findings import Evidence, Finding, Location
 from npusim.program.operands import GM_OFFSET_MASK, GM_SHIFT
 from npusim.program.records import OpKind, Program
-from npusim.timing.advice.edits import Index
 
 Record = tuple[int, int]  # trace and number
 _AHEAD = 8  # records; a call is checked before the flags that it brings are recorded

@@ -7,10 +7,10 @@ from msgspec import structs
 
 from npusim.chip import Buffer
 from npusim.chip.constants import Constants
+from npusim.program.edits import replanned
 from npusim.program.plan import port
 from npusim.program.records import Op
 from npusim.timing.advice.case import Case, Lead, Variant
-from npusim.timing.advice.edits import replanned
 
 _ONCE = 1.1  # times an argument's size
 
@@ -52,7 +52,7 @@ def leads(case: Case) -> Iterator[Lead]:
             f"with a slice that fits {l2} before the next, in {_names(case, evicted)}"
         )
         variant = Variant(case.program, chip=replace(engine.chip, figures=Constants(roomy)))
-        floor = engine.launch + engine.memory.hbm.busy - saved
+        floor = min(engine.starts) + engine.memory.hbm.busy - saved
         yield Lead("l2-slices", evicted[0].location, message, hope, lambda: variant, floor, at_best=True)
 
 

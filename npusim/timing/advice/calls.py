@@ -8,11 +8,11 @@ from msgspec import structs
 
 from npusim.chip import Buffer, Pipe
 from npusim.chip.hardware import BLOCK_BYTES
+from npusim.program.edits import Index, replanned
 from npusim.program.footprint import Offsets
 from npusim.program.records import Op, OpKind, Trace
 from npusim.program.work import CubeWork, ScalarWork, TransferWork, VectorWork
 from npusim.timing.advice.case import Case, Lead, Variant, is_regular, likewise
-from npusim.timing.advice.edits import Index, replanned
 from npusim.timing.banks import conflict_cycles
 from npusim.timing.onchip import pipe_cost
 from npusim.timing.steps import price

@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from npusim.chip import Buffer, Chip, CoreKind
+from npusim.program.edits import Index
 from npusim.program.findings import Location
 from npusim.program.footprint import Offsets
 from npusim.program.operands import GM_SHIFT
 from npusim.program.records import Op, Program, Trace
 from npusim.timing.advice.dataflow import Dataflow
-from npusim.timing.advice.edits import Index
 from npusim.timing.engine import Engine
 from npusim.timing.explanation import Advice, Roofline
 from npusim.timing.profile import Profile

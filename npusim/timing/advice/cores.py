@@ -7,11 +7,11 @@ from math import ceil
 import numpy as np
 
 from npusim.chip import CoreKind, Pipe
+from npusim.program.edits import rewritten
 from npusim.program.findings import Location
 from npusim.program.records import Op, OpKind
 from npusim.timing.advice.case import Case, Lead, Variant
 from npusim.timing.advice.dataflow import is_foreign
-from npusim.timing.advice.edits import rewritten
 from npusim.timing.summary import LAUNCH
 
 
@@ -84,9 +84,8 @@ def _fewer_blocks(case: Case) -> Iterator[Lead]:
     span = max(spans) if blocks <= engine.room else sum(spans) / len(spans)
 
     def cycles(count: int) -> float:
-        return (
-            rates.launch + rates.block_start + rates.launch_per_block * count + span * ceil(len(busy) / count)
-        )
+        started = engine.launch + rates.block_start + rates.launch_per_block * (count - engine.resident)
+        return started + span * ceil(len(busy) / count)
 
     best = min(range(1, min(blocks - 1, engine.room) + 1), key=cycles)
     message = f"starting {blocks:,} blocks costs more than they gain; use fewer blocks: {best}"

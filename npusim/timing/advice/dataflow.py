@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from npusim.chip import Buffer, Pipe
+from npusim.program.edits import NONE, Index, spread
 from npusim.program.footprint import Offsets
 from npusim.program.operands import GM_SHIFT
 from npusim.program.records import Link, Op, OpKind, Trace
-from npusim.timing.advice.edits import NONE, Index, spread
 
 PIPES = len(Pipe)
 Marks = list[int]  # a record's number for each pipe, or NONE; never changed once it is shared

@@ -7,10 +7,10 @@ is therefore searched again, and changes that pay only together are given togeth
 from collections.abc import Iterator
 from itertools import islice
 
+from npusim.program.edits import Index
 from npusim.program.findings import Location
 from npusim.timing.advice.case import WORTH_SAYING, Case, Lead, Variant, line_of
 from npusim.timing.advice.dataflow import Dataflow
-from npusim.timing.advice.edits import Index
 from npusim.timing.advice.waits import Stage, Step, steps_from
 from npusim.timing.critical_path import critical_path
 from npusim.timing.engine import Engine
@@ -23,7 +23,7 @@ _LONGEST_CHAIN = 4
 
 def overlap_advice(case: Case) -> Iterator[Advice | None]:
     engine, cycles = case.engine, case.timing.cycles
-    least = engine.launch + max(engine.memory.hbm.busy, case.bounds.bound_us * engine.chip.clock_mhz)
+    least = min(engine.starts) + max(engine.memory.hbm.busy, case.bounds.bound_us * engine.chip.clock_mhz)
     if least > cycles * (1 - WORTH_SAYING):
         return
     start = Stage(case.dataflow, case.profile.path.stalls, {})

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from npusim.chip import Pipe
+from npusim.program.edits import NONE, rewritten, spread
 from npusim.program.footprint import Offsets
 from npusim.program.records import Link, Op, OpKind, Program, Trace
 from npusim.timing.advice.dataflow import PIPES, Clocks, Dataflow, Flow, Marks, is_foreign
-from npusim.timing.advice.edits import NONE, rewritten, spread
 
 Drops = Callable[[Op, Op | None], bool]  # given an op and, for a wait, the op that sets its flag
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from msgspec import structs
 
+from npusim.program.edits import replanned, rewritten
 from npusim.program.footprint import Dims, Footprint, Offsets
 from npusim.program.operands import GM_OFFSET_MASK, GM_SHIFT
 from npusim.program.plan import Plan
@@ -13,7 +14,6 @@ from npusim.program.records import Op, Trace
 from npusim.program.steps import Read, Write
 from npusim.tensors.shapes import round_up
 from npusim.timing.advice.case import Case, Lead, Variant, likewise
-from npusim.timing.advice.edits import replanned, rewritten
 from npusim.timing.cache import LINE, SECTOR
 from npusim.timing.roofline import least_cycles
 from npusim.timing.transfer import Limit

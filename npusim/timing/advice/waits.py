@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from npusim.chip import Buffer, Pipe
+from npusim.program.edits import NONE, Index
 from npusim.program.footprint import Offsets
 from npusim.program.records import Link, Op, OpKind, Program, Trace
-from npusim.program.work import ScalarWork
+from npusim.program.work import ScalarWork, VectorWork
 from npusim.timing.advice.case import WORTH_SAYING, Case, Lead, call_at, is_regular, likewise, line_of
 from npusim.timing.advice.dataflow import Dataflow, is_foreign
-from npusim.timing.advice.edits import NONE, Index
 from npusim.timing.advice.resync import resynchronise
 from npusim.timing.critical_path import Stall
 from npusim.timing.summary import PIPE_KEYS
@@ -205,10 +205,22 @@ class _Wait:
         addresses = self.index.args(self.trace)[self.index.places(self.trace, targets)[1]]
         return max(round(turns / np.unique(addresses, return_counts=True)[1].max() + 0.01), 1)
 
+    def _holder(self) -> Op | None:
+        """The vector call that has this wait inside it, as a sum has that the scalar unit finishes."""
+        return next((op for op in self.case.issued if op.location == self.where and op.pipe is Pipe.V), None)
+
+    def _reader(self, user: int | None) -> Op | None:
+        op = None if user is None else self._op(user)
+        return op if op and op.plan and isinstance(op.plan.work, ScalarWork) else None
+
     def _cause(self, source: Pipe, user: int | None) -> str:
-        reader = self.op if user is None or self._op(user).pipe is not Pipe.S else self._op(user)
-        call = reader.label if reader.location == self.where else call_at(reader, self.where)
-        return f"{call} makes the scalar pipe wait for {PIPE_KEYS[source]}, and nothing is issued meanwhile"
+        reader = self._reader(user)
+        call, also = (self._holder() or self.op).label, ""
+        if reader is not None and reader.location == self.where and self._holder() is None:
+            call = reader.label
+        elif reader is not None:
+            also = f", ahead of {call_at(reader, self.where)}"
+        return f"{call} makes the scalar pipe wait for {PIPE_KEYS[source]}{also}, and nothing is issued meanwhile"
 
     def _load_earlier(self, source: Pipe, user: int | None) -> Step | None:
         case, dataflow = self.case, self.stage.dataflow
@@ -246,17 +258,21 @@ class _Wait:
         return doubling._replace(lead=lead._replace(at_best=doubling.lead.at_best), program=changed.program)
 
     def _spare_scalar(self, source: Pipe, user: int | None) -> Step | None:
-        reader = None if user is None else self._op(user)
-        if reader is None or not isinstance(reader.plan and reader.plan.work, ScalarWork):
+        reader, holder = self._reader(user), self._holder()
+        fixes = [_IN_PLACE_OF_A_WAIT[source]] if reader and source in _IN_PLACE_OF_A_WAIT else []
+        if holder is not None:
+            work = holder.plan and holder.plan.work
+            if not (isinstance(work, VectorWork) and any(it.unit.startswith("reduce") for it in work.passes)):
+                return None
+            fixes.insert(0, "add up with whole_reduce_sum, which does not wait")
+        if not fixes:
             return None
-        if source not in _IN_PLACE_OF_A_WAIT:
-            return None
-        lines = {self.where, reader.location}
+        lines = {self.where, (reader or self.op).location}
         changed = resynchronise(
             self.stage.dataflow,
             lambda op, _: op.pipe is Pipe.S and op.kind is not OpKind.BARRIER and op.location in lines,
         )
-        fix = _IN_PLACE_OF_A_WAIT[source].format(brcb=self.case.name("brcb"))
+        fix = ", and ".join(fixes).format(brcb=self.case.name("brcb"))
         return self._step("scalar-wait", f"{self._cause(source, user)}; {fix}", changed.program, at_best=True)
 
     def _second_slot(self) -> Step | None:

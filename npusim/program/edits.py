@@ -1,4 +1,4 @@
-"""Changed copies of a Program, good for timing only. The original is never touched."""
+"""Finding records in a Program, and changed copies of it that are good for timing only."""
 
 from array import array
 from collections.abc import Callable, Iterable, Mapping
