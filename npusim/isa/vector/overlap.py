@@ -137,6 +137,18 @@ def report(draft: VectorDraft, found: set[Clash], source: int, distance: Gap) ->
         draft.report(OPERAND_OVERLAP, message)
 
 
+def reaches_unread(dst: Footprint, src: Footprint, distance: Gap) -> bool:
+    """Whether a repeat writes a block that it, or a later one, reads. The first axis of each side counts repeats."""
+    if distance is None:
+        return False
+    written: set[int] = set()
+    for to, origin in zip(dst.offsets() // BLOCK, (src.offsets() + distance) // BLOCK, strict=True):
+        written.update(to.ravel().tolist())
+        if not written.isdisjoint(origin.ravel().tolist()):
+            return True
+    return False
+
+
 def forbid(draft: VectorDraft, dst: Footprint, src: Footprint, distance: Gap) -> None:
     """Report any shared byte, for a call that cannot work in place."""
     if distance is None or not (dst and src) or dst.high <= src.low + distance:

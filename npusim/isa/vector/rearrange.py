@@ -64,7 +64,10 @@ def _plan_brcb(
     size, shape = dtype.bits // 8, (repeats, 8, track.per_block)
     dst = Footprint(0, 0, shape, (track.repeat_stride * BLOCK, track.block_stride * BLOCK, size), f"u{size}")
     src = Footprint(1, 0, shape, (8 * size, size, 0), f"u{size}")
-    overlap.forbid(draft, dst, src, distance)
+    if overlap.reaches_unread(
+        dst, src, distance
+    ):  # production kernels write over what earlier repeats have read
+        overlap.forbid(draft, dst, src, distance)
     return draft.one_pass([Move(dst, src)], "simple", repeats, [walk.stream(track, writes=True)])
 
 

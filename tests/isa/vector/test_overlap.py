@@ -18,6 +18,11 @@ def brcb(t, to):
     asc.brcb(t[to], t, 1, asc.BrcbRepeatParams(1, 8))
 
 
+def brcb_over_used_source(t, origin):
+    """The second repeat writes blocks 16, 18 and so on. It reads the second block of the source."""
+    asc.brcb(t, t[origin], 2, asc.BrcbRepeatParams(2, 16))
+
+
 def copy(t, to):
     asc.copy(t[to], t, 64, 1, asc.CopyRepeatParams(1, 1, 8, 8))
 
@@ -66,6 +71,7 @@ def quantise(t, to):
     ("call", "wrong", "found", "right"),
     [
         (brcb, 0, OVERLAP, [8]),
+        (brcb_over_used_source, 120, OVERLAP, [128]),
         (copy, 8, OVERLAP, [0, 64]),
         (widen, 0, CONVERSION, [32, 64]),
         (narrow, 32, CONVERSION, [0, 64]),
