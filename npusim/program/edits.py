@@ -67,7 +67,7 @@ class Index:
 
 def spread(firsts: Offsets, counts: Offsets) -> Offsets:
     """The ranges that start at `firsts`, one after another."""
-    return np.repeat(firsts - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
+    return np.asarray(np.repeat(firsts - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum()))
 
 
 def rewritten(trace: Trace, ops: Offsets, args: Offsets) -> Trace:

@@ -124,7 +124,7 @@ def differences_text(pairs: Sequence[Pair], limit: float | None) -> str:
 
 
 def _details(pair: Pair) -> Iterator[str]:
-    lines = []
+    lines: list[str] = []
     if pair.before and pair.after and (rows := list(_changed_figures(pair.before, pair.after))):
         lines += columns([("", "before", "after", "change"), *rows], right=(1, 2, 3))
     if pair.before and pair.after:

@@ -58,7 +58,7 @@ class Machine(RunState):
         contents = Contents(program, gm, protect_arguments)
         super().__init__(chip, gm, kernel_type, options, frontend, program, contents, FindingLog(self._admit))
         program.evidence = self.log.evidence
-        self.log.position = lambda: self.running and (self.running.trace.index, len(self.running.trace.ops))
+        self.log.position = self._position
         self.insert_sync, self.matmul_cube_only = insert_sync, matmul_cube_only
         self.room = resident_blocks(kernel_type, chip)
         self.completed = self.deadlocked = self._over = False
@@ -202,6 +202,10 @@ class Machine(RunState):
         runner.gr_context = copy_context()
         runner.core = core
         return runner
+
+    def _position(self) -> tuple[int, int] | None:
+        core = self.running
+        return None if core is None else (core.trace.index, len(core.trace.ops))
 
     def _admit(self, finding: Finding) -> bool:
         if finding.kind == "portability" and not self.frontend.is_pyasc:

@@ -153,7 +153,7 @@ def _ends(title: str, issued: Sequence[Issued], tensors: Sequence[Placed]) -> tu
 
 def _operands(plan: Plan) -> tuple[int, ...]:
     """The source and the destination of a transfer; a fill is its own source."""
-    is_copy = isinstance(plan.work, TransferWork) or getattr(plan.work, "copied", 0)
+    is_copy = isinstance(plan.work, TransferWork) or getattr(plan.work, "copied", None)
     if not is_copy or plan.is_absurd or not plan.writes:
         return ()
     target = plan.writes[0].operand

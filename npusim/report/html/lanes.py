@@ -175,7 +175,7 @@ class _Packer:
         edges = np.unique(np.linspace(0, self._end, steps + 1).round().clip(starts[0])).astype(np.int64)
         moments, totals = np.column_stack((starts, ends)), np.column_stack((done - busy, done))
         lengths = np.diff(np.interp(edges, moments.ravel(), totals.ravel()).round()).astype(np.int64)
-        summed = _blank(np.count_nonzero(lengths > 0))
+        summed = _blank(int((lengths > 0).sum()))
         summed[:, _START], summed[:, _END] = edges[:-1][lengths > 0], (edges[:-1] + lengths)[lengths > 0]
         return lane._replace(slices=np.vstack((lane.slices[:kept], summed)))
 

@@ -145,12 +145,13 @@ class Case:
         declared = sorted(
             (it for it in self.program.declarations if it.buffer is buffer), key=lambda it: it.nbytes
         )
-        places = {}
+        places = []
         for address in addresses:
-            holder = next((it for it in declared if it.start <= address < it.start + it.nbytes), None)
-            places[
-                f"from {line_of(holder.location.chain[0], seen_from)}" if holder else f"at byte {address:,}"
-            ] = None
+            holder = next(
+                (it.location for it in declared if it.start <= address < it.start + it.nbytes), None
+            )
+            places.append(f"from {line_of(holder.chain[0], seen_from)}" if holder else f"at byte {address:,}")
+        places = list(dict.fromkeys(places))
         return f"the {buffer.name} tensor{'s' * (len(places) > 1)} {' and '.join(places)}"
 
     @cached_property

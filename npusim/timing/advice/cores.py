@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from math import ceil
+from math import ceil, hypot, sqrt
 
 import numpy as np
 
@@ -53,7 +53,7 @@ def _spread(case: Case) -> Iterator[Lead]:
     def cycles(count: int) -> float:
         working = (engine.cycles - start) * ceil(total / count) / now
         # Near the memory's limit, cores get in one another's way well before they reach it.
-        return start + (count - engine.resident) * rates.launch_per_block + (working**4 + floor**4) ** 0.25
+        return start + (count - engine.resident) * rates.launch_per_block + sqrt(hypot(working**2, floor**2))
 
     best = min(range(min(blocks, room), room + 1), key=cycles)
     kind = "vector cores" if engine.block_kinds == [CoreKind.VECTOR] else "cores"

@@ -110,7 +110,8 @@ class Dataflow:
         kept = ~in_gm | np.isin(number, number[in_gm & (writes > 0)])
         bounds = (address + np.stack((low, high))).clip(0) + (memory << _MEMORY_SHIFT)
         edges, pieces = np.unique(bounds[:, kept].ravel(), return_inverse=True)
-        return Accesses(record[kept], *pieces.reshape(2, -1), writes[kept] > 0, edges)
+        first, end = pieces.reshape(2, -1)
+        return Accesses(record[kept], first, end, writes[kept] > 0, edges)
 
     def flow(self, trace: Trace) -> Flow:
         if trace.index not in self._by_trace:

@@ -1,5 +1,5 @@
 "use strict";
-// What the timeline says of the slice that was clicked. The notes are those of causes.py.
+// What the timeline says of the slice that was clicked, and where the page's links lead. The notes are those of causes.py.
 
 function element(tag, ...children) {
   const made = document.createElement(tag);
@@ -54,3 +54,26 @@ function sliceDetails(slice, header, time) {
   ];
   return rows.filter(([, parts]) => parts).flatMap(([name, parts]) => [element("dt", name), element("dd", ...parts)]);
 }
+
+function showSource(origin, { file, line }) {
+  const article = origin.closest("article");
+  const table = [...article.querySelectorAll(".source")].find((it) => it.dataset.file === file);
+  highlight(article, table?.querySelector(`tr[data-line="${line}"]`));
+}
+
+function highlight(article, target) {
+  if (!target) return;
+  article.querySelectorAll(".chosen").forEach((it) => it.classList.remove("chosen"));
+  target.classList.add("chosen");
+  target.scrollIntoView({ block: "center" });
+}
+
+// A link leads to a line of the source, or to the slices or the bytes of a finding.
+addEventListener("click", ({ target }) => {
+  const link = target.closest("article button.link");
+  if (!link) return;
+  const article = link.closest("article"), { file, finding, side } = link.dataset;
+  if (file) showSource(link, link.dataset);
+  else if (side) article.querySelector(".timeline").timeline?.showFinding(+finding, +side);
+  else highlight(article, article.querySelector(`.mark[data-finding="${finding}"]`));
+});

@@ -395,29 +395,6 @@ class Timeline {
   }
 }
 
-function showSource(origin, { file, line }) {
-  const article = origin.closest("article");
-  const table = [...article.querySelectorAll(".source")].find((it) => it.dataset.file === file);
-  highlight(article, table?.querySelector(`tr[data-line="${line}"]`));
-}
-
-function highlight(article, target) {
-  if (!target) return;
-  article.querySelectorAll(".chosen").forEach((it) => it.classList.remove("chosen"));
-  target.classList.add("chosen");
-  target.scrollIntoView({ block: "center" });
-}
-
-// A link leads to a line of the source, or to the slices or the bytes of a finding.
-addEventListener("click", ({ target }) => {
-  const link = target.closest("article button.link");
-  if (!link) return;
-  const article = link.closest("article"), { file, finding, side } = link.dataset;
-  if (file) showSource(link, link.dataset);
-  else if (side) article.querySelector(".timeline").timeline?.showFinding(+finding, +side);
-  else highlight(article, article.querySelector(`.mark[data-finding="${finding}"]`));
-});
-
 // Columns of 32-bit numbers, each stored as four planes of bytes.
 function readColumns(bytes) {
   const count = bytes.length / (4 * COLUMNS);
