@@ -145,12 +145,7 @@ def fixpipe(
     if config.is_to_ub is not None and core.target.features.fixpipe_chooses_ub:
         _check_destination(core, where, dst.port.buffer, config.is_to_ub)
     conversion = CONVERSIONS.get(params.quant_pre)
-    if (
-        cbuf_workspace is None
-        and conversion
-        and conversion.per_column
-        and core.target.features.extended_fixpipe
-    ):
+    if cbuf_workspace is None and conversion and conversion.per_column:
         cbuf_workspace = core.registers.get(drain.SCALES)
     if cbuf_workspace is not None:
         check_scales(core, where, "fixpipe", cbuf_workspace, params)

@@ -18,12 +18,13 @@ LANGUAGE = [
     "-std=c++17", "-w", "-fPIC", "-fdelayed-template-parsing", "-Wno-c++11-narrowing", "-Wno-register",
     "-Wno-non-pod-varargs", "-Wno-invalid-constexpr", "-Wno-reserved-user-defined-literal", "-fno-finite-loops",
     "-fno-strict-return", "-fno-strict-aliasing", "-fwrapv", "-ffp-contract=off", "-gline-tables-only", "-gdwarf-4",
-    "-ferror-limit=5", "-ftemplate-backtrace-limit=0", "-fno-color-diagnostics", "-fdeclspec",
+    "-ferror-limit=5", "-ftemplate-backtrace-limit=0", "-fno-color-diagnostics",
+    "-ftrivial-auto-var-init=zero", "-fdeclspec",
 ]  # fmt: skip
 # At -O1 and above, calls lose their lines. The sanitizers' hooks are the runtime's own.
 _DEVICE = [
     "-O0", "-fno-omit-frame-pointer", "-ffunction-sections", "-fdata-sections", "-fvisibility=hidden",
-    "-ftrivial-auto-var-init=zero", "-fsanitize=thread,integer-divide-by-zero", "-fno-sanitize-ignorelist",
+    "-fsanitize=thread,integer-divide-by-zero", "-fno-sanitize-ignorelist",
     "-fno-sanitize-thread-atomics", "-fno-sanitize-thread-func-entry-exit", "-fsanitize-coverage=trace-pc,no-prune",
     "-fsanitize-coverage=trace-loads,trace-stores", "-mllvm", "-tsan-instrument-read-before-write",
 ]  # fmt: skip

@@ -330,8 +330,10 @@ def _check_workspace(draft: CopyDraft, p: Drain) -> bool:
         draft.report(FIXPIPE_OPTIONS, f"{wanted}, and there is none; pass an L1 tensor before the parameters")
         return False
     workspace = draft.ports[2]
-    is_staged = workspace.buffer is Buffer.FB and draft.target.features.extended_fixpipe
-    if draft.name == "fixpipe" and workspace.buffer is not Buffer.L1 and not is_staged:
+    if draft.name == "fixpipe" and workspace.buffer not in (
+        Buffer.L1,
+        Buffer.FB,
+    ):  # there after set_fix_pipe_config
         draft.report(NO_PATH, f"{wanted} in L1, but it is in {workspace.buffer.name}; copy it to L1 first")
         return False
     if workspace.bits != 64:

@@ -58,7 +58,16 @@ def scales_in_their_buffer(dst, src, buffer, table, _):
     asc.data_copy(dst, src, asc.DataCopyCO12DstParams(16, 1, 1, 16, Q.VDEQF16))
 
 
-@pytest.mark.parametrize("form", [one_scale, one_scale_in_a_register, scales_in_l1, scales_in_their_buffer])
+def scales_set_before_a_fixpipe(dst, src, buffer, table, _):
+    asc.data_copy(buffer[16], table, 16)
+    asc.set_fix_pipe_config(buffer[16])
+    asc.fixpipe(dst, src, asc.FixpipeParamsV220(16, 1, 16, 16, Q.VDEQF16))
+
+
+@pytest.mark.parametrize(
+    "form",
+    [one_scale, one_scale_in_a_register, scales_in_l1, scales_in_their_buffer, scales_set_before_a_fixpipe],
+)
 @pytest.mark.parametrize("scale", [0.5, np.inf, np.nan, 1e-39])
 def test_a_scale_must_be_a_normal_number(form, scale):
     src, word = ramp("CO1", 16, "int32"), parameter(scale)

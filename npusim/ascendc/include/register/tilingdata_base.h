@@ -6,6 +6,8 @@
 #include <cstring>
 #include <map>
 
+#include "securec.h"
+
 // The host of an operator project has these already; they tell Python the fields.
 #ifndef NPUSIM_NOTE_STRUCT
 #define NPUSIM_NOTE_STRUCT(Data, address)
