@@ -122,6 +122,16 @@ def test_a_tensor_may_be_placed_through_its_address_fields():
     assert x.tolist() == [*range(8, 16), 96, 32, *range(10, 16)]
 
 
+@pytest.mark.parametrize(
+    ("word", "waits", "faults"), [(767, 1, set()), (768, 1, {"out-of-bounds"}), (0, 0, {"undefined-scalar"})]
+)
+def test_the_cores_of_a_block_share_the_ssbuffer(word, waits, faults):
+    y = np.zeros(32, "u4")
+    run = npusim.simulate(kernel("arch3510.asc", "passes_a_word"), y, word, waits, chip=CHIP, blocks=2)
+    assert {finding.rule for finding in run.findings} == faults
+    assert faults or y[::16].tolist() == [100, 102]
+
+
 @asc.jit
 def count_blocks(words: asc.GlobalAddress):
     asc.atomic_max(words + 1, asc.atomic_add(words, 1 << 40))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from npusim.api.tensor import BaseTensor
+from npusim.ascendc.bridge import ssbuffer
 from npusim.ascendc.bridge.fibers import Fiber
 from npusim.program.operands import Operand
 from npusim.program.plan import port
@@ -32,7 +33,9 @@ def element(fiber: Fiber, tensor: BaseTensor) -> Operand:
 
 def read(fiber: Fiber, address: int, nbytes: int, stack_hash: int) -> bytes:
     fiber.stack_hash = stack_hash
-    core = fiber.core
+    core, offset = fiber.core, address - fiber.pointers.window.base
+    if ssbuffer.holds(offset):
+        return ssbuffer.read(core, offset, nbytes)
     return b"".join(
         int(scalar.get_value(core, core.where, piece, 0, raw=raw)).to_bytes(size, "little")
         for piece, _, size, raw in _pieces(fiber, address, nbytes)
@@ -40,7 +43,9 @@ def read(fiber: Fiber, address: int, nbytes: int, stack_hash: int) -> bytes:
 
 
 def write(fiber: Fiber, address: int, data: memoryview) -> None:
-    core = fiber.core
+    core, offset = fiber.core, address - fiber.pointers.window.base
+    if ssbuffer.holds(offset):
+        return ssbuffer.write(core, offset, data)
     for piece, at, size, raw in _pieces(fiber, address, len(data)):
         scalar.set_value(core, core.where, piece, 0, int.from_bytes(data[at : at + size], "little"), raw=raw)
 

@@ -12,10 +12,11 @@ _QUALIFIERS = (
     r"|\[\[\s*bisheng::[^\]]*\]\]|\bnpusim_task_type\s*\([^()]*\)"
 )
 _DIALECT = re.compile(
-    rf"{SKIPPED}|(?P<launch>(?<!operator)<<<)|(?P<cast>\(\s*(?:const\s+|volatile\s+)*__ubuf__\b[^(),;]*\*\s*\))"
-    rf"|(?P<named_cast>\breinterpret_cast\s*<[^;()]*?__ubuf__\b[^;()]*\*\s*>\s*\()|(?P<kernel>\b__global__\b)"
+    rf"{SKIPPED}|(?P<launch>(?<!operator)<<<)"
+    rf"|(?P<cast>\(\s*(?:const\s+|volatile\s+)*__(?:ubuf|ssbuf)__\b[^(),;]*\*\s*\))"
+    rf"|(?P<named_cast>\breinterpret_cast\s*<[^;()]*?__(?:ubuf|ssbuf)__\b[^;()]*\*\s*>\s*\()|(?P<kernel>\b__global__\b)"
     r"|(?P<function>\b__simd_vf__\b)"
-    rf"|(?P<blank>{_QUALIFIERS}|\b__ubuf__\b|\[\s*(?:host\s*,\s*)?aicore\s*(?:,\s*host\s*)?\])",
+    rf"|(?P<blank>{_QUALIFIERS}|\b__(?:ubuf|ssbuf)__\b|\[\s*(?:host\s*,\s*)?aicore\s*(?:,\s*host\s*)?\])",
     re.MULTILINE | re.DOTALL,
 )
 _BRACKETS = re.compile(rf"{SKIPPED}|(?P<mark>[(){{}};]|>>>)", re.MULTILINE | re.DOTALL)
@@ -85,17 +86,18 @@ class _Rewriter:
             return self._kernel(found.start(), end)
         if found["function"]:
             return self._vector_function(end)
-        plain = found[0].replace("__ubuf__", "")
+        plain = found[0].replace("__ubuf__", "").replace("__ssbuf__", "")
+        pointer = "npusim::InSsbuffer" if "__ssbuf__" in found[0] else "npusim::OnChip"
         if found["cast"]:
             follows_name = re.search(
                 r"[\w>](?<!return)\s*$", text[max(found.start() - 40, 0) : found.start()]
             )
             is_cast = not follows_name and re.compile(r"\s*[\w(&]").match(text, end)
-            return plain + ("(npusim::OnChip)" if is_cast else ""), end
+            return plain + (f"({pointer})" if is_cast else ""), end
         if found["named_cast"]:
             closing = self._closing(end - 1)
             cast = plain.replace("reinterpret_cast", "static_cast")
-            return f"{cast}npusim::OnChip({self.part(end, closing)}))", closing + 1
+            return f"{cast}{pointer}({self.part(end, closing)}))", closing + 1
         return (lines_only(found[0]) if found["blank"] else found[0]), end
 
     def _vector_function(self, start: int) -> tuple[str, int]:

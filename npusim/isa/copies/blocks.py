@@ -30,7 +30,7 @@ _UNITS = {
     (Buffer.BT, 3002): (64, 64),
     (Buffer.FB, 2201): (128, BLOCK),
     (Buffer.FB, 3002): (128, BLOCK),
-    (Buffer.FB, 3510): (64, 64),
+    (Buffer.FB, 3510): (128, 128),
 }
 _BIAS_ROW = 64
 _BIAS_TYPES = (DataType.INT32, DataType.FP32)

@@ -204,7 +204,12 @@ def test_a_padded_copy_into_l1_goes_through_row_major_order():
 
 @pytest.mark.parametrize(
     ("position", "arch", "length", "dst_gap"),
-    [("C2", 2201, 128, 64), ("C2", 3510, 64, 32), ("C2PIPE2GM", 2201, 256, 32), ("C2PIPE2GM", 3510, 128, 64)],
+    [
+        ("C2", 2201, 128, 64),
+        ("C2", 3510, 64, 32),
+        ("C2PIPE2GM", 2201, 256, 32),
+        ("C2PIPE2GM", 3510, 256, 128),
+    ],
 )
 def test_units_of_the_small_tables(position, arch, length, dst_gap):
     words = range(length // 4)

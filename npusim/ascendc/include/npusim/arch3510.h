@@ -15,6 +15,15 @@ AscendC::LocalTensor<T> tensor_at(AscendC::TPosition position, uint64_t address)
     return call<AscendC::LocalTensor<T>>("npusim.ascendc.bridge.intrinsics:tensor_at", Dtype<T>(), position, address);
 }
 
+// The same as OnChip, for a cast to a `__ssbuf__` pointer. bridge/ssbuffer.py has this offset too.
+struct InSsbuffer : OnChip {
+    template <class T>
+    InSsbuffer(const T& given) : OnChip(given)
+    {
+        address += address >> 32 ? 0 : 0xC0000000;
+    }
+};
+
 }  // namespace npusim
 
 #define NPUSIM_BUILT_IN_LOADS(name, position)                                                                   \
@@ -183,6 +192,8 @@ void LoadData(const LocalTensor<T>& dst, const LocalTensor<T>& src, const Load3D
              LoadData3DParamsV2Pro(p.GetChannelSize(), p.GetTranspose(), false, p.GetFilterSizeW(), p.GetFilterSizeH(),
                                    p.GetFMatrixCtrl(), p.GetConfig0(), filters));
 }
+
+inline void* GetSsbufBaseAddr() { return npusim::InSsbuffer(0); }
 
 // These only label the profiler's trace.
 template <pipe_t, uint16_t>

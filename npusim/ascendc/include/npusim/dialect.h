@@ -9,6 +9,7 @@
 #define __vector__ __vector__
 #define __cube__ __cube__
 #define __ubuf__ __ubuf__
+#define __ssbuf__ __ssbuf__
 #define __simd_vf__ __simd_vf__
 #define KERNEL_TASK_TYPE_DEFAULT(type) npusim_task_type(default, type)
 #define KERNEL_TASK_TYPE(key, type) npusim_task_type(key, type)
@@ -20,7 +21,6 @@
 #define __cb__
 #define __cc__
 #define __fbuf__
-#define __ssbuf__
 #define __local_mem__ __ubuf__
 #define __aicore__
 #define __simd_callee__

@@ -242,21 +242,21 @@ public:
     {
         GlobalTensor view = *this;
         view.offset_ += this->bytes(static_cast<int64_t>(offset));
-        view.address_ = GetPhyAddr(offset);
+        view.pointer_ = GetPhyAddr(offset);
         return view;
     }
     template <class U>
     GlobalTensor<U> ReinterpretCast() const
     {
         GlobalTensor<U> view;
-        view.handle_ = this->handle_, view.offset_ = this->offset_, view.address_ = (PrimT<U>*)address_;
+        view.handle_ = this->handle_, view.offset_ = this->offset_, view.pointer_ = (PrimT<U>*)pointer_;
         return view;
     }
 
-    const PrimType* GetPhyAddr() const { return address_; }
+    const PrimType* GetPhyAddr() const { return pointer_; }
     PrimType* GetPhyAddr(uint64_t offset) const
     {
-        return (PrimType*)((uint64_t)address_ + this->bytes(static_cast<int64_t>(offset)));
+        return (PrimType*)((uint64_t)pointer_ + this->bytes(static_cast<int64_t>(offset)));
     }
     PrimType GetValue(uint64_t index) const { return this->get(static_cast<int64_t>(index)); }
     void SetValue(uint64_t index, PrimType value) const { this->set(static_cast<int64_t>(index), value); }
@@ -267,9 +267,12 @@ public:
     }
     uint64_t GetSize() const { return npusim::call<uint64_t>("npusim.api.tensor:GlobalTensor.get_size", *this); }
 
-    PrimType* address_ = nullptr;
+    PrimType* npusim_address() const { return pointer_; }
+    __declspec(property(get = npusim_address, put = SetGlobalBuffer)) PrimType* address_;
 
 private:
+    PrimType* pointer_ = nullptr;
+
     template <class>
     friend class GlobalTensor;
 
@@ -281,7 +284,7 @@ private:
         this->npusim_keep(
             npusim::call<npusim::Object>("npusim.ascendc.bridge.tensors:global_tensor", (Element*)buffer, size...)
                 .handle);
-        address_ = buffer;
+        pointer_ = buffer;
     }
 };
 

@@ -13,9 +13,9 @@ constexpr int64_t WIDTH = 256;
 template <class T>
 constexpr const char* NAME = Dtype<T>::name;
 template <>
-constexpr const char* NAME<complex32> = "complex32";
+inline constexpr const char* NAME<complex32> = "complex32";
 template <>
-constexpr const char* NAME<complex64> = "complex64";
+inline constexpr const char* NAME<complex64> = "complex64";
 
 template <class R>
 constexpr const char* TYPE = NAME<typename R::ActualT>;
