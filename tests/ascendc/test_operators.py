@@ -125,6 +125,10 @@ def test_attributes_and_a_plain_struct():
     assert (changed.tiling_key, changed["weights"]) == (3 | 1 << 12, [1.0, 2.0])
 
 
+def test_a_struct_copied_as_bytes_keeps_its_names_and_a_float_reads_as_a_double():
+    assert sum_list.tiling(**terms(mode="copied", half=21))["grid"] == [42, 0, 7, -9]
+
+
 def test_outputs_come_from_shape_inference():
     (total,) = sum_list.outputs(**terms()).values()
     assert (total.shape, total.dtype) == ((16,), np.int32)

@@ -4,8 +4,11 @@ set(ASCEND_AUTOGEN_PATH "${CMAKE_CURRENT_BINARY_DIR}/autogen")
 
 function(npu_op_package name)
     cmake_parse_arguments(PARSE_ARGV 1 package "" "TYPE;INSTALL_PATH" "")
-    if(NOT package_INSTALL_PATH)
+    if(NOT package_INSTALL_PATH AND (CMAKE_INSTALL_PREFIX_INITIALIZED_TO_DEFAULT OR NPUSIM_NO_PREFIX))
+        set(NPUSIM_NO_PREFIX TRUE CACHE INTERNAL "")
         set(package_INSTALL_PATH "${CMAKE_BINARY_DIR}")
+    elseif(NOT package_INSTALL_PATH)
+        set(package_INSTALL_PATH "${CMAKE_INSTALL_PREFIX}")
     endif()
     add_custom_target(npusim_${name} ALL VERBATIM COMMAND_EXPAND_LISTS
         COMMAND "${NPUSIM_CC}" --op-package "${name}" "${package_TYPE}" "${CMAKE_CURRENT_SOURCE_DIR}"

@@ -27,6 +27,10 @@ _OPTIONS = [
 ]
 _MARKER = re.compile(rb'^# \d+ "(.*)".*$', re.MULTILINE)
 _CACHED_PATH = re.compile(rb"/(?:headers|preludes|operators)/[0-9a-f]{32}/")
+_COPY = re.compile(
+    rb"""(\bmemcpy(?:_s)?\s*\([^;"]*?(?:GetData|iling)[^;"]*?,\s*)"""
+    rb"(?:\w+_cast<[\w *]+>|\([\w ]+\* *\)|) *(&[\w.>-]+|\( *&[\w.>-]+ *\))(?=\s*,)"
+)
 
 
 def host_files(project: Project, sources: Sequence[Path]) -> list[Path]:
@@ -52,6 +56,15 @@ def host_program(project: Project, arch: int, infers: bool) -> Path:
         raise CompileError(
             f"{error}\nif another file defines it, give that file to load_op in sources="
         ) from None
+
+
+def _typed_copy(found: re.Match[bytes]) -> bytes:
+    """A tiling struct is often copied as plain bytes, which would lose the names of its fields."""
+    arguments = found[1].partition(b"(")[2]
+    is_outermost = arguments.count(b"(") == arguments.count(b")") and arguments.count(
+        b"<"
+    ) <= arguments.count(b">")
+    return b"%b::npusim::op::noted(%b)" % (found[1], found[2]) if is_outermost else found[0]
 
 
 class _Unlinked(Exception):
@@ -128,7 +141,7 @@ def _object(compiler: Compiler, prelude: _Prelude, options: Sequence[str], sourc
         run_tool([*command, *precompiled, "-x", "c++", "-", *output], text)
 
     try:
-        text = run_tool([*command, *reading, "-x", "c++", source, "-E"])
+        text = _COPY.sub(_typed_copy, run_tool([*command, *reading, "-x", "c++", source, "-E"]))
         key = digest(prelude.meaning, _CACHED_PATH.sub(b"/", text))
         return kept("objects", key, make) / "object.o"
     except Failed as failure:

@@ -250,6 +250,8 @@ def _attribute(name: str, attribute: Attribute, value: Any) -> tuple[int, list[i
             return 0, [1], [str.encode(value, errors="surrogateescape") + bytes(8)]
         rows = [[_number(kind, it) for it in row] for row in ([[value]], [value], value)[depth]]
         data = [np.array(row, _ELEMENTS[kind]).tobytes() + bytes(8) for row in rows]
+        if attribute.kind == "Float":
+            return 0, [1, 1], [*data, np.float64(value).tobytes()]
         return depth, list(map(len, rows)), data
     raise InputError(
         f"{name}'s attribute {attribute.name} is declared as {attribute.kind}, which cannot hold {value!r}"

@@ -18,6 +18,7 @@ struct Registry {
     std::map<std::string, Functions> functions;
     std::map<std::string, Json (*)()> classes;
     std::map<const void*, Json (*)()> structs;
+    std::map<size_t, Json (*)()> sources;  // by their size
 };
 Registry& registry()
 {
@@ -78,6 +79,9 @@ Facts tiled(const Functions& functions)
         if (const size_t offset = uint64_t(address) - uint64_t(start); offset < std::max<size_t>(size, 1)) {
             structs.emplace_back(std::vector<Json>{offset, fields()});
         }
+    }
+    if (structs.empty() && registry().sources.count(size)) {
+        structs.emplace_back(std::vector<Json>{0, registry().sources[size]()});
     }
     return {{"blocks", asked.blocks},
             {"key", asked.key},
@@ -141,6 +145,7 @@ Functions& functions_of(const std::string& type) { return registry().functions[t
 bool add_operator(const char* type, ops::OpDef (*define)()) { return registry().operators[type] = define; }
 bool add_tiling_class(const char* owner, Json (*fields)()) { return registry().classes[owner] = fields; }
 void note_struct(const void* address, Json (*fields)()) { registry().structs[address] = fields; }
+void note_source(size_t size, Json (*fields)()) { registry().sources[size] = fields; }
 bool add_config(const char* type, const char* soc, ops::OpAICoreConfig (*configure)())
 {
     return registry().configs.insert({type, {soc, configure}}), true;
@@ -245,9 +250,9 @@ void gert::Tensor::npusim_get()
     npusim_stride.npusim_assign(origin);
 }
 
-const void* gert::RuntimeAttrs::Value::address() const
+const void* gert::RuntimeAttrs::Value::address(bool as_double) const
 {
-    return depth == 2 ? &lists : depth == 1 ? lists.Get(0) : lists.Get(0)->GetData();
+    return depth == 2 ? &lists : depth == 1 ? lists.Get(0) : lists.Get(as_double && lists.GetSize() > 1)->GetData();
 }
 
 void gert::RuntimeAttrs::Value::npusim_get()

@@ -31,7 +31,7 @@ GATHER_IN_PLACE = rule(
     "gather-in-place",
     "range",
     "warning",
-    "A gather reorders the elements of each repeat in place. Production kernels do so, but the manual rules it out.",
+    "A gather works in place, in a way that loses no element. Production kernels do so, but the manual rules it out.",
 )
 
 _HALVES = 16  # float16 lanes in a block
@@ -88,10 +88,8 @@ def _plan_elements(
         lookup = Lookup(draft, 1 - regular, table, known, base=int(base))
         lanes = lane_rows(span, regular, dtype, pitch)
         step = _scatter(draft, lookup, lanes, table) if scatters else _gather(lookup, lanes, table)
-        if not scatters and _permutes_each_repeat(lanes, table, known, base, distance):
-            message = (
-                "dst is src, which the manual rules out; it works only as each repeat keeps to its elements"
-            )
+        if not scatters and _works_in_place(lanes, table, known, base, distance):
+            message = "dst overlaps src, which the manual rules out; it works only with offsets like these"
             draft.report(GATHER_IN_PLACE, message)
         elif lookup.exact:
             overlap.forbid(draft, step.dst, step.sources[0], distance)
@@ -99,12 +97,17 @@ def _plan_elements(
     return draft.one_pass(steps, "gather", walk.repeats, sized_by=0)
 
 
-def _permutes_each_repeat(dst: Footprint, table: Footprint, known: Known, base: int, distance: Gap) -> bool:
+def _works_in_place(dst: Footprint, table: Footprint, known: Known, base: int, distance: Gap) -> bool:
+    """Whether each repeat only reorders its own elements, or every element that is read keeps its value."""
     if distance is None or not isinstance(known, bytes) or table.mask is not None:
         return False
-    sources = np.sort(table.load(np.frombuffer(known, np.uint8), 0).astype(np.int64)) + base + distance
+    sources = table.load(np.frombuffer(known, np.uint8), 0).astype(np.int64) + base + distance
     repeats, lanes = np.indices(dst.shape)
-    return np.array_equal(sources, dst.low + repeats * dst.strides[0] + lanes * dst.strides[1])
+    places = dst.low + repeats * dst.strides[0] + lanes * dst.strides[1]
+    is_read = np.isin(places, sources)
+    return np.array_equal(np.sort(sources), places) or bool(
+        is_read.any() and (sources == places)[is_read].all()
+    )
 
 
 def _gather(lookup: Lookup, dst: Footprint, table: Footprint) -> Compute:

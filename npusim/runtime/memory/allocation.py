@@ -206,8 +206,13 @@ def pipe_of(core: Core) -> PipeArena:
 
 def stack_space(core: Core, buffer: Buffer = Buffer.UB) -> tuple[int, int]:
     """The start and size of the free space above the last allocated buffer."""
-    start = pipe_of(core).used(buffer)
-    return start, max(core.machine.chip.usable(buffer) - start, 0)
+    start, chip = pipe_of(core).used(buffer), core.machine.chip
+    end = chip.usable(buffer)
+    if (
+        start > end and chip.arch == 2201
+    ):  # a kernel may take the reserved part, up to the last Matmul message
+        end = chip.capacity(buffer) - 128
+    return start, max(end - start, 0)
 
 
 def free_space(core: Core, where: Location, buffer: Buffer) -> Region:

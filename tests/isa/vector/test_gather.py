@@ -102,6 +102,7 @@ def test_gather_mask_with_a_tensor_of_bits():
         (lambda d, s, o: asc.gather(s, s, o, 0, 2), [8, 12], "910B1", []),
         (lambda d, s, o: asc.gather(s, s, o, 0, 2), [4, 12], "910B1", ["operand-overlap"]),
         (lambda d, s, o: asc.gather(s, s, o, 0, 2), [4, 0], "910B1", ["gather-in-place"]),
+        (lambda d, s, o: asc.gather(s, s, o, 0, 2), [0, 0], "910B1", ["gather-in-place"]),
         (lambda d, s, o: asc.scatter(d, s, o, 0, 2), [0, 4], "910B1", ["no-path"]),
         (lambda d, s, o: asc.scatter(d, s, o, 0, 2), [4, 4], "310B1", ["repeated-offset"]),
         (

@@ -4,6 +4,12 @@
 
 using float16_t = half;
 using float32_t = float;
+#ifndef NPUSIM_HOST_PASS
+#define __bf16 bfloat16_t
+#endif
+#define PRELOAD(lines) \
+    {                  \
+    }  // of the instruction cache, which npusim does not model
 
 inline int64_t clz(uint64_t bits) { return bits ? __builtin_clzll(bits) : 64; }
 inline int64_t sff1(uint64_t bits) { return __builtin_ffsll(bits) - 1; }

@@ -20,12 +20,15 @@ static ge::graphStatus Tile(gert::TilingContext* context)
     const std::string mode = attributes->GetStr(0);
     const gert::Tensor* first = context->GetDynamicInputTensor(0, 0);
     const uint32_t count = context->GetIrInputInstanceInfo(0)->GetInstanceNum();
-    auto* data = context->GetTilingData<SumListTiling>();
+    SumListTiling own;
+    std::memset(&own, 0, sizeof own);
+    auto* data = mode == "copied" ? &own : context->GetTilingData<SumListTiling>();
     data->length = WholeBlocks(first->GetShapeSize());
     data->blocks = count;
     data->mode = mode[0];
     data->echo.flag = *attributes->GetBool(1);
     std::copy_n(attributes->GetListFloat(2)->GetData(), 2, data->echo.weights);
+    data->echo.grid[0][0] = *attributes->GetAttrPointer<double>(4) + *attributes->GetFloat(4);
     const auto* row = attributes->GetAttrPointer<gert::ContinuousVector>(3);
     std::copy_n(static_cast<const int64_t*>(row->GetData()), row->GetSize(), data->echo.grid[1]);
     if (mode == "peek") {
@@ -37,6 +40,10 @@ static ge::graphStatus Tile(gert::TilingContext* context)
     }
     OP_LOGW(context, "%s of %s", Ops::Base::ToString(first->GetStorageShape()),
             Ops::Base::ToString(first->GetDataType()).c_str());
+    if (mode == "copied") {
+        memcpy(context->GetRawTilingData()->GetData(), reinterpret_cast<void*>(&own), sizeof own);
+        context->GetRawTilingData()->SetDataSize(sizeof own);
+    }
     OP_LOGD(context, "not shown");
 
     // The optional input is absent, so this one follows the list.
@@ -63,6 +70,7 @@ struct SumList : OpDef {
         Attr("flag").AttrType(OPTIONAL).Bool(true);
         Attr("weights").AttrType(OPTIONAL).ListFloat({0.25f, -2.0f});
         Attr("seed").AttrType(REQUIRED).ListInt();
+        Attr("half").AttrType(OPTIONAL).Float(0).Version(2);
         OpAICoreConfig newer;
         newer.Input("terms").DataType({ge::DT_INT32, ge::DT_INT32});
         newer.Output("total").DataType({ge::DT_INT32, ge::DT_INT32});

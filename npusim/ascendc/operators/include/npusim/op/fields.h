@@ -4,6 +4,11 @@
 
 namespace npusim::op {
 
+template <class T, class = void>
+struct IsComplete : std::false_type {};
+template <class T>
+struct IsComplete<T, std::enable_if_t<std::is_object_v<T> && sizeof(T)>> : std::true_type {};
+
 class FieldFinder {
 public:
     template <class T>
@@ -28,11 +33,9 @@ public:
     {
         if constexpr (!std::is_pointer_v<T>) {
             visit(type, name, value);
-        } else if constexpr (!std::is_function_v<std::remove_pointer_t<T>>) {
-            if constexpr (!std::is_void_v<std::remove_pointer_t<T>>) {
-                if (value && std::strstr(format, "*%p")) {
-                    visit(type, name, *value);
-                }
+        } else if constexpr (IsComplete<std::remove_pointer_t<T>>::value) {
+            if (std::strstr(format, "*%p")) {
+                visit(type, name, *value);
             }
         }
     }
@@ -79,6 +82,13 @@ template <class T>
 void note_struct(const void* address)
 {
     note_struct(address, FieldFinder::of<T>);
+}
+// The source of a memcpy that may be into the tiling data; operators/building.py puts this in.
+void note_source(size_t size, Json (*fields)());
+template <class T>
+const void* noted(const T* source)
+{
+    return note_source(sizeof(T), FieldFinder::of<T>), source;
 }
 bool add_tiling_class(const char* owner, Json (*fields)());
 

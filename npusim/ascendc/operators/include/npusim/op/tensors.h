@@ -147,7 +147,8 @@ public:
     template <class T>
     const T* GetAttrPointer(size_t index) const
     {
-        return static_cast<const T*>(index < values_.size() ? values_[index].address() : nullptr);
+        return static_cast<const T*>(
+            index < values_.size() ? values_[index].address(std::is_same_v<std::remove_cv_t<T>, double>) : nullptr);
     }
     const int64_t* GetInt(size_t index) const { return GetAttrPointer<int64_t>(index); }
     const float* GetFloat(size_t index) const { return GetAttrPointer<float>(index); }
@@ -160,11 +161,12 @@ public:
     void npusim_get() { npusim::get(values_); }
 
 private:
-    // A single value and a list are each one row.
+    // A single value and a list are each one row. A float is also a double in a second row, as hand-written
+    // aclnn entries pass it.
     struct Value {
         int depth;
         ContinuousVectorVector lists;
-        const void* address() const;
+        const void* address(bool as_double) const;
         void npusim_get();
     };
     std::vector<Value> values_;
