@@ -187,7 +187,9 @@ def _cost(step: Step, rates: Rates) -> _Cost:
         load += on_hit + missed * max(1 / rates.vector_miss_rate - 1 / rates.vector_hit_rate, 0)
         sectors, opening = _touched(transfer, SECTOR), rates.hbm_run * _runs(transfer)[0] / lines
         l2_load += (sectors + wasted * step.cached) / rates.l2_rate
-        hbm += claimed * (1 + wasted / sectors + opening) / rates.hbm_rate
+        hbm += (
+            claimed * (1 + wasted / (transfer.rows * max(transfer.length, LINE)) + opening) / rates.hbm_rate
+        )
         fetched += claimed
     for transfer in step.stores:
         moved, wasted = transfer.rows * transfer.length, _misaligned(transfer) * rates.misaligned_burst

@@ -103,7 +103,8 @@ class GmTransfer:
             # A store claims a line without fetching it, unless it leaves part of a block as it was.
             hbm = l2_per_miss = LINE * min(runs.ragged_ends / lines.total, 1) / rates.hbm_rate
         else:
-            hbm = (LINE + wasted * LINE / runs.sector_bytes + opening) / rates.hbm_rate
+            # Neighbouring tiles share the straddled lines, so the waste is spread over those that each must fetch.
+            hbm = (LINE + wasted / max(work.nbytes / LINE, runs.number) + opening) / rates.hbm_rate
             unasked = min(max(lines.total * LINE - runs.sector_bytes, 0), rates.fill_overlap)
             l2_per_miss = max(hbm - (l2 + unasked / rates.l2_rate) / lines.total, 0)
         same_address = rates.vector_same_address if self.on_vector_side else rates.cube_same_address
