@@ -63,7 +63,7 @@ PRIOR_WEIGHT = 0.02  # to be off a prior by a factor of e costs as much as one t
 WEIGHTS = {"kernels": 1, "loops": 0.7, "sweep": 0.6, "probes": 0.25, "launches": 0.5, "profiled": 0.9}
 WEIGHTS |= {"pairs": 1.2, "orders": 0.7, "ragged": 0.4, "basic": 0.3, "library": 0.3, "older": 1}
 PIPE_WEIGHTS = {"task": 1, "mte1": 0.3, "mte2": 0.3, "mac": 0.3, "vec": 0.3, "mte3": 0.15, "fixpipe": 0.1}
-MOST_RECORDS = 25_000  # a library operator with more is too slow to fit, and serves only as a test
+MOST_RECORDS = 10_000  # a library operator with more is too slow to fit, and serves only as a test
 
 NOISE = 0.04  # errors beyond this count in proportion, not squared
 NUDGE = 0.08  # of a constant, to find its slopes; smaller changes drown in how cores happen to interleave

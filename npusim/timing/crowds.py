@@ -9,15 +9,15 @@ class Crowds:
     The first to arrive cannot know who follows, so an instruction's last complete crowd counts as well.
     """
 
-    def __init__(self, spread: float) -> None:
-        self._spread = spread
+    def __init__(self, blocks: int, launch_per_block: float) -> None:
+        self._blocks, self._spread = blocks, blocks * launch_per_block
         self._open: dict[int, set[int]] = {}  # cores, by address
         self._until: dict[int, float] = {}
         self._closing: deque[tuple[float, int, int]] = deque()  # time, address and op
         self.last: dict[int, int] = {}  # the size of each op's last complete crowd
 
-    def join(self, core: int, op: int, address: int, now: float, cycles: float) -> set[int]:
-        """The cores at this address. Others may still join while the read lasts, which is `cycles` or more."""
+    def join(self, core: int, op: int, address: int, now: float, own: float, per_sharer: float) -> set[int]:
+        """The cores at this address. Others may join for as long as the read would last if all did."""
         closing = self._closing
         while closing and closing[0][0] < now:
             _, left, its_op = closing.popleft()
@@ -26,7 +26,8 @@ class Crowds:
                 self.last[its_op] = len(self._open.pop(left))
             else:
                 closing.append((self._until[left], left, its_op))
-        crowd, self._until[address] = self._open.get(address), now + cycles + self._spread
+        self._until[address] = now + max(own, self._blocks * per_sharer) + self._spread
+        crowd = self._open.get(address)
         if crowd is None:
             crowd = self._open[address] = set()
             closing.append((self._until[address], address, op))

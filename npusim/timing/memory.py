@@ -41,7 +41,7 @@ class Memory:
         self._behind_a_fetch = rates.store_queue / rates.hbm_rate  # for each byte stored
         self._fetching = 0.0  # reads in flight that miss in L2
         self._reads: dict[int, _Read] = {}
-        self._crowds = Crowds(rates.launch_per_block * min(program.blocks, chip.vector_cores))
+        self._crowds = Crowds(min(program.blocks, chip.vector_cores), rates.launch_per_block)
         self._load = self._loaded_at = 0.0  # the share of recent time for which HBM was asked for
         self.read_bytes = 0
         self.missed_bytes = 0.0
@@ -84,7 +84,7 @@ class Memory:
             self.fetched_bytes += moved
             self.read_bytes += transfer.nbytes
             self.missed_bytes += transfer.nbytes * missing
-            crowd = self._crowds.join(core, op, address, now, on_hit)
+            crowd = self._crowds.join(core, op, address, now, on_hit, per_sharer)
             if not missed:
                 followed = self._reads.get(line)
                 missing = followed.missing if followed else 0
