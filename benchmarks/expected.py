@@ -9,7 +9,7 @@ from benchmarks.scores import Score
 from benchmarks.workloads.published import rows
 from npusim.timing.confidence import ERRORS_FILE, LONG_US
 
-HELD_OUT = PREDICTED.with_name("held_out.csv")  # task times, by what was left out of the fit
+HELD_OUT = PREDICTED.with_name("held_out.csv")  # factors on a task time, by what was left out of the fit
 COVERED = 0.8
 
 
@@ -29,11 +29,14 @@ KINDS = {
 
 
 def held_out_errors(left_out, chosen):
-    times = read_table(HELD_OUT)
+    factors, predicted = read_table(HELD_OUT), read_table(PREDICTED)
+    never_fitted = {"workload": 1}
     return [
-        abs(times[row.id][left_out] / row.measured["task"] - 1)
+        abs(predicted[row.id]["task"] * factor / row.measured["task"] - 1)
         for row in rows()
-        if left_out in times.get(row.id, ()) and chosen(row)
+        if "task" in row.measured
+        and chosen(row)
+        and (factor := factors.get(row.id, never_fitted).get(left_out))
     ]
 
 

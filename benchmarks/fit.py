@@ -63,13 +63,17 @@ PRIOR_WEIGHT = 0.02  # to be off a prior by a factor of e costs as much as one t
 WEIGHTS = {"kernels": 1, "loops": 0.7, "sweep": 0.6, "probes": 0.25, "launches": 0.5, "profiled": 0.9}
 WEIGHTS |= {"pairs": 1.2, "orders": 0.7, "ragged": 0.4, "basic": 0.3, "library": 0.3, "older": 1}
 PIPE_WEIGHTS = {"task": 1, "mte1": 0.3, "mte2": 0.3, "mac": 0.3, "vec": 0.3, "mte3": 0.15, "fixpipe": 0.1}
-MOST_RECORDS = 10_000  # a library operator with more is too slow to fit, and serves only as a test
+LONGEST_MATMUL = 20  # us; a library matmul that takes longer is too slow to fit, and serves only as a test
 
 NOISE = 0.04  # errors beyond this count in proportion, not squared
 NUDGE = 0.08  # of a constant, to find its slopes; smaller changes drown in how cores happen to interleave
 LONGEST_STEP = 1.0  # in the logarithm of a constant
 CLEAR_GAIN = 0.01  # of the cost
 NEARLY_ALL = 0.8
+
+
+def is_fitted(row):
+    return row.id != "scalar_peak" and (row.family != "matmul_op" or row.measured["task"] <= LONGEST_MATMUL)
 
 
 def weight(row, key):
@@ -202,18 +206,16 @@ def _workload(row):
 
 
 def fit(arch, rounds, jobs):
-    """The architecture's constants, and by row the task time that each kind of cross-validation gives."""
+    """The architecture's constants, and by row the factor by which each kind of cross-validation changes its time."""
     timing, of_2201 = load_chip(PARTS[arch]).timing, _in_files(PARTS[2201])
     start = {key: timing[key].value for key in PRIORS if timing[key].origin == "fitted"}
-    ours = [row for row in rows() if load_chip(row.chip).arch == arch and row.id != "scalar_peak"]
+    ours = [row for row in rows() if load_chip(row.chip).arch == arch and is_fitted(row)]
     start |= {
         f"hbm_rate of {row.chip}": _in_files(row.chip)["hbm_rate"] for row in ours if row.chip in OWN_HBM
     }
     known = PRIORS if arch == 2201 else {key: of_2201[key] for key in PRIORS.keys() - {"hbm_rate", "l2_rate"}}
-    samples = Samples(ours, jobs)
-    fitted = [row for row in ours if row.set != "library" or samples.records(row) <= MOST_RECORDS]
-    print(f"{arch}: {len(start)} constants, {len(fitted)} of {len(ours)} rows", flush=True)
-    problem = Problem({key: known.get(key, value) for key, value in start.items()}, fitted, samples)
+    print(f"{arch}: {len(start)} constants, {len(ours)} rows", flush=True)
+    problem = Problem({key: known.get(key, value) for key, value in start.items()}, ours, Samples(ours, jobs))
     optimum = descend(problem, np.log(list(start.values())), rounds)
     found, sole = problem.constants(optimum[0]), problem.sole_witnesses(optimum[2])
     for key, value in found.items():
@@ -226,10 +228,10 @@ def fit(arch, rounds, jobs):
         "family": held_out(problem, optimum, long, lambda row: row.family.removesuffix("_lib")),
         "architecture": problem.predict(problem.prior, long if arch != 2201 else []),
     }
-    table = {row.id: {} for row in timed}
+    table, fitted = {row.id: {} for row in timed}, problem.predict(optimum[0], timed)
     for left_out, predicted in times.items():
         for name, figures in predicted.items():
-            table[name][left_out] = figures["task"]
+            table[name][left_out] = round(figures["task"] / fitted[name]["task"], 4)
     return found, table
 
 
@@ -251,19 +253,18 @@ def rescale():
             cut_down = Prediction(row, row.workload.sample).times()
             scales[row.id] = {key: round(full[row.id][key] / time, 3) for key, time in cut_down.items()}
     write_table(SCALES, scales)
+    write_expected_errors()
 
 
 def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--arch", type=int, choices=PARTS, nargs="+", default=PARTS, help="fit only these")
     parser.add_argument("--rounds", type=int, default=2, help="the most times to work out the slopes")
-    parser.add_argument(
-        "--write", action="store_true", help=f"record the constants, {HELD_OUT.name} and the errors to expect"
-    )
+    parser.add_argument("--write", action="store_true", help=f"record the constants and {HELD_OUT.name}")
     parser.add_argument(
         "--rescale",
         action="store_true",
-        help=f"only derive {SCALES.name} from an up-to-date {PREDICTED.name}",
+        help=f"only derive {SCALES.name} and the errors to expect from an up-to-date {PREDICTED.name}",
     )
     parser.add_argument("--jobs", type=int, default=1, help="processes to use, where the system can fork")
     options = parser.parse_args(arguments)
@@ -274,7 +275,7 @@ def main(arguments=None):
         if options.write:
             write(arch, found)
             write_table(HELD_OUT, read_table(HELD_OUT) | table, ("workload", "family", "architecture"))
-    return write_expected_errors() if options.write else None
+    return None
 
 
 if __name__ == "__main__":

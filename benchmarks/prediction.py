@@ -50,6 +50,8 @@ class Prediction:
         timing, factor = self.timing(constants), self.size.factor
         times = {pipe: busy * factor for pipe, busy in timing.pipe_us.items()}
         times["task"] = timing.time_us * factor
+        if isinstance(self.size.shrink, tuple):  # the tiles of C do not grow with K
+            times["fixpipe"] /= self.size.shrink[2]
         if self.row.family == "fused":  # published for the cube core
             times["mte2"] = timing.pipe_us_by_kind["cube"]["mte2"] * factor
         if self.row.family == "ub_bank":  # timed from inside the kernel

@@ -20,9 +20,6 @@ class Samples:
         _samples.update({row.id: Sample(row) for row in rows})
         self._pool = multiprocessing.get_context("fork").Pool(jobs) if jobs > 1 else None
 
-    def records(self, row):
-        return sum(len(trace.ops) for trace in _samples[row.id].program.traces)
-
     def times(self, rows, constants_of):
         """By row id. A row is timed again only if a constant that can matter to it has changed."""
         tasks = []
