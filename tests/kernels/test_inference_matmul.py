@@ -69,6 +69,13 @@ def test_a_split_of_k(chip, kind):
     check(problem, chip, random.Random(str(kind)).choice(tilings) | {"blocks": 3})
 
 
+def test_a_split_of_k_lifts_the_limit_that_bias_and_scales_set_on_the_tile():
+    problem = Matmul(5, 2100, 1031, "int8", dequant="per_channel", bias=True)
+    wide = [config for config in problem.tilings(npusim.load_chip(B)) if config["tile_n"] > 256]
+    assert wide and all(config["split_k"] > 1 for config in wide)
+    check(problem, B, wide[-1])
+
+
 @pytest.mark.parametrize(("chip", "kind"), [KINDS[3], KINDS[5], KINDS[10]], ids=str)
 def test_the_default_of_a_wide_product(chip, kind):
     problem = Matmul(37, 1301, 70, **kind)

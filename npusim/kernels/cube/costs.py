@@ -1,6 +1,7 @@
 """What the cube kernels' instructions cost, in cycles. Each price is the timing model's own."""
 
 from functools import cache, lru_cache
+from math import gcd
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,10 +17,10 @@ from npusim.program.steps import Move
 from npusim.program.work import CubeWork, TransferWork
 from npusim.tensors.dtypes import DataType
 from npusim.tensors.shapes import ceil_div, round_up
-from npusim.timing.cache import LINE
+from npusim.timing.cache import LINE, SECTOR
 from npusim.timing.onchip import pipe_cost
 from npusim.timing.rates import rates_of
-from npusim.timing.transfer import Demand, GmTransfer
+from npusim.timing.transfer import GmTransfer
 
 Cycles = Any  # a number, or an array of them
 
@@ -49,7 +50,7 @@ class Costs:
     def __init__(self, chip: Chip, size: int) -> None:
         self.chip, self.rates, self.size, self.lanes = chip, rates_of(chip), size, LINE_BYTES // size
         self._features = ARCHITECTURES[chip.arch]
-        self.demand = cache(self._demand)
+        self._transfer, self._traffic = cache(self._make_transfer), cache(self._read)
 
     def microseconds(self, cycles: float, blocks: int) -> float:
         """The task's time, if its slowest core takes `cycles`."""
@@ -57,20 +58,27 @@ class Costs:
         launch = rates.dispatched(min(blocks, self.chip.cube_cores)) + rates.block_start + rates.cube_start
         return (launch + cycles) / self.chip.clock_mhz
 
-    def read(self, rows: int, columns: int, pitch: int, target: Buffer = Buffer.L1) -> Traffic:
-        """A window of a row-major matrix, none of whose lines in L2 has been fetched for another."""
+    def miss_latency(self, load: float) -> float:
+        """While HBM is asked for during this share of the time."""
+        return self._transfer(Buffer.GM, Buffer.L1, 1, LINE, LINE).latency_under(load)
+
+    def read(self, rows: int, columns: int, pitch: int, target: Buffer = Buffer.L1, grain: int = LINE) -> Traffic:
+        """A window of a row-major matrix, none of whose lines in L2 has been fetched for another.
+
+        It is the mean over windows that start on any multiple of `grain` bytes.
+        """
         if target is Buffer.L1 and pitch > WIDEST_PITCH and rows > 1 and not self._features.extended_padding:
             return self.read(1, columns, pitch).times(rows)
         style = "nd2nz" if target is Buffer.L1 else "plain"
-        return self._read(target, rows, columns * self.size, pitch * self.size, style)
+        return self._traffic(target, rows, columns * self.size, pitch * self.size, style, grain)
 
     def panel(self, lines: int, depth: int, pitch: int, turned: bool, is_nz: bool = False) -> Traffic:
         """The last three are as in Matrix."""
         rows, columns = (depth, lines) if turned else (lines, depth)
         if not is_nz:
-            return self.read(rows, columns, pitch)
+            return self.read(rows, columns, pitch, grain=columns * self.size if columns < pitch else LINE)
         bands, length = ceil_div(columns, self.lanes), round_up(rows, LINES) * LINE_BYTES
-        return self._read(Buffer.L1, bands, length, pitch * LINE_BYTES, "plain")
+        return self._traffic(Buffer.L1, bands, length, pitch * LINE_BYTES, "plain")
 
     def strip(self, lines: int, k: int, depth: int, pitch: int, turned: bool, is_nz: bool = False) -> Traffic:
         """All the panels, `depth` deep, of `lines` x `k`. A line of L2 is fetched once, however it is split."""
@@ -87,7 +95,7 @@ class Costs:
 
     def write(self, rows: int, columns: int, pitch: int, size: int, source: Buffer = Buffer.L0C) -> Traffic:
         """A tile, as elements of `size` bytes. It reaches HBM only if L2 must make room."""
-        demand, rates = self.demand(source, Buffer.GM, rows, columns * size, pitch * size), self.rates
+        demand, rates = self._transfer(source, Buffer.GM, rows, columns * size, pitch * size).demand(0), self.rates
         own = max(demand.core_on_hit, rows * columns * 4 / rates.l0c_read_rate if source is Buffer.L0C else 0)
         return Traffic(
             own, own, demand.l2, rows * columns * size * rates.hbm_write_cost / rates.hbm_rate, 0, 0
@@ -130,25 +138,35 @@ class Costs:
             store + self.rates.store_latency + self.rates.cube_latency - (0 if m % LINES else 2 * mmad), 0
         )
 
-    def _read(self, target: Buffer, rows: int, length: int, pitch: int, style: str) -> Traffic:
-        demand = self.demand(Buffer.GM, target, rows, length, pitch, style)
-        hbm = demand.lines.total * demand.hbm_per_miss
-        wasted = rows * length * (demand.hbm_per_miss / LINE - 1 / self.rates.hbm_rate)
-        return Traffic(demand.core_on_hit, demand.core_on_miss, demand.l2, hbm, wasted, demand.per_sharer)
+    def _read(self, target: Buffer, rows: int, length: int, pitch: int, style: str, grain: int = LINE) -> Traffic:
+        stays_in_lines = LINE % length == 0 and pitch % length == 0
+        phases = range(0, LINE, LINE if stays_in_lines else max(gcd(grain, LINE), SECTOR // 2))
+        demands = [self._transfer(Buffer.GM, target, rows, length, pitch, style).demand(phase) for phase in phases]
+        hit, miss, l2, hbm, lines, per_sharer = (
+            sum(figures) / len(demands)
+            for figures in zip(
+                *(
+                    (it.core_on_hit, it.core_on_miss, it.l2, it.lines.total * it.hbm_per_miss, it.lines.total, it.per_sharer)
+                    for it in demands
+                ),
+                strict=True,
+            )
+        )
+        return Traffic(hit, miss, l2, hbm, rows * length * (hbm / lines / LINE - 1 / self.rates.hbm_rate), per_sharer)
 
     def _in_l0(self, lines: int, depth: int) -> int:
         return round_up(lines, LINES) * round_up(depth * self.size, LINE_BYTES)
 
-    def _demand(
+    def _make_transfer(
         self, source: Buffer, target: Buffer, rows: int, length: int, pitch: int, style: Any = "plain"
-    ) -> Demand:
+    ) -> GmTransfer:
         """Of `rows` bursts of `length` bytes, to or from GM."""
         padding = rows * (-length % LINE_BYTES) if source is Buffer.GM else 0
         work = TransferWork(source, target, rows * length, padding, rows, style)
         move = Move(*(Footprint.bursts(operand, 0, length, (rows, pitch)) for operand in (0, 1)))
         ports = (port(target, DataType.INT8), port(source, DataType.INT8))
         plan = Plan("copy", Pipe.MTE2, ports, ("dst", "src"), (1, 1), (move,), work)
-        return GmTransfer(plan, work, self.rates).demand(0)
+        return GmTransfer(plan, work, self.rates)
 
 
 @lru_cache(maxsize=8)

@@ -66,17 +66,18 @@ def rough_time_us(shape: Shape, size: int, out_size: int, tiling: Tiling, blocks
     loading = softly_larger(own.sum(2), shared[:, None] * busy)
     # A slot of L1 is filled, after a panel of the other operand, and emptied before it can be filled again.
     share = own / np.maximum(own.sum(2, keepdims=True) * price.panels, 1)
-    filling = loading * share.sum(2) + rates.hit_latency
+    latency = costs.miss_latency(float(hbm.sum() / np.maximum(loading, price.steps).max(1).sum()))
+    filling = loading * share.sum(2) + np.where(waves.misses.any(2), latency, rates.hit_latency)
     round_trips = (price.panels * filling[..., None] + price.holding).max(2) / slots
     buffered = loading / np.maximum(price.panels.min(2), 1) * (slots - 1)
-    pace = np.maximum(loading, round_trips) + np.maximum(price.stall - buffered, 0)
+    pace = softly_larger(loading, round_trips) + np.maximum(price.stall - buffered, 0)
     cycles = softly_larger(price.steps + price.stall, np.maximum(pace, store.hit))
 
     # Nothing overlaps the first panels' arrival, nor the last panel's product and the last store.
     cold = np.minimum(first.hbm[0], strips.hbm[0]) / waves.sharers[0]
     arrival = np.maximum(np.maximum(first.miss[0].sum(1), cold.sum()), first.l2[0].sum()) + rates.hit_latency
     last = (np.maximum(busy.sum(0) - 1, 0), np.arange(cores))
-    by_loads = np.maximum(loading[0], round_trips[0]) + rates.hit_latency + price.last_steps[0]
+    by_loads = softly_larger(loading[0], round_trips[0]) + rates.hit_latency + price.last_steps[0]
     ends = softly_larger(arrival + price.steps[0], by_loads) + price.stall[0] - price.stall[last]
     ends += cycles[1:].sum(0) * waves.scale
     ends += np.maximum(store.hit[last], store.l2.sum(1)[last[0]]) + rates.store_latency + rates.cube_latency

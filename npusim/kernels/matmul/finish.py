@@ -13,14 +13,16 @@ from npusim.tensors.shapes import ceil_div, round_up
 
 PIECE = 4096  # elements that a vector core finishes at a time
 WIDEST, HIGHEST = 512, 128  # of a piece with scales
+_BIAS_OF_SUMS = 2 * WIDEST + HIGHEST  # its place in the buffer of factors
 
 
 class Factors(NamedTuple):
-    """What is applied to the sums, if there is anything. The first two have a row for each matrix B."""
+    """What is applied to the sums, if there is anything. All but the tokens' have a row for each matrix B."""
 
     scales: asc.GlobalTensor | None
     bias: asc.GlobalTensor | None
     token_scales: asc.GlobalTensor | None
+    bias_of_sums: asc.GlobalTensor | None = None  # of their type, and added before the scales
 
 
 def piece_size(outputs: int, cores: int) -> int:
@@ -63,7 +65,7 @@ class Finisher:
         pipe.init_buffer(self._outward, 2, PIECE * c.dtype.sizeof())
         self._total = asc.alloc_tile(sums.dtype, PIECE)
         if factors.scales is not None:
-            pipe.init_buffer(self._beside, 2, 4 * (2 * WIDEST + HIGHEST))
+            pipe.init_buffer(self._beside, 2, 4 * (3 * WIDEST + HIGHEST))
             self._blocks = asc.alloc_tile(asc.float32, HIGHEST * BLOCK_FLOATS)
 
     def finish(self, piece: Tile, starts: range, pitch: int) -> None:
@@ -84,10 +86,13 @@ class Finisher:
                 asc.add(total, total, term, size)
             self._inward.free_tensor(term)
         if factors is not None:
-            sums, total = total, total.reinterpret_cast(asc.float32)
+            factors, sums, total = self._beside.deque(asc.float32), total, total.reinterpret_cast(asc.float32)
+            if self._factors.bias_of_sums is not None:
+                bias = factors[_BIAS_OF_SUMS].reinterpret_cast(sums.dtype)
+                Rows(sums, piece.m, piece.n, in_ub).by_column(asc.add, bias)
             if sums.dtype.is_int():
                 asc.cast(total, sums, asc.RoundMode.CAST_RINT, size)
-            self._apply(Rows(total, piece.m, piece.n, in_ub))
+            self._apply(Rows(total, piece.m, piece.n, in_ub), factors)
         if not is_wide:
             asc.cast(result, total, asc.RoundMode.CAST_RINT, size)
         self._outward.enque(result)
@@ -99,8 +104,8 @@ class Finisher:
         self._outward.free_tensor(result)
 
     def _fetch_factors(self, piece: Tile) -> asc.LocalTensor | None:
-        """Into one buffer: the scales, then the bias, then the tokens' scales. Fixpipe's scales come with neither."""
-        (scales, bias, token_scales), column = self._factors, piece.matrix * self._n + piece.left
+        """Into one buffer, in the order of their fields. Fixpipe's scales also fill the place of `bias`."""
+        (scales, bias, token_scales, bias_of_sums), column = self._factors, piece.matrix * self._n + piece.left
         if scales is None:
             return None
         factors, words = self._beside.alloc_tensor(asc.float32), 2 if scales.dtype.is_int() else 1
@@ -109,11 +114,13 @@ class Finisher:
             _load(factors[WIDEST], bias[column], 1, piece.n)
         if token_scales is not None:
             _load(factors[2 * WIDEST], token_scales[piece.top], 1, piece.m)
+        if bias_of_sums is not None:
+            _load(factors[_BIAS_OF_SUMS].reinterpret_cast(bias_of_sums.dtype), bias_of_sums[column], 1, piece.n)
         self._beside.enque(factors)
         return factors
 
-    def _apply(self, rows: Rows) -> None:
-        (scales, bias, token_scales), factors = self._factors, self._beside.deque(asc.float32)
+    def _apply(self, rows: Rows, factors: asc.LocalTensor) -> None:
+        scales, bias, token_scales, _ = self._factors
         if scales is not None and scales.dtype.is_int():  # the float is the first of each two words
             every_other = asc.GatherMaskParams(1, 1, 8, 0)
             asc.gather_mask(self._blocks, factors, 1, True, 2 * rows.cols, every_other)

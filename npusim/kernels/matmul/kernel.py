@@ -76,13 +76,16 @@ def matmul_mixed(
     tiling.check(shape, lanes_of(a.dtype), asc.get_block_num())
     parts, outputs, sums = len(tiling.parts_of_k(k)), batch * m * n, in_gm(workspace)
     hand_over = HandOver(sums, shape, tiling) if parts == 1 and shape.scaled_by == "vector" else None
+    on_cube = shape._replace(cube_bias=False) if parts > 1 and shape.scaled_by else shape
     if asc.ascend_is_aic():
         place = hand_over.place if hand_over else _in_whole(sums if parts > 1 else in_gm(c), shape)
-        multiply(in_gm(a), in_gm(b), shape, tiling, factors, place, hand_over)
+        multiply(in_gm(a), in_gm(b), on_cube, tiling, factors, place, hand_over)
     if parts > 1:
         asc.sync_all(is_aiv_only=False)
     if asc.ascend_is_aiv() and (parts > 1 or hand_over):
-        finisher = Finisher(sums, in_gm(c), n, factors._replace(bias=None) if shape.cube_bias else factors)
+        if shape.cube_bias:
+            factors = factors._replace(bias=None, bias_of_sums=None if on_cube.cube_bias else factors.bias)
+        finisher = Finisher(sums, in_gm(c), n, factors)
         if hand_over:
             hand_over.finish(finisher)
             return

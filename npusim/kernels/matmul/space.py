@@ -22,14 +22,18 @@ _SHORTEST_PART = 256  # of K
 
 def tilings(shape: Shape, size: int, most_parts: int, chip: Chip) -> Iterator[tuple[Tiling, int]]:
     """Each with its number of blocks; `size` is the bytes of an element."""
-    for tile in _tiles(shape, size, chip):
+    widest = _widest(shape, chip)
+    # The vector cores finish the parts of K, bias and scales included, so those set no limit.
+    for tile in _tiles(shape, size, _SIDES[-1] if most_parts > 1 and shape.scaled_by else widest, chip):
         for parted in _splits(tile, shape, most_parts, chip.cube_cores):
+            if tile.tile_n > widest and parted.split_k == 1:
+                continue
             orders = list(_orders(parted, shape, chip))
             for buffered, (order, blocks) in product(_buffers(parted, shape, size, chip), orders):
                 yield replace(buffered, **order), blocks
 
 
-def _tiles(shape: Shape, size: int, chip: Chip) -> Iterator[Tiling]:
+def _tiles(shape: Shape, size: int, widest: int, chip: Chip) -> Iterator[Tiling]:
     """Tiles of C, each with the deepest step that L0 has room for.
 
     A tile far smaller or thinner than both L0C and a core's share of C allow only adds traffic.
@@ -39,7 +43,7 @@ def _tiles(shape: Shape, size: int, chip: Chip) -> Iterator[Tiling]:
     heights = shape.groups or (shape.m,)
     padded_m = shape.batch * sum(round_up(height, unit_m) for height in heights)
     share = padded_m * round_up(shape.n, unit_n) // chip.cube_cores
-    widths = [n for n in _sides(shape.n, unit_n) if n <= _widest(shape, chip)]
+    widths = [n for n in _sides(shape.n, unit_n) if n <= widest]
     if shape.scaled_by == "vector":
         room = min(room, LARGEST_HANDED_TILE)
     traffic = {

@@ -102,11 +102,11 @@ def _longest_first(wholes: list[Stretch], cores: int) -> Shares:
 
 def _evenly(wholes: list[Stretch], cores: int) -> Shares:
     """All the keys are laid end to end and cut into equal shares, so a core has at most two partial results."""
-    total = sum(_START + _grains(whole) for whole in wholes)
+    total = sum(_START + _grains(whole) for whole in wholes) - _START  # every core makes one start anyway
     ends = [ceil_div(total * (core + 1), cores) for core in range(cores)]
     by_core: list[list[Stretch]] = [[] for _ in range(cores)]
     partial: list[Stretch] = []
-    origin = 0
+    origin = -_START
     for whole in wholes:
         origin, first = origin + _START, 0
         while first < whole.stop:
