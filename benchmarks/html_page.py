@@ -1,5 +1,6 @@
-"""The HTML page of a million instructions: its size, and how fast it opens and redraws in headless Chromium.
+"""The HTML page of a long run: its size, and how fast it opens and redraws in headless Chromium.
 
+The one argument is the number of instructions, a million by default.
 The add repeats itself and compresses well. Copies of random lengths do not, and fill the timeline's room.
 Exits with status 1 if a page passes 10 MB, or redraws over three times as slowly as one of a tenth the instructions.
 """
@@ -76,7 +77,7 @@ def measure(run: npusim.Run, browser: Browser, page: Path) -> Figures:
     return figures
 
 
-def main() -> int:
+def main(instructions: int = INSTRUCTIONS) -> int:
     if CHROMIUM is None:
         sys.exit("this benchmark needs Chromium")
     print("kernel   instructions      page  written    opens  median frame    slowest")
@@ -87,7 +88,7 @@ def main() -> int:
             for make in (regular_run, ragged_run):
                 small, large = (
                     measure(make(count), browser, Path(folder, "page.html"))
-                    for count in (INSTRUCTIONS // 10, INSTRUCTIONS)
+                    for count in (instructions // 10, instructions)
                 )
                 passed &= large.nbytes < MOST_BYTES
                 passed &= max(large.frames_ms) <= MOST_SLOWDOWN * max(small.frames_ms)
@@ -97,4 +98,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(*map(int, sys.argv[1:2])))
