@@ -84,6 +84,17 @@ def test_a_search_has_the_hosts_choice_as_baseline_and_goldens():
     assert row_scale.simulate(**given, y=y, tiling=search.best.config).time_us == search.best.time_us
 
 
+def test_the_manuals_walk_through_prints_what_it_shows(monkeypatch, capsys):
+    root = EXAMPLE.parents[1]
+    monkeypatch.chdir(root)
+    page = (root / "docs" / "operators.md").read_text(encoding="utf-8")
+    steps, namespace = re.findall(r"```python\n([^`]*)```\n\n```text\n([^`]*)```", page), {}
+    assert len(steps) == 3
+    for code, shown in steps:
+        exec(code.replace("space=", "jobs=1, cache=False, space="), namespace)
+        assert capsys.readouterr().out.replace(f"{root}/", "") == shown
+
+
 def test_a_search_without_data_must_be_asked_for():
     x, bias = npusim.empty((96, 64), "float32"), npusim.empty(64, "float32")
     with pytest.raises(InputError, match="goldens=False"):
