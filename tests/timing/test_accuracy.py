@@ -76,11 +76,14 @@ def test_the_fit_covers_just_the_constants_that_claim_it():
         {key for key, constant in load_chip(part).timing.items() if constant.origin == "fitted"}
         for part in fit.PARTS.values()
     ]
-    assert claimed[0] == set(fit.PRIORS) >= claimed[1]
+    assert claimed[0] == set(fit.PRIORS)
+    of_registers = {key for key in claimed[1] if key.startswith("register_")}  # registers.py fits these
+    assert set().union(*claimed) - of_registers == set(fit.PRIORS)
 
 
 def test_the_fit_finds_a_bandwidth_from_far_off():
     fit = pytest.importorskip("benchmarks.fit", reason="needs SciPy")
-    problem = fit.Problem({"hbm_rate": 1000}, Samples([ROWS["950_ub_64x1024"]]), {})
-    point, *_ = fit.descend(problem, np.log([1000]))
+    chosen = [ROWS["950_ub_64x1024"]]
+    problem = fit.Problem({"hbm_rate": 1000}, chosen, Samples(chosen))
+    point, *_ = fit.descend(problem, np.log([1000]), rounds=2)
     assert problem.constants(point)["hbm_rate"] == pytest.approx(12288**2 * 2 / 185_660, rel=0.04)
