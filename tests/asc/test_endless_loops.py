@@ -39,6 +39,15 @@ def calls_a_helper(n):
     spin(n)
 
 
+def stand_still():
+    while True: pass  # endless  # noqa: E701  # fmt: skip
+
+
+@asc.jit
+def calls_a_bare_loop(n):
+    stand_still()
+
+
 @asc.jit
 def makes_an_object(n):
     Counter(n)
@@ -51,7 +60,13 @@ def _quick_timer(monkeypatch):
 
 @pytest.mark.parametrize("in_thread", [False, True])
 @pytest.mark.parametrize(
-    ("kernel", "looping"), [(long_for, long_for.fn), (calls_a_helper, spin), (makes_an_object, Counter)]
+    ("kernel", "looping"),
+    [
+        (long_for, long_for.fn),
+        (calls_a_helper, spin),
+        (calls_a_bare_loop, stand_still),
+        (makes_an_object, Counter),
+    ],
 )
 def test_a_loop_that_issues_nothing_is_stopped_at_its_line(kernel, looping, in_thread):
     def launch():

@@ -4,13 +4,15 @@ Tracing every line would make a run several times slower. So a timer looks at th
 and its lines are traced only while it stands still. Only turns that were counted stop it, never time.
 """
 
+import dis
 import signal
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import lru_cache
 from threading import current_thread, main_thread
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any
 
 from greenlet import getcurrent
@@ -79,12 +81,14 @@ class Watchdog:
         if not self._is_users(frame):
             return None
         offset, line = frame.f_lasti, frame.f_lineno
+        spins = _spins(frame.f_code)
+        frame.f_trace_opcodes = bool(spins)
 
         def step(frame: FrameType, event: str, _: object) -> Any:
             nonlocal offset, line
             if event == "return":
                 self._loops.pop(frame, None)
-            elif event == "line":
+            elif event == "line" or (event == "opcode" and frame.f_lasti in spins):
                 if frame.f_lasti <= offset:  # a `while` jumps back from its test, and a `for` to its own line
                     self._turn(frame, min(line, frame.f_lineno))
                 offset, line = frame.f_lasti, frame.f_lineno
@@ -110,6 +114,13 @@ class Watchdog:
                 for (_, line), turns in loops.items()
             )
             raise Stuck(Location(file, line))
+
+
+@lru_cache(maxsize=256)
+def _spins(code: CodeType) -> set[int]:
+    """The offsets of jumps to themselves, such as `while True: pass`, for which Python reports no line."""
+    steps = dis.get_instructions(code)
+    return {step.offset for step in steps if step.opname == "JUMP_BACKWARD" and step.argval == step.offset}
 
 
 def _in_simulator(frame: FrameType | None, is_users: Callable[[FrameType], bool]) -> bool:
