@@ -10,7 +10,7 @@ from npusim.program.findings import Finding
 from npusim.report.explanation import explanation_text
 from npusim.report.text import advice_lines, bar, columns, excerpt, printable
 from npusim.report.units import counted, microseconds, size
-from npusim.runtime.run import Run
+from npusim.runtime.run import Run, timing_of
 from npusim.timing.kinds import named_pipes
 
 _COLOURS = {"error": "red", "warning": "yellow"}
@@ -100,10 +100,17 @@ def _summary(run: Run) -> Iterator[str]:
     )
     for note in run.notes:
         yield f"  note: {printable(note)}"
-    for table in (_pipes(run, run.time_us), _paths(run), _buffers(run)):
-        if len(table) > 1:
-            yield ""
-            yield from columns(table, right=(1, 2))
+    yield from _table(_pipes(run, run.time_us))
+    if (timing := timing_of(run)) and timing.unit_wait_us:
+        yield f"  As in the profiler, fixpipe includes {microseconds(timing.unit_wait_us)} of waiting for unit flags."
+    yield from _table(_paths(run))
+    yield from _table(_buffers(run))
+
+
+def _table(rows: list[tuple[str, ...]]) -> Iterator[str]:
+    if len(rows) > 1:
+        yield ""
+        yield from columns(rows, right=(1, 2))
 
 
 def _pipes(run: Run, time_us: float) -> list[tuple[str, ...]]:

@@ -54,12 +54,18 @@ def explain(program: Program, chip: Chip, *, l2: L2Start = EMPTY_L2) -> Explanat
 
 def _summary(timing: Timing, path: list[PathShare], bounds: Roofline) -> str:
     """The bottleneck, with evidence that is about the bottleneck."""
-    launch = next(part.share for part in path if part.location is None)
+    on_path, until_all = (
+        next(it.share for it in path if it.location is None),
+        timing.launch_us / (timing.time_us or 1),
+    )
+    launch = f"{on_path:.0%} of the time"
+    if round(100 * until_all) > round(100 * on_path):  # the core that ends last was not the last to start
+        launch = f"{until_all:.0%} of the time and {on_path:.0%} of the critical path"
     work = [part for part in path if part.location is not None]
     if timing.bottleneck == LAUNCH or not work:
-        text = f"Limited by {LAUNCH}, which takes {launch:.0%} of the time."
-    elif launch >= _NOTABLE_LAUNCH:
-        text = f"The launch takes {launch:.0%} of the time. The rest is limited by {_evidence(timing, work)}."
+        text = f"Limited by {LAUNCH}, which takes {launch}."
+    elif on_path >= _NOTABLE_LAUNCH:
+        text = f"The launch takes {launch}. The rest is limited by {_evidence(timing, work)}."
     else:
         text = f"Limited by {_evidence(timing, work)}."
     if bounds.distance is not None:

@@ -56,6 +56,7 @@ class Timing(Struct, frozen=True):
     launch_us: float  # until the last core of the first wave starts
     pipe_us: dict[str, float]  # mean busy time over the cores that have the pipe
     pipe_us_by_kind: dict[str, dict[str, float]]  # over the cube cores, and over the vector cores
+    unit_wait_us: float  # the part of Fixpipe's busy time in which it waits for unit flags
     cores: list[CoreTiming]  # by trace
     l2_hit_bytes: int
     l2_miss_bytes: int
@@ -99,6 +100,7 @@ def summarise(engine: Engine) -> Timing:
             kind: {key: cycles[pipe] / chip.clock_mhz for pipe, key in PIPE_KEYS.items()}
             for kind, cycles in _busy_by_kind(engine, profiled).items()
         },
+        sum(engine.unit_waits) / max(cores_with(engine, Pipe.FIX), 1) / chip.clock_mhz,
         cores,
         memory.read_bytes - missed,
         missed,

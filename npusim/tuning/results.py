@@ -32,6 +32,7 @@ class Trial(Struct, frozen=True, kw_only=True):
     relative_error: float | None = None  # to be expected of `time_us`
     hbm_read_bytes: int | None = None  # the whole lines that L2's misses fetch
     roofline_us: float | None = None  # its arithmetic or its traffic with HBM, at the chip's peak
+    unit_wait_us: float = 0.0  # the part of Fixpipe's busy time in which it waits for unit flags
     written_bytes: dict[str, int] = {}  # by tensor argument
     ignored: list[str] = []  # the rules of the findings that `Options.ignore` dropped
     bottleneck: str | None = None
@@ -129,9 +130,15 @@ def ranked(trials: list[Trial]) -> list[Trial]:
 
 
 def busy_pipes(trials: Sequence[Trial]) -> list[dict[str, float]]:
-    """Each trial's busy time by pipe, under names that tell the kinds of core apart if any trial has both."""
+    """Each trial's time at work by pipe, under names that tell the kinds of core apart if any trial has both."""
     mixed = any(is_mixed(trial.pipe_us_by_kind) for trial in trials)
-    return [named_pipes(trial.pipe_us_by_kind, mixed) or trial.pipe_us for trial in trials]
+    return [
+        {
+            pipe: busy - trial.unit_wait_us * (pipe == "fixpipe")
+            for pipe, busy in (named_pipes(trial.pipe_us_by_kind, mixed) or trial.pipe_us).items()
+        }
+        for trial in trials
+    ]
 
 
 def launch_keywords(config: dict[str, Any]) -> str:

@@ -111,3 +111,12 @@ def test_a_notebook_gets_html_in_which_names_stay_text():
     pytest.importorskip("plotly")
     fragment = replace(run_double(), kernel="<b>double</b>")._repr_html_()
     assert "&lt;b&gt;double" in fragment and "<b>double" not in fragment
+
+
+def test_fixpipe_s_wait_for_unit_flags_is_told_apart_from_its_work():
+    run = run_matmul(m=512, k=64, blocks=1)
+    [fixpipe] = (use for use in run.explain().pipes if use.pipe == "fixpipe")
+    waiting_us = run.pipe_us["fixpipe"] - fixpipe.busy_us
+    assert waiting_us > 0.1
+    assert f"fixpipe includes {microseconds(waiting_us)} of waiting for unit flags" in str(run)
+    assert "unit flags" not in str(run_double())

@@ -7,6 +7,7 @@ import pytest
 import npusim
 from npusim.asc import KernelType
 from npusim.report.files import Reports
+from npusim.runtime.run import timing_of
 from tests.report.samples import line_of, meet, run_double, run_matmul, run_stuck
 
 
@@ -90,7 +91,8 @@ def test_slices_never_overlap_and_add_up_to_the_busy_times(trace, launch):
     cores = len({piece["core"] for piece in slices})
     for pipe in run.pipe_us.keys() - {"scalar"}:
         busy = sum(piece["dur"] for piece in slices if piece["pipe"] == pipe and piece["cat"] == "work")
-        assert busy / cores == pytest.approx(run.pipe_us[pipe], rel=0.01, abs=0.003)
+        waiting = timing_of(run).unit_wait_us * (pipe == "fixpipe")  # which the profiler counts as busy
+        assert busy / cores + waiting == pytest.approx(run.pipe_us[pipe], rel=0.01, abs=0.003)
 
 
 def test_an_arrow_leads_from_each_set_to_its_wait(trace):

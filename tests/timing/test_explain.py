@@ -131,3 +131,15 @@ def test_the_summary_gives_evidence_for_the_bottleneck_and_names_the_launch_apar
     assert why.summary.startswith(
         "The launch takes 40% of the time. The rest is limited by loads from GM: mte2 has 60% of the critical path"
     )
+
+
+def test_the_two_shares_of_a_launch_are_told_apart_if_an_early_core_ends_last():
+    def first_block_works(gm):
+        if asc.get_block_idx() == 0:
+            asc.data_copy(local(), gm, 32 * KIB)
+
+    work_ns = run(first_block_works).time_us * 1000
+    chip = ROUND.with_timing(launch=3.5 * work_ns, launch_per_block=work_ns / 2)
+    why = run(first_block_works, chip=chip, blocks=2).explain()
+    assert "takes 90% of the time and 80% of the critical path." in why.summary  # 4.5 and 4 parts of 5
+    assert why.advice[0].kind == "fuse" and why.advice[0].time_us == pytest.approx(work_ns / 1000)

@@ -9,6 +9,8 @@ import npusim
 from npusim import InputError, ProgramData, tune
 from npusim.report import progress
 from npusim.runtime.host import hosting
+from npusim.tuning.ranking import why_it_wins
+from npusim.tuning.results import Trial
 from tests.tuning.doubling import LENGTH, double, tensors
 
 TILES = [512, 2048, 8192]
@@ -258,3 +260,14 @@ def test_tilings_are_compared_by_what_hbm_delivers_however_narrow_their_reads():
     search = search_of(space=None, compare={"narrow": {"tile": 32}, "wide": {"tile": 4096}})
     assert [trial.hbm_read_bytes for trial in search.trials] == 2 * [4 * LENGTH]
     assert "read from HBM 32 KiB 32 KiB" in " ".join(str(search).split())
+
+
+def test_a_pipe_that_waits_for_unit_flags_is_not_called_the_busiest():
+    trial = Trial(
+        config={},
+        time_us=10.0,
+        bottleneck="cube unit",
+        pipe_us_by_kind={"cube": {"mac": 8.0, "fixpipe": 9.0}},
+        unit_wait_us=7.0,
+    )
+    assert "Its busiest pipe, mac, works for 80% of the time." in why_it_wins([trial])[0]

@@ -62,7 +62,9 @@ class Costs:
         """While HBM is asked for during this share of the time."""
         return self._transfer(Buffer.GM, Buffer.L1, 1, LINE, LINE).latency_under(load)
 
-    def read(self, rows: int, columns: int, pitch: int, target: Buffer = Buffer.L1, grain: int = LINE) -> Traffic:
+    def read(
+        self, rows: int, columns: int, pitch: int, target: Buffer = Buffer.L1, grain: int = LINE
+    ) -> Traffic:
         """A window of a row-major matrix, none of whose lines in L2 has been fetched for another.
 
         It is the mean over windows that start on any multiple of `grain` bytes.
@@ -95,7 +97,10 @@ class Costs:
 
     def write(self, rows: int, columns: int, pitch: int, size: int, source: Buffer = Buffer.L0C) -> Traffic:
         """A tile, as elements of `size` bytes. It reaches HBM only if L2 must make room."""
-        demand, rates = self._transfer(source, Buffer.GM, rows, columns * size, pitch * size).demand(0), self.rates
+        demand, rates = (
+            self._transfer(source, Buffer.GM, rows, columns * size, pitch * size).demand(0),
+            self.rates,
+        )
         own = max(demand.core_on_hit, rows * columns * 4 / rates.l0c_read_rate if source is Buffer.L0C else 0)
         return Traffic(
             own, own, demand.l2, rows * columns * size * rates.hbm_write_cost / rates.hbm_rate, 0, 0
@@ -138,21 +143,34 @@ class Costs:
             store + self.rates.store_latency + self.rates.cube_latency - (0 if m % LINES else 2 * mmad), 0
         )
 
-    def _read(self, target: Buffer, rows: int, length: int, pitch: int, style: str, grain: int = LINE) -> Traffic:
+    def _read(
+        self, target: Buffer, rows: int, length: int, pitch: int, style: str, grain: int = LINE
+    ) -> Traffic:
         stays_in_lines = LINE % length == 0 and pitch % length == 0
         phases = range(0, LINE, LINE if stays_in_lines else max(gcd(grain, LINE), SECTOR // 2))
-        demands = [self._transfer(Buffer.GM, target, rows, length, pitch, style).demand(phase) for phase in phases]
+        demands = [
+            self._transfer(Buffer.GM, target, rows, length, pitch, style).demand(phase) for phase in phases
+        ]
         hit, miss, l2, hbm, lines, per_sharer = (
             sum(figures) / len(demands)
             for figures in zip(
                 *(
-                    (it.core_on_hit, it.core_on_miss, it.l2, it.lines.total * it.hbm_per_miss, it.lines.total, it.per_sharer)
+                    (
+                        it.core_on_hit,
+                        it.core_on_miss,
+                        it.l2,
+                        it.lines.total * it.hbm_per_miss,
+                        it.lines.total,
+                        it.per_sharer,
+                    )
                     for it in demands
                 ),
                 strict=True,
             )
         )
-        return Traffic(hit, miss, l2, hbm, rows * length * (hbm / lines / LINE - 1 / self.rates.hbm_rate), per_sharer)
+        return Traffic(
+            hit, miss, l2, hbm, rows * length * (hbm / lines / LINE - 1 / self.rates.hbm_rate), per_sharer
+        )
 
     def _in_l0(self, lines: int, depth: int) -> int:
         return round_up(lines, LINES) * round_up(depth * self.size, LINE_BYTES)

@@ -105,7 +105,10 @@ class Finisher:
 
     def _fetch_factors(self, piece: Tile) -> asc.LocalTensor | None:
         """Into one buffer, in the order of their fields. Fixpipe's scales also fill the place of `bias`."""
-        (scales, bias, token_scales, bias_of_sums), column = self._factors, piece.matrix * self._n + piece.left
+        (scales, bias, token_scales, bias_of_sums), column = (
+            self._factors,
+            piece.matrix * self._n + piece.left,
+        )
         if scales is None:
             return None
         factors, words = self._beside.alloc_tensor(asc.float32), 2 if scales.dtype.is_int() else 1
@@ -115,7 +118,9 @@ class Finisher:
         if token_scales is not None:
             _load(factors[2 * WIDEST], token_scales[piece.top], 1, piece.m)
         if bias_of_sums is not None:
-            _load(factors[_BIAS_OF_SUMS].reinterpret_cast(bias_of_sums.dtype), bias_of_sums[column], 1, piece.n)
+            _load(
+                factors[_BIAS_OF_SUMS].reinterpret_cast(bias_of_sums.dtype), bias_of_sums[column], 1, piece.n
+            )
         self._beside.enque(factors)
         return factors
 

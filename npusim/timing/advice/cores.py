@@ -19,9 +19,9 @@ def leads(case: Case) -> Iterator[Lead]:
     timing = case.timing
     if timing.bottleneck == LAUNCH and case.issued:
         share = timing.launch_us / timing.time_us
-        yield Lead(
-            "fuse", None, f"launching takes {share:.0%} of the time; fuse it with another kernel", share
-        )
+        message = f"launching takes {share:.0%} of the time; fuse it with another kernel"
+        # The first cores are at work before the last has started.
+        yield Lead("fuse", None, message, min(share, 1 - case.share(case.program.ops)))
     yield from _spread(case)
     yield from _fewer_blocks(case)
 

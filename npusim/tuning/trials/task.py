@@ -138,6 +138,7 @@ def _figures(run: Run, written: Written, checks: Checks) -> Trial:
         relative_error=timing.relative_error,
         hbm_read_bytes=int(timing.hbm_read_bytes),
         roofline_us=roofline_us(program_of(run), run.chip, timing),
+        unit_wait_us=float(timing.unit_wait_us),
         written_bytes={name: ranges.size for name, ranges in written.items() if ranges},
         ignored=list(dict.fromkeys(finding.rule for finding in run.ignored)),
         bottleneck=run.bottleneck,
