@@ -15,13 +15,14 @@ def output_size(size, taps, pad, stride, dilation):
 
 
 @asc.jit
-def store(y_gm, y_l0, rows, pixels, filters, has_fixpipe):
+def store(y_gm, y_l0, rows, pixels, filters, arch):
     """L0C already holds [filter block][pixel][16], as the output does."""
     padded = asc.ceildiv(rows, 16) * 16
-    if has_fixpipe:
+    if arch != 2002:
         asc.set_flag(HardEvent.M_FIX, 0)
         asc.wait_flag(HardEvent.M_FIX, 0)
-        params = asc.FixpipeParamsV220(n_size=filters, m_size=rows, src_stride=padded, dst_stride=2 * pixels)
+        pitch = pixels * (16 if arch == 3510 else 2)  # the 950 counts elements, and the 910B blocks of 32 B
+        params = asc.FixpipeParamsV220(n_size=filters, m_size=rows, src_stride=padded, dst_stride=pitch)
         asc.fixpipe(y_gm, y_l0, params, asc.FixpipeConfig(asc.CO2Layout.NZ))
     else:
         y_ub = asc.LocalTensor(asc.float32, TPosition.CO2, 0, padded * filters)
@@ -38,7 +39,7 @@ def store(y_gm, y_l0, rows, pixels, filters, has_fixpipe):
 
 
 @asc.jit(kernel_type=asc.KernelType.AIC_ONLY)
-def conv2d(x, w, y, height, width, channels, filters, taps, pad, stride, dilation, has_fixpipe):
+def conv2d(x, w, y, height, width, channels, filters, taps, pad, stride, dilation, arch):
     """x is [C1][H][W][16], w is [C1][kh][kw][filters][16] and y is [filters / 16][pixels][16].
 
     Each block makes TILE output pixels, summing over one block of channels at a time.
@@ -94,7 +95,7 @@ def conv2d(x, w, y, height, width, channels, filters, taps, pad, stride, dilatio
         asc.set_flag(HardEvent.M_MTE1, 0)
         asc.wait_flag(HardEvent.M_MTE1, 0)
 
-    store(y_gm[first * C0 :], y_l0, rows, pixels, filters, has_fixpipe)
+    store(y_gm[first * C0 :], y_l0, rows, pixels, filters, arch)
 
 
 def convolve(image, weights, chip, pad=1, stride=1, dilation=1):
@@ -104,9 +105,9 @@ def convolve(image, weights, chip, pad=1, stride=1, dilation=1):
     x = image.reshape(-1, C0, height, width).transpose(0, 2, 3, 1).copy()
     w = weights.reshape(filters, -1, C0, taps, taps).transpose(1, 3, 4, 0, 2).copy()
     y = np.zeros((filters // C0, out_h, out_w, C0), np.float32)
-    has_fixpipe = npusim.load_chip(chip).arch != 2002
+    arch = npusim.load_chip(chip).arch
     sizes = (height, width, channels, filters, taps, pad, stride, dilation)
-    run = npusim.simulate(conv2d, x, w, y, *sizes, has_fixpipe, chip=chip, blocks=-(-out_h * out_w // TILE))
+    run = npusim.simulate(conv2d, x, w, y, *sizes, arch, chip=chip, blocks=-(-out_h * out_w // TILE))
     return y.transpose(0, 3, 1, 2).reshape(filters, out_h, out_w), run
 
 

@@ -167,7 +167,7 @@ class TBuf(TQueBind):
         """The same as `get`, however often it is called."""
         return self._deliver(self._queue.first_region(here()[1]), dtype if tensor is None else tensor)
 
-    def deque(self, dtype: Any = None, *_: Any, tensor: LocalTensor | None = None, **__: Any) -> LocalTensor:  # type: ignore[override]
+    def deque(self, dtype: Any = None, *_: Any, tensor: LocalTensor | None = None, **__: Any) -> LocalTensor:
         """The same as `get`."""
         return self.alloc_tensor(dtype, tensor)
 

@@ -1,6 +1,7 @@
 """The scalar unit's caches."""
 
 from enum import IntEnum
+from typing import Any
 
 from npusim.api.declarations import cpp, cpp_enum
 from npusim.api.site import here
@@ -74,7 +75,7 @@ def data_cache_clean_and_invalid(
 
 
 @cpp("template <typename T> T ReadGmByPassDCache(T* addr)")
-def read_gm_by_pass_dcache(addr: GlobalAddress) -> int | float:
+def read_gm_by_pass_dcache(addr: GlobalAddress) -> Any:
     """Read an element of GM without the data cache. Not in pyasc."""
     return scalar.get_value(*here(), addr, 0, cached=False)
 

@@ -75,7 +75,7 @@ def get_arch_version(core_version: int = 0) -> int:
 
 @cpp("int64_t GetSystemCycle()")
 def get_system_cycle() -> int:
-    """How often this core has asked: a kernel has run before its time is estimated. Not in pyasc."""
+    """How often this core has asked: a kernel has run before its time is estimated."""
     core = current_core()
     core.machine.notes.add("The kernel reads the cycle counter, which here counts those reads and not time.")
     reads: int = core.registers.get("cycle_reads", 0) + 1

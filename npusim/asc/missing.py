@@ -7,7 +7,7 @@ from npusim.errors import Unsupported
 
 MISSING = frozenset({
     "asc.CheckLocalMemoryIAParam", "asc.check_local_memory_ia", "asc.get_hccl_context", "asc.get_program_counter",
-    "asc.get_system_cycle", "asc.print_time_stamp", "asc.set_hccl_context",
+    "asc.set_hccl_context",
 })  # fmt: skip
 
 

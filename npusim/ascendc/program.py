@@ -99,7 +99,8 @@ def launch(
     kernel_type = fiber.images.kernel_type(images, identity, stated)
     if stated is None and fiber.kernel_mode is not None and len(images) > 1:
         kernel_type = fiber.kernel_mode
-    data, at, named = bytes(arguments), 0, {}
+    data, at = bytes(arguments), 0
+    named: dict[Allocation, str] = {}
     for place, parameter in enumerate(ParameterType(*it) for it in parameters):
         allocation = parameter.is_pointer and fiber.window.near(int.from_bytes(data[at : at + 8], "little"))
         if allocation:

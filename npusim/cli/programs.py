@@ -40,6 +40,7 @@ def run_program(
         return run_script(paths[0], arguments)
 
     from npusim.ascendc import program
+    from npusim.ascendc.bridge.child import Ended
     from npusim.ascendc.errors import CompileError
     from npusim.ascendc.operators.entries import entry_options
     from npusim.ascendc.toolchain.linking import build_program, sources_of
@@ -61,7 +62,7 @@ def run_program(
     try:
         status = program.run_program(built, arguments)
     except (InputError, Unsupported) as error:
-        if not getattr(error, "is_located", False) and not isinstance(error, program.Ended):
+        if not getattr(error, "is_located", False) and not isinstance(error, Ended):
             raise
         print(error if getattr(error, "is_located", False) else f"npusim: {error}", file=sys.stderr)
         return False

@@ -30,11 +30,11 @@ class Counters:
             )
             self._log.add(COUNTER_OVERFLOW, op.location, message, sender)
         if waits and waits[-1][0].mode != op.mode and known[waits[-1][0].pipe] < waits[-1][1]:
-            earlier, sender = waits[-1][0], self.senders[event]
+            earlier, sender = waits[-1][0], self.senders[event].location
             message = (
                 f"{earlier.label} ({name_line(earlier.location)}) and {op.label} take signals of modes "
                 f"{earlier.mode} and {op.mode} from counter {counter} of {trace.name}, and the later signal "
-                f"({name_line(sender.location)}) may come first; give each mode an id of its own, below 11"
+                f"({name_line(sender)}) may come first; give each mode an id of its own, below 11"
             )
             self._log.add(ID_CLASH, op.location, message, earlier.location)
         waits.append((op, tick))

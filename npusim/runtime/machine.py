@@ -63,7 +63,6 @@ class Machine(RunState):
         self.room = resident_blocks(kernel_type, chip)
         self.completed = self.deadlocked = self._over = False
         self.first_error: Finding | None = None
-        self.notes: set[str] = set()  # for `Run.notes`
         self.ignored: list[Finding] = []
         self._stop_at_first_error = stop_at_first_error
         self._finished_cores = 0

@@ -217,6 +217,7 @@ class RunState(ABC):
         contents: Contents,
         log: FindingLog,
     ) -> None:
+        self.notes: set[str] = set()  # for `Run.notes`
         self.chip, self.gm, self.kernel_type, self.options = chip, gm, kernel_type, options
         self.frontend, self.program, self.contents, self.log = frontend, program, contents, log
         self.block_cores = block_cores(kernel_type, chip)

@@ -26,6 +26,7 @@ from npusim.api.loads import (
     load_data_with_transpose,
 )
 from npusim.chip import Buffer
+from npusim.chip.architectures import ARCHITECTURES
 from npusim.isa.copies.blocks import MAX_BURSTS
 from npusim.isa.copies.fractals import MAX_NZ_ROWS, field_bits
 from npusim.isa.copies.paths import Form, has_path
@@ -61,9 +62,9 @@ def calls_for(
         return iter([Call(data_copy, 0, 0, drain, src.rows * src.columns)])
     if source is Buffer.L0C and dst.order == "NZ":
         height = src.down * LINES
-        params = FixpipeParamsV220(
-            src.across * LINES, src.rows, height, dst.bytes_of(height * LINES) // BLOCK
-        )
+        group = height * LINES
+        stride = group if ARCHITECTURES[arch].extended_fixpipe else dst.bytes_of(group) // BLOCK
+        params = FixpipeParamsV220(src.across * LINES, src.rows, height, stride)
         return iter([Call(fixpipe, 0, 0, (params, FixpipeConfig(CO2Layout.NZ)), src.rows * src.columns)])
     if source is Buffer.L0C:
         params = FixpipeParamsV220(src.columns, src.rows, src.down * LINES, dst.width)

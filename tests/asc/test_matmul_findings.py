@@ -116,10 +116,8 @@ def a_tile(t, count=1024, position=UB):
         (lambda mm, t: mm.iterate_all(a_tile(t)), "matmul-result-bounds", "16,384 B"),
         (lambda mm, t: mm.iterate_all(a_tile(t, 64, asc.TPosition.A2)), "matmul-position", "in L0A"),
         (lambda mm, t: mm.iterate_batch(t.c, 1, 1, False), "matmul-argument", "LayoutMode.NORMAL"),
-        (lambda mm, t: next(iter(mm.iterate(True))), "matmul-argument", "one base tile"),
         (lambda mm, t: (mm.set_tail(0), mm.iterate_all(t.c)), "matmul-tiling-field", "single_core_m is 0"),
         (lambda mm, t: (mm.set_quant_scalar(1), mm.iterate_all(t.c)), "matmul-types", "no quant parameter"),
-        (lambda mm, t: list(mm.iterate()), "matmul-call-order", "call get_tensor_c after each iterate"),
     ],
 )
 def test_a_wrong_call(mistake, rule, words):
@@ -128,6 +126,19 @@ def test_a_wrong_call(mistake, rule, words):
         mistake(mm, t)
 
     assert_only(attempt(steps)[0], rule, words, "lambda mm")
+
+
+@pytest.mark.parametrize(
+    ("mistake", "rule", "words"),
+    [
+        (lambda mm, t: next(iter(mm.iterate(True))), "matmul-argument", "one base tile"),
+        (lambda mm, t: list(mm.iterate()), "matmul-call-order", "call get_tensor_c after each iterate"),
+    ],
+)
+def test_a_tile_that_is_never_taken_also_leaves_its_unit_flags_set(mistake, rule, words):
+    error, warning = attempt(lambda mm, t: (set_inputs(mm, t), mistake(mm, t)))[0].findings
+    assert (error.rule, warning.rule) == (rule, "register-not-reset")
+    assert words in error.message and "lambda mm" in source(error)
 
 
 def test_inputs_come_first():

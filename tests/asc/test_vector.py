@@ -103,7 +103,10 @@ def test_two_tensors(name, dtype, reference):
         (lambda *t: asc.fused_mul_add(*t, 256), lambda z, x, y: x * z + y),
         (lambda *t: asc.fused_mul_add_relu(*t, 256), lambda z, x, y: relu(x * z + y)),
         (lambda z, x, y: asc.axpy(z, x, 0.3, 256), lambda z, x, y: x * np.float16(0.3) + z),
-        (lambda z, x, y: asc.adv.axpy(z, x, 0.3), lambda z, x, y: x * np.float16(0.3) + z),
+        (
+            lambda z, x, y: asc.adv.axpy(z, x, 0.3),
+            lambda z, x, y: (x.astype("f4") * np.float16(0.3) + z).astype("f2"),
+        ),
     ],
 )
 def test_calls_that_read_dst(call, reference):

@@ -61,7 +61,7 @@ def test_the_json_has_the_fields_of_the_run(cli, script):
     assert (stuck["ok"], stuck["time_us"], stuck["cycles"], stuck["pipe_us"]) == (False, None, None, {})
     finding = stuck["errors"][0]
     assert finding["kind"] == "deadlock"
-    assert finding["location"] == {"file": samples.__file__, "line": line_of("HardEvent.V_S")}
+    assert finding["location"] == {"file": samples.__file__, "line": line_of("HardEvent.V_S"), "callers": []}
     manual = (ROOT / "docs" / "reports.md").read_text(encoding="utf-8")
     assert not [field for field in (*good, *finding) if f"`{field}`" not in manual]
 
@@ -82,7 +82,7 @@ def test_warnings_fail_only_on_request(cli, script):
     path = script(
         "@asc.jit",
         "def edge():",
-        "    asc.LocalTensor(asc.uint8, TPosition.VECIN, 0, 192 << 10)",
+        "    asc.LocalTensor(asc.uint8, TPosition.VECIN, 0, 200 << 10)",
         "edge[1]()",
     )
     status, out, _ = cli("run", path)

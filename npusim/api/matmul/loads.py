@@ -56,8 +56,10 @@ def load_sparse(
     """Load a base tile of a sparse B with its index, a column of fractals at a time. `k` counts what B keeps."""
     rows, columns = side.padded(outer, k)
     for at in range(0, columns, side.lanes):
-        bands = (panel.at(0, at, side.lanes).start for panel in (src, index))
-        load_data_with_sparse(core, where, view(dst, at * rows), *bands, LoadData2DParams(0, rows // LINE, 1))
+        band, places = (panel.at(0, at, side.lanes).start for panel in (src, index))
+        load_data_with_sparse(
+            core, where, view(dst, at * rows), band, places, LoadData2DParams(0, rows // LINE, 1)
+        )
 
 
 def _transpose_squares(

@@ -24,7 +24,7 @@ Run = Callable[..., int]
 Frames = tuple[tuple[str, int], ...]  # files and addresses in them, innermost first
 
 # As in wire.h.
-Tag = IntEnum(  # type: ignore[misc]
+Tag = IntEnum(
     "Tag",
     "NONE BOOL SIGNED UNSIGNED REAL ENUM DTYPE STRUCT LIST END SIGNED_WORD UNSIGNED_WORD POINTER OBJECT TENSOR BYTES "
     "TEXT CALLBACK UPDATED KEEP RESULT",
@@ -220,7 +220,8 @@ def _body(form: Form, decoder: _Decoder) -> list[str]:
     name, _, listed = form.target.partition("|")
     function, wants_fiber = _function(name)
     keywords, arguments = iter(listed.split(",")), ["fiber"] * wants_fiber
-    lines, results, after, updates = [], [], [], False
+    results: list[str] = []
+    lines, after, updates = [], [], False
     for item, value in decoder.values():
         if item.tag == "UPDATED":
             updates = True

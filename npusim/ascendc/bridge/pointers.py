@@ -1,6 +1,7 @@
 """The scalar unit's accesses from C++: GetValue, SetValue, and loads and stores through raw pointers."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from npusim.api.tensor import BaseTensor
 from npusim.ascendc.bridge import ssbuffer
@@ -14,7 +15,7 @@ _UNSIGNED = {8: DataType.UINT64, 4: DataType.UINT32, 2: DataType.UINT16, 1: Data
 _ELEMENTS_KEPT = 8
 
 
-def get_value(fiber: Fiber, tensor: BaseTensor, index: int, stack_hash: int) -> int | float:
+def get_value(fiber: Fiber, tensor: BaseTensor, index: int, stack_hash: int) -> Any:
     fiber.stack_hash = stack_hash
     return scalar.get_value(fiber.core, fiber.core.where, tensor, index)
 

@@ -98,7 +98,8 @@ def _flattened(value: Any, address_of: Callable[[Operand], int]) -> Iterator[byt
     elif hasattr(value, "__float__"):
         yield _REAL.pack(2, float(value))
     else:
-        _, named, count = _layout(_key_of_type(type(value)))
+        kind: type = type(value)
+        _, named, count = _layout(_key_of_type(kind))
         for _, keyword in named[:count]:
             field = None if keyword is None else getattr(value, keyword)
             yield from _flattened(list(field) if isinstance(field, tuple) else field, address_of)

@@ -258,7 +258,7 @@ def _names() -> dict[str, str]:
                     names.setdefault(theirs.get(folded(name), snake(name)), name)
         elif isinstance(declared, Enumeration):
             python = declared.members.__name__
-            for member in declared.members.__members__:
-                names[f"{python}.{member}"] = f"{declared.name}::{member}" if declared.scoped else member
+            for name in declared.members.__members__:
+                names[f"{python}.{name}"] = f"{declared.name}::{name}" if declared.scoped else name
     names |= {f"asc.{python}": name for python, name in names.items()}
     return {python: name for python, name in names.items() if python != name}

@@ -144,7 +144,16 @@ class Source:
 
     def _to_object(self, draft: Path, options: list[str], text: str) -> None:
         try:
-            command = [*self._compiler.command, *options, "-x", "c++", "-", "-c", "-o", draft / "object.o"]
+            command = [
+                *self._compiler.command,
+                *options,
+                "-x",
+                "c++",
+                "-",
+                "-c",
+                "-o",
+                str(draft / "object.o"),
+            ]
             run_tool(command, text.encode(errors="surrogateescape"))
         except Failed as failure:
             raise compile_error(failure.output, self.path) from None

@@ -35,7 +35,9 @@ ADD = Update("atomic_add", np.add, _NUMBERS)
 MAX = Update("atomic_max", np.maximum, _NUMBERS)
 MIN = Update("atomic_min", np.minimum, _NUMBERS)
 EXCHANGE = Update("atomic_exch", lambda _, new: new, _WORDS, takes_locks=True)
-SWAP_IF = Update("atomic_cas", lambda old, was, new: np.where(old == was, new, old), _WORDS, takes_locks=True)
+SWAP_IF = Update(
+    "atomic_cas", lambda old, was, new: np.choose(old == was, (old, new)), _WORDS, takes_locks=True
+)
 
 
 def update(core: Core, where: Location, how: Update, element: Operand, *arguments: float) -> int | float:

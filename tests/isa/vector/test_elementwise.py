@@ -82,7 +82,6 @@ def test_counter_mode_counts_elements_and_keeps_strides():
         (lambda t: asc.set_vector_mask(1, 6, dtype=asc.half, mode=asc.MaskMode.NORMAL), [1, 2, 64]),
         (lambda t: asc.duplicate(t, 0, 5, 1, 1, 8), range(5)),
         (lambda t: (asc.duplicate(t, 0, 5, 1, 1, 8), asc.reset_mask()), range(128)),
-        (lambda t: (asc.set_mask_count(), asc.set_vector_mask(0, 3), asc.duplicate(t, 0, 9)), range(128)),
         (lambda t: (asc.set_mask_count(), asc.set_vector_mask(0, 3), asc.set_mask_norm()), [0, 1]),
     ],
 )
@@ -92,6 +91,17 @@ def test_the_mask_register(prepare, lanes):
         asc.duplicate(dst, 1, 0, 1, 1, 8, is_set_mask=False)
 
     assert list(np.flatnonzero(output(body, zeros(128, "f2")))) == list(lanes)
+
+
+def test_a_count_form_call_leaves_a_full_mask_and_draws_a_warning():
+    def body(dst):
+        asc.set_mask_count()
+        asc.set_vector_mask(0, 3)
+        asc.duplicate(dst, 0, 9)
+        asc.duplicate(dst, 1, 0, 1, 1, 8, is_set_mask=False)
+
+    outcome, result = run(body, zeros(128, "f2"))
+    assert result.all() and [it.rule for it in outcome.findings] == ["mask-overwritten"]
 
 
 def test_four_byte_types_ignore_the_high_word():

@@ -4,6 +4,7 @@ from npusim.api.matmul.tiler.enums import (
     CubeFormat,
     DataType,
     DequantType,
+    MatmulConfigParams,
     MatrixMadType,
     MatrixTraverse,
     ScheduleType,
@@ -13,7 +14,6 @@ from npusim.api.matmul.tiler.platforms import PlatformAscendC, PlatformAscendCMa
 from npusim.api.matmul.tiler.tilers import (
     BatchMatmulTiling,
     MatmulApiTiling,
-    MatmulConfigParams,
     MultiCoreMatmulTiling,
 )
 

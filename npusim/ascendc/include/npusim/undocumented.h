@@ -88,6 +88,4 @@ void Fixpipe(const To&, const From&, const FixpipeParams<T>&)
 
 }  // namespace AscendC
 
-inline void wait_flag_dev(uint16_t flag) { AscendC::WaitEvent(flag); }
-
 #endif

@@ -46,7 +46,7 @@ struct TilingFields {
 
 }  // namespace optiling
 
-// As in CANN, the size is a multiple of 8 B.
+// As in CANN, the size is a multiple of 8 B, and so is the offset of a nested struct.
 #define BEGIN_TILING_DATA_DEF(name) struct alignas(8) name : ::optiling::TilingFields<name> {
 #define TILING_DATA_FIELD_DEF(type, name)               \
     type name{};                                        \
@@ -56,7 +56,7 @@ struct TilingFields {
     type name[count]{};                                                             \
     void set_##name(const type* values) { std::copy_n(values, count, this->name); } \
     type* get_##name() { return this->name; }
-#define TILING_DATA_FIELD_DEF_STRUCT(type, name) type name{};
+#define TILING_DATA_FIELD_DEF_STRUCT(type, name) alignas(8) type name{};
 #define END_TILING_DATA_DEF \
     }                       \
     ;
