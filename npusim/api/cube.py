@@ -6,7 +6,7 @@ from typing import Any
 from npusim.api.declarations import cpp
 from npusim.api.drains import check_scales
 from npusim.api.site import here
-from npusim.api.tensor import BaseTensor
+from npusim.api.tensor import BaseTensor, LocalTensor, TPosition
 from npusim.chip import Buffer, Pipe
 from npusim.errors import InputError, Unsupported
 from npusim.isa.cube import fixpipe as drain
@@ -21,7 +21,7 @@ from npusim.isa.cube.mmad_mx import mmad_mx as scaled_product
 from npusim.isa.cube.products import FP4
 from npusim.isa.draft import NO_PATH
 from npusim.program.findings import Location, rule
-from npusim.program.operands import Operand
+from npusim.program.operands import Operand, Region
 from npusim.runtime.core import Core
 
 __all__ = [
@@ -59,6 +59,13 @@ PYASC_FIXPIPE_TARGET = rule(
     "pyasc's `fixpipe` is declared for a GM destination only.",
 )
 
+UNPLACED_ACCUMULATOR = rule(
+    "unplaced-accumulator",
+    "bounds",
+    "warning",
+    "The cube's result is a LocalTensor that was given no memory, which works only while its address happens to be 0.",
+)
+_UB = Buffer.UB
 _ROW_MAJOR = FixpipeConfig.cfg_row_major()
 _FIXPIPE_PARAMS = (FixpipeParamsV220, FixpipeParamsArch3510)
 FixpipeParamsC310 = FixpipeParamsArch3510
@@ -92,6 +99,8 @@ def mmad(
         raise InputError(f"mmad takes an MmadParams last, not {type(params).__name__}")
     if core.machine.options.portability:
         _report_pyasc_defects(core, where, params)
+    if dst.port.buffer is _UB:
+        dst = _accumulator(core, where, dst)
     product.mmad(core, where, dst, fm, filter, params, bias)
 
 
@@ -144,6 +153,8 @@ def fixpipe(
         )
     if config.is_to_ub is not None and core.target.features.fixpipe_chooses_ub:
         _check_destination(core, where, dst.port.buffer, config.is_to_ub)
+    if src.port.buffer is _UB:
+        src = _accumulator(core, where, src)
     conversion = CONVERSIONS.get(params.quant_pre)
     if cbuf_workspace is None and conversion and conversion.per_column:
         cbuf_workspace = core.registers.get(drain.SCALES)
@@ -256,3 +267,20 @@ def _report_pyasc_defects(core: Core, where: Location, p: MmadParams) -> None:
     else:
         return
     core.report(PYASC_MMAD_PARAMS, where, f"mmad: {message}")
+
+
+def _accumulator(core: Core, where: Location, tensor: BaseTensor) -> BaseTensor:
+    """Shipped kernels give the cube an empty handle, since the instruction itself says that its address is in L0C."""
+    if tensor.region.end or not tensor.region.fault:
+        return tensor
+    message = "this tensor was never given memory, so npusim takes it to start at address 0 of L0C; give it a position"
+    core.report(UNPLACED_ACCUMULATOR, where, f"{message} and an address")
+    view = LocalTensor.over(core.part(_all_of_l0c), tensor.dtype, TPosition.CO1)
+    view.address = tensor.address
+    return view
+
+
+def _all_of_l0c(core: Core) -> Region:
+    return core.declare(
+        core.where or core.locate(), Buffer.L0C, 0, core.machine.program.capacities[Buffer.L0C]
+    )

@@ -10,3 +10,10 @@ def test_undocumented_names_and_a_tbuf_used_as_a_queue():
     y = np.zeros(64, np.float32)
     assert rules(npusim.simulate(kernel("undocumented.asc", "names"), y, False)) == []
     assert y.tolist() == [2.0] * (3 + 3 + 2) + [1.0] * 56
+
+
+def test_an_empty_handle_is_the_start_of_l0c_for_the_cube():
+    a, c = np.random.default_rng(0).integers(-4, 5, (16, 16)), np.zeros((2, 16, 16), np.float32)
+    run = npusim.simulate(kernel("undocumented.asc", "unplaced"), a.astype(np.float16), c)
+    assert run.ok and rules(run) == ["unplaced-accumulator"] * 2
+    assert np.array_equal(c, [a @ a.T] * 2)

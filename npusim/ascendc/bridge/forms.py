@@ -187,10 +187,11 @@ class _Decoder:
                 return _Code(f"fiber.pointers.operand({first}, {self.code(Element.of(item.name))})")
             case "TENSOR" if item.bits == _HOLDS_MEMORY:
                 return _Code(f"view(H[{first}], {second}, {self.code(_retyped(item.name))})")
+            case "TENSOR" if item.bits == _EMPTY_GLOBAL:
+                return _Code("Global()")
             case "TENSOR":
-                return _Code(
-                    "Global()" if item.bits == _EMPTY_GLOBAL else f"Local({self.code(DataType(item.name))})"
-                )
+                empty = f"Local({self.code(DataType(item.name))})"
+                return _Code(f"view({empty}, {second}, {self.code(_retyped(item.name))})")
             case "BYTES":
                 return _Code(f"fiber.blobs[{first} : {first} + {second}]")
             case "TEXT":

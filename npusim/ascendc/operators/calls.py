@@ -79,14 +79,14 @@ class Call(NamedTuple):
         """For host.cpp. An input that is left out takes no place, but an output does."""
         sides = []
         for side in (self.inputs, self.outputs):
-            tensors, anchors = [], []
+            tensors, anchors = list[Any](), []
             for number, bound in enumerate(side):
                 is_read = side is self.inputs and (
                     bound.port.is_read_by_host or number in definition.read_inputs
                 )
                 facts = [_facts(bound, given, chip, is_read) for given in bound.tensors]
                 anchors.append((len(tensors), len(facts) or inferring * (side is self.outputs)))
-                blank = (bound.dtype, _ND, bound.format if inferring else _ABSENT, [], [], b"", 0)
+                blank: Any = (bound.dtype, _ND, bound.format if inferring else _ABSENT, [], [], b"", 0)
                 tensors += facts or [blank] * (side is self.outputs)
             sides.append((tensors, anchors))
         return *sides, self.attributes
@@ -215,7 +215,7 @@ def _pick(choices: Sequence[int], is_free: bool, column: int, wish: int | None, 
     if not choices:
         return default if wish is None else wish
     if is_free:
-        return wish if wish in choices else choices[0]
+        return wish if wish is not None and wish in choices else choices[0]
     return choices[min(column, len(choices) - 1)]
 
 

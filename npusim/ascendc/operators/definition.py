@@ -65,7 +65,8 @@ class Definition(msgspec.Struct, frozen=True):
 
     @property
     def names(self) -> list[str]:
-        return list(dict.fromkeys(it.name for it in (*self.inputs, *self.outputs, *self.attributes)))
+        ports = [it.name for it in (*self.inputs, *self.outputs)]
+        return list(dict.fromkeys(ports + [it.name for it in self.attributes]))
 
 
 def socs_of(chip: Chip) -> tuple[str, ...]:

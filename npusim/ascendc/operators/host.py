@@ -18,7 +18,7 @@ from npusim.runtime.host import current_host, hosting
 
 _LEVELS = ("debug", "info", "warning", "error")
 _SHORT_NAMES = {1001: "910", 2002: "310P", 2201: "910B", 3002: "310B", 3510: "950"}
-_NOTHING = ([], [])
+_NOTHING: tuple[list[Any], list[Any]] = ([], [])
 DEVICE_ADDRESS = object()  # in a request, where the host may not read
 
 

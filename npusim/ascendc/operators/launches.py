@@ -84,9 +84,8 @@ class Launch:
             else EmptyTensor((tiling.workspace,), DataType.UINT8)
         )
         data = np.frombuffer(bytearray(tiling.raw + bytes(-len(tiling.raw) % _TILING_ROUNDING)), np.uint8)
-        ours = [("shapes", np.zeros(self.computed_shapes * _SHAPE_WORDS, np.uint64))] * bool(
-            self.computed_shapes
-        )
+        shapes = np.zeros(self.computed_shapes * _SHAPE_WORDS, np.uint64)
+        ours: list[tuple[str, Any]] = [("shapes", shapes)] * bool(self.computed_shapes)
         ours += [("workspace", Unwritten(room)), ("tiling", data)]
         addresses += [pointers.place_tensor(name, tensor)[0] for name, tensor in ours]
         return host.images.prepared(

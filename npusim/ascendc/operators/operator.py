@@ -109,7 +109,7 @@ class Operator:
         tilings += [*(named.values() if isinstance(named, Mapping) else ()), ours.get("baseline")]
         keys = [key for it in tilings if isinstance(it, Mapping) for key in it if key != "kernel_type"]
         ours["baseline"] = {key: kernel.tiling[key] for key in keys} | dict(ours.get("baseline") or {})
-        settings = {name: ours[name] for name in ("options", "kernel_type") if name in ours}
+        settings = {name: value for name, value in ours.items() if name in ("options", "kernel_type")}
         tensors, ours["goldens"] = results.start_and_goldens(
             kernel, call, chip, settings, ours.get("goldens")
         )

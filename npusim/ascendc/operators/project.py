@@ -89,7 +89,7 @@ class Project:
 
     def host_sources(self, arch: int) -> tuple[list[Path], list[Path]]:
         """Those that a tiling needs, and those that only infer shapes."""
-        tiling, inference = list(self.sources), []
+        tiling, inference = list(self.sources), list[Path]()
         for path in _sources(self.root):
             folders, code = path.relative_to(self.root).parts[:-1], code_of(path)
             is_host = "op_host" in folders or _HOST_WORDS.search(code)

@@ -6,6 +6,7 @@ from pathlib import Path
 from npusim.ascendc.errors import CompileError
 from npusim.ascendc.toolchain import families
 from npusim.ascendc.toolchain.cache import root
+from npusim.ascendc.toolchain.extensions import TORCH_HEADER
 from npusim.ascendc.toolchain.support import HOME
 
 _UNKNOWN = re.compile(
@@ -73,6 +74,8 @@ def _lacking(found: re.Match[str]) -> str:
         return f"{found['owner']}::{found['member']} is unsupported by npusim, unless the name is misspelt"
     if found["free"]:
         return f"if {found['free']} is part of Ascend C or ACL, it is unsupported by npusim"
+    if TORCH_HEADER.fullmatch(found["header"]):
+        return "the host code of a torch extension is unsupported by npusim; load its kernel with npusim.ascendc.load"
     return f"give the folder of {found['header']} with -I; if it is a header of CANN, it is unsupported by npusim"
 
 

@@ -25,7 +25,6 @@ _IN_ERRORS = {
     _TENSOR_API: r"\bAscendC::Te\b|\bTe::",
     _C_API: r"(?:undeclared identifier|unknown type name) 'asc_\w+'",
     "AI CPU kernels": r"\baicpu_api\.h|\b__aicpu__\b",
-    "torch_npu": r"\btorch_npu/",
 }
 # A program may well call things of its own `Te` or `asc_sort`, so these count only where the header is included.
 _HEADERS = {_TENSOR_API: "tensor_api/", _C_API: "c_api/"}

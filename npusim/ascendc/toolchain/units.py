@@ -9,9 +9,11 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple, Self
 
+from npusim.ascendc.errors import CompileError
 from npusim.ascendc.toolchain.cache import digest, kept, root
 from npusim.ascendc.toolchain.compiler import Failed, find_compiler, run_tool
 from npusim.ascendc.toolchain.diagnostics import compile_error
+from npusim.ascendc.toolchain.extensions import device_part, header_to_leave_out
 from npusim.ascendc.toolchain.families import MISSING_HEADER, without_families
 from npusim.ascendc.toolchain.rewrite import KernelText, Rewritten, rewrite
 from npusim.ascendc.toolchain.support import include_options, pass_options, precompiled
@@ -78,7 +80,8 @@ class Source:
         if name not in self._texts:
             macros = precompiled(self._compiler, self.settings.arch, name) / "macros.h"
             options = [*pass_options(self.settings.arch, name), "-imacros", str(macros)]
-            self._texts[name] = rewrite(without_families(self._preprocess(options)), on_host=name == HOST)
+            text = self._preprocess(options) if name == HOST else self._device_text(options)
+            self._texts[name] = rewrite(without_families(text), on_host=name == HOST)
         return self._texts[name]
 
     def device_passes(self) -> list[str]:
@@ -113,6 +116,21 @@ class Source:
             return f"NPUSIM_UNIT({self.settings.arch})\n{host.text}"
 
         return self._compile(HOST, digest(host.text, unit), carrying, self.settings.host)
+
+    def _device_text(self, options: list[str], left_out: tuple[str, ...] = ()) -> str:
+        def write(draft: Path) -> None:
+            for header in left_out:
+                (draft / header).parent.mkdir(parents=True, exist_ok=True)
+                (draft / header).touch()
+
+        empty = ["-idirafter", str(kept("empty-headers", digest(left_out), write))] if left_out else []
+        try:
+            text = self._preprocess([*options, *empty])
+        except CompileError as error:
+            if (header := header_to_leave_out(str(error), bool(left_out))) is None or header in left_out:
+                raise
+            return self._device_text(options, (*left_out, header))
+        return device_part(text) if left_out else text
 
     def _device_object(self, name: str) -> bytes:
         text = self.text(name).text

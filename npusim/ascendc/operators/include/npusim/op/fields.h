@@ -27,7 +27,7 @@ public:
     void operator()(const char*) {}
     void operator()(const char* format, const char* text);
     void operator()(const char*, const char* indent, const char* base);
-    void operator()(const char*, const char* indent, const char* type, const char* name) { open(type, name); }
+    void operator()(const char*, const char*, const char* type, const char* name) { open(type, name); }
     template <class T>
     void operator()(const char* format, const char*, const char* type, const char* name, const T& value)
     {
