@@ -74,14 +74,28 @@ def test_compare_takes_a_cpp_program(run, tmp_path):
     assert re.search(r"add.*123", printed, re.DOTALL)
 
 
-@pytest.mark.skipif(not shutil.which("cmake") and "CI" not in os.environ, reason="cmake is not installed")
-def test_cmake_builds_a_program_that_runs_by_itself(tmp_path):
+def after_steps(folder, *commands):
+    """What the last command prints."""
+    if not shutil.which("cmake") and "CI" not in os.environ:
+        pytest.skip("cmake is not installed")
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    for command in (["cmake", EXAMPLES / "cpp"], ["make", "matmul"], ["./matmul"]):
-        done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    for command in commands:
+        done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
-    assert "matmul on 910B1, 8 blocks: no findings" in done.stdout
-    assert "0 of 262144 products are wrong" in done.stdout
+    return done.stdout
+
+
+def test_cmake_builds_a_program_that_runs_by_itself(tmp_path):
+    printed = after_steps(tmp_path, ["cmake", EXAMPLES / "cpp"], ["make", "matmul"], ["./matmul"])
+    assert "matmul on 910B1, 8 blocks: no findings" in printed
+    assert "0 of 262144 products are wrong" in printed
+
+
+def test_an_older_project_finds_its_launchers_and_its_workspace(tmp_path):
+    home = tmp_path / "stand in"
+    configure = ["cmake", PROGRAMS / "older", f"-DCANN={home}"]
+    printed = after_steps(tmp_path, ["npusim-cc", "--make-home", home], configure, ["make"], ["./older"])
+    assert f"noted {2**24 + 1} {2**24 + 2}" in printed
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in EXAMPLES.glob("bugs/*.py")))

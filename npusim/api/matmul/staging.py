@@ -65,6 +65,10 @@ class Staging:
                 f"the workspace has {workspace.nbytes:,} B, but on the chip the library's messages and tiles "
                 f"spread over {WORKSPACE_BYTES:,} B; pass that many bytes"
             )
+            if not workspace.nbytes:
+                message += (
+                    ". In C++, mark its parameter __kfc_workspace__, or define HAVE_WORKSPACE and HAVE_TILING"
+                )
             self._core.report(SMALL_WORKSPACE, where, message)
 
     def slot(self, purpose: Hashable, nbytes: int) -> Slot:

@@ -11,7 +11,7 @@ from npusim.ascendc.operators.entries import entry_header
 from npusim.ascendc.operators.project import Project, operators_in, snake_name
 from npusim.ascendc.toolchain.compiler import binary_tool, run_tool
 from npusim.ascendc.toolchain.linking import program_objects
-from npusim.ascendc.toolchain.support import INCLUDE, generated
+from npusim.ascendc.toolchain.support import HOME, INCLUDE, generated
 from npusim.errors import InputError
 
 _MARK = "npusim-home"
@@ -54,7 +54,12 @@ def make_home(home: Path, libraries: Sequence[str]) -> None:
     settings = {"ASCEND_HOME_PATH": home, "ASCEND_TOOLKIT_HOME": home, "ASCEND_OPP_PATH": home / "opp"}
     lines = [f"export {name}={shlex.quote(str(value))}\n" for name, value in settings.items()]
     lines.append(f'export PATH={shlex.quote(str(Path(sys.executable).parent))}:"$PATH"\n')
-    (home / "set_env.sh").write_text("".join(lines), errors="surrogateescape")
+    files = dict.fromkeys(("set_env.sh", "bin/setenv.bash"), "".join(lines))
+    for folder in ("compiler", "tools"):
+        files[f"{folder}/tikcpp/ascendc_kernel_cmake/ascendc.cmake"] = (
+            f"list(APPEND CMAKE_PREFIX_PATH [==[{sys.prefix}]==])\ninclude([==[{HOME}/cmake/ascendc.cmake]==])\n"
+        )
+    _write(home, files)
 
 
 def make_package(arguments: Sequence[str], libraries: Sequence[str]) -> None:
@@ -84,6 +89,10 @@ def make_package(arguments: Sequence[str], libraries: Sequence[str]) -> None:
     files[f"lib/lib{name}.a" if kind == "STATIC" else "lib/libcust_opapi.so"] = (
         "/* The entries are in the headers. */\n"
     )
+    _write(Path(target), files)
+
+
+def _write(folder: Path, files: dict[str, str]) -> None:
     for file, text in files.items():
-        Path(target, file).parent.mkdir(parents=True, exist_ok=True)
-        Path(target, file).write_text(text)
+        (folder / file).parent.mkdir(parents=True, exist_ok=True)
+        (folder / file).write_text(text, errors="surrogateescape")

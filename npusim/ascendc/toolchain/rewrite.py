@@ -58,15 +58,18 @@ class Rewritten(NamedTuple):
     launches: int
 
 
-def rewrite(text: str, on_host: bool) -> Rewritten:
-    """On the host a kernel's body is dropped for a call that notes its arguments. On a device it is listed."""
-    rewriter = _Rewriter(text, on_host)
+def rewrite(text: str, on_host: bool, workspace_from_end: int = 0) -> Rewritten:
+    """On the host a kernel's body is dropped for a call that notes its arguments. On a device it is listed.
+
+    With `workspace_from_end`, that parameter is the whole workspace, and the body sees only the user's part.
+    """
+    rewriter = _Rewriter(text, on_host, workspace_from_end)
     return Rewritten(rewriter.part(0, len(text)), rewriter.kernels, rewriter.launches)
 
 
 class _Rewriter:
-    def __init__(self, text: str, on_host: bool) -> None:
-        self._text, self._on_host = text, on_host
+    def __init__(self, text: str, on_host: bool, workspace_from_end: int) -> None:
+        self._text, self._on_host, self._workspace_from_end = text, on_host, workspace_from_end
         self.kernels: list[KernelText] = []
         self.launches = 0
 
@@ -145,10 +148,12 @@ class _Rewriter:
         identity = IDENTITY + kernel.name
         lines = lines_only(text[opening:closing])
         signature = f"{self.part(after, opening)}({declared}{lines}){self.part(closing + 1, body)}"
+        plain = ", ".join(split_arguments(declared, without_defaults=True))
         if not self._on_host:
-            plain = ", ".join(split_arguments(declared, without_defaults=True))
             prologue = "npusim::enter_kernel(); "
             prologue += "".join(f"AscendC::SetSysWorkspace((uint8_t*){it}); " for it in kept)
+            if 0 < self._workspace_from_end <= len(names):
+                prologue += f"npusim::divide_workspace({names[-self._workspace_from_end]}); "
             inner = (
                 f"struct {identity} {{ static void run({plain}) {{ {prologue}{self.part(body + 1, end)} }};"
             )
@@ -157,8 +162,9 @@ class _Rewriter:
             return f'{signature}{{ {inner}\n# 1 "<npusim>"\n{listing}\n# {line} "{file}"\n}}', end
         staged = ", ".join(["&npusim_unit", str(len(self.kernels) - 1), *names])
         stub = f"{{ struct {identity} {{}}; npusim::stage<{identity}>({staged}); }}"
-        if re.search(r'extern\s*"C"', head):
-            stub += f" NPUSIM_LAUNCHER({kernel.name})"
+        is_first = [it.name for it in self.kernels].count(kernel.name) == 1
+        if is_first and not re.search(r"\btemplate\b|::\s*\w+$", head):
+            stub += _launchers(kernel.name, plain, len(names))
         return signature + stub + lines_only(text[body:end]), end
 
     def _parameters(self, start: int, stop: int) -> tuple[str, list[str], list[str]]:
@@ -208,6 +214,19 @@ class _Rewriter:
 
 
 _DIALECT_KERNELS = re.compile(r"\b__global__\b")
+
+
+def _launchers(kernel: str, parameters: str, count: int) -> str:
+    """What ACLRT_LAUNCH_KERNEL calls: one for the generated header, and one for a program that declares it itself."""
+    kind, launch = f"void(*)({parameters})", f"npusim_launch_{kernel}"
+    loose = "".join(f", npusim::Passed<{kind}, {at}> a{at}" for at in range(count))
+    head = f"uint32_t npusim_plain_{kernel}(uint32_t blocks, void*{loose})"
+    return (
+        f' extern "C" __attribute__((weak)) uint32_t {launch}(uint32_t n_, std::initializer_list<npusim::Loose> all_)'
+        f" {{ return npusim::launch_loosely(static_cast<{kind}>({kernel}), n_, all_); }}"
+        f' extern "C" __attribute__((weak)) {head} asm("aclrtlaunch_{kernel}");'
+        f" {head} {{ return {launch}(blocks, {{{', '.join(f'a{at}' for at in range(count))}}}); }}"
+    )
 
 
 def _untyped_allowed(found: re.Match[str]) -> str:

@@ -37,6 +37,11 @@ class Settings(NamedTuple):
     auto_sync: bool = True
     separate: bool = False  # its device code is linked with that of the other such files, as with `-dc`
 
+    def workspace_from_end(self) -> int:
+        """In the older projects, macros say that the workspace is the last parameter, or the one before."""
+        macros = {word.removeprefix("-D").partition("=")[0] for word in self.preprocessor}
+        return ("HAVE_WORKSPACE" in macros) * (1 + ("HAVE_TILING" in macros))
+
 
 class Unit(NamedTuple):
     """The device code of one source file: an object for each pass that a kernel needs."""
@@ -81,7 +86,9 @@ class Source:
             macros = precompiled(self._compiler, self.settings.arch, name) / "macros.h"
             options = [*pass_options(self.settings.arch, name), "-imacros", str(macros)]
             text = self._preprocess(options) if name == HOST else self._device_text(options)
-            self._texts[name] = rewrite(without_families(text), on_host=name == HOST)
+            self._texts[name] = rewrite(
+                without_families(text), name == HOST, self.settings.workspace_from_end()
+            )
         return self._texts[name]
 
     def device_passes(self) -> list[str]:

@@ -98,11 +98,4 @@ constexpr int32_t g_coreType = AscendC::MIX;
     static const npusim::Unit npusim_unit = {npusim_unit_begin, npusim_unit_end, architecture};         \
     __attribute__((constructor(102))) static void npusim_add_unit() { npusim::add_unit(&npusim_unit); }
 
-#define NPUSIM_LAUNCHER(kernel)                                                                      \
-    extern "C" __attribute__((weak))                                                                 \
-    uint32_t npusim_launch_##kernel(uint32_t blocks, std::initializer_list<npusim::Loose> arguments) \
-    {                                                                                                \
-        return npusim::launch_loosely(kernel, blocks, arguments);                                    \
-    }
-
 #endif

@@ -3,6 +3,7 @@
 #define NPUSIM_LAUNCH_H
 
 #include <initializer_list>
+#include <tuple>
 #include <typeinfo>
 #include <utility>
 
@@ -159,6 +160,11 @@ struct Loose {
     int64_t integer = 0;
     double number = 0;
 };
+
+template <size_t index, class... Parameters, class T = std::tuple_element_t<index, std::tuple<Parameters...>>>
+std::conditional_t<std::is_class_v<T> && !Dtype<T>::is_real, T*, T> passed(void (*kernel)(Parameters...));
+template <class Kernel, size_t index>
+using Passed = decltype(passed<index>(Kernel()));
 
 template <class... Parameters>
 uint32_t launch_loosely(void (*kernel)(Parameters...), uint32_t blocks, std::initializer_list<Loose> arguments)

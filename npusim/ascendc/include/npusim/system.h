@@ -145,6 +145,22 @@ struct NumericLimits {
 
 }  // namespace AscendC
 
+namespace npusim {
+
+// The macro covers every kernel of a library, also those with no workspace.
+template <class T>
+void divide_workspace(T& workspace)
+{
+    if constexpr (std::is_pointer_v<T> && !std::is_const_v<T>) {
+        if (workspace) {
+            AscendC::SetSysWorkspaceForce((uint8_t*)workspace);
+            workspace = (T)AscendC::GetUserWorkspace((uint8_t*)workspace);
+        }
+    }
+}
+
+}  // namespace npusim
+
 using AscendC::GetSysWorkSpacePtr, AscendC::PRINTF, AscendC::SetSysWorkSpacePtr;
 
 #ifndef NPUSIM_HOST_PASS

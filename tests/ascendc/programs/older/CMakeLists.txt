@@ -1,0 +1,8 @@
+cmake_minimum_required(VERSION 3.16)
+project(older CXX)
+set(SOC_VERSION Ascend910B4)
+include(${CANN}/compiler/tikcpp/ascendc_kernel_cmake/ascendc.cmake)
+ascendc_library(kernels SHARED note.cpp)
+ascendc_compile_definitions(kernels PRIVATE -DHAVE_WORKSPACE HAVE_TILING)
+add_executable(older main.cpp declared.cpp)
+target_link_libraries(older PRIVATE host_intf_pub kernels)

@@ -1,0 +1,11 @@
+#include "kernel_operator.h"
+
+struct Tiling {
+    int64_t added;
+};
+
+// It notes how far behind the system's workspace its own starts.
+__global__ __aicore__ void note(GM_ADDR out, GM_ADDR workspace, Tiling tiling)
+{
+    AscendC::WriteGmByPassDCache((__gm__ int64_t*)out, workspace - GetSysWorkSpacePtr() + tiling.added);
+}
