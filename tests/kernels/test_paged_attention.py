@@ -65,7 +65,8 @@ def test_one_long_request_is_shared_and_near_the_roofline(chip):
     config = problem.default(chip)
     run = npusim.estimate(problem.kernel, *problem.arguments(), chip=chip, **config)
     roofline_us = 32768 * 128 * 2 * 2 / chip.timing["hbm_rate"].value / 1000
-    launch_us = npusim.estimate(npusim.asc.jit(_nothing), chip=chip, blocks=config["blocks"]).time_us
+    launch = {"chip": chip, "blocks": config["blocks"], "kernel_type": run.kernel_type}
+    launch_us = npusim.estimate(npusim.asc.jit(_nothing), **launch).time_us
     assert config["split_keys"] and run.time_us < 1.5 * roofline_us + launch_us
 
 

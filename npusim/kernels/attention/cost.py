@@ -11,6 +11,7 @@ from npusim.kernels.attention.tiling import Shape, Tiling, first_half
 from npusim.kernels.basics import REPEAT_FLOATS
 from npusim.kernels.cube.costs import Costs, costs_of, softly_larger
 from npusim.kernels.cube.loads import LINES
+from npusim.kernels.rows import sweeps
 from npusim.tensors.shapes import ceil_div, round_up
 
 
@@ -104,16 +105,17 @@ def vector_price(
     rates, dim, half = costs.rates, shape.value_dim, first_half(rows)
     strips = ceil_div(half, tiling.strip_rows)
     wide, deep = (half * round_up(columns, LINES) / REPEAT_FLOATS for columns in (keys, dim))
-    bands, dim_bands = ceil_div(keys, REPEAT_FLOATS), ceil_div(dim, REPEAT_FLOATS)
+    bands = ceil_div(keys, REPEAT_FLOATS)
     masked = min(bands, 2) if shape.causal and is_last else 0
     call = rates.vector_startup + rates.barrier
-    weigh = strips * (10 + 3 * bands + 2 * masked) * call + half * (
+    by_key, by_value = (len(sweeps(ceil_div(half, strips), columns, columns)) for columns in (keys, dim))
+    weigh = strips * (10 + 3 * by_key + 2 * masked) * call + half * (
         3 * bands + 2 * masked + 2 * rates.vector_reduce
     )
     weigh += wide * (2 + rates.vector_transcendental + 2 * rates.bank_read_write)
-    accumulate = strips * (3 + dim_bands) * call + 2 * deep * (1 + rates.bank_read_write)
+    accumulate = strips * (3 + by_value) * call + 2 * deep * (1 + rates.bank_read_write)
     if is_last:
-        accumulate += strips * (2 + dim_bands) * call + deep * (1 + rates.vector_divide)
+        accumulate += strips * (2 + by_value) * call + deep * (1 + rates.vector_divide)
     sources = ((keys, tiling.tile_keys), (dim, shape.padded_value_dim))  # float32, so two elements each
     inward = [costs.read(half, 2 * columns, 2 * pitch, Buffer.UB).hit for columns, pitch in sources]
     outward = costs.write(half, keys, tiling.tile_keys, 2, Buffer.UB).hit

@@ -16,7 +16,7 @@ from npusim.asc import PipeID, TPosition
 from npusim.kernels.attention.softmax import OnlineSoftmax, Workspaces
 from npusim.kernels.attention.tiling import Shape, Step, Tiling
 from npusim.kernels.basics import WITHIN_BLOCK, in_gm
-from npusim.kernels.cube.pipeline import Cube, Matrix, MatrixFeed, Panel, prime, ring
+from npusim.kernels.cube.pipeline import Cube, Matrix, MatrixFeed, Panel, SharedRing, prime, ring
 
 SCORES, PROBABILITIES, PRODUCTS = range(3)  # cross-core flags
 
@@ -80,41 +80,47 @@ def on_cube(
         for first in range(0, step.keys, panel_keys):
             yield step.head * shape.keys + step.first_key + first, min(panel_keys, step.keys - first)
 
-    every_piece = [(step, start, keys) for step in steps for start, keys in pieces(step)]
     q_panels = (
-        Panel((step.head * shape.queries + step.top) * dim, step.rows, dim) for step, _, _ in every_piece
+        Panel((step.head * shape.queries + step.top) * dim, step.rows, dim)
+        for step in steps
+        for _ in pieces(step)
     )
-    k_panels = (Panel(start * dim, keys, dim) for _, start, keys in every_piece)
-    v_panels = (Panel(start * v_pitch, shape.value_dim, keys) for _, start, keys in every_piece)
+    k_feed = feed(Matrix(k, dim, is_left=False, turned=False), qk_step, [], 0, ())
+    v_feed = feed(Matrix(v, v_pitch, is_left=False, turned=True), pv_step, [], 0, ())
+    kv_panels = (
+        (k_feed, Panel(start * dim, keys, dim))
+        if for_scores
+        else (v_feed, Panel(start * v_pitch, shape.value_dim, keys))
+        for step, for_scores in tiling.schedule(steps)
+        for start, keys in pieces(step)
+    )
 
     sizes = tiling.l1_sizes(shape)
     addresses = accumulate((size * slots * dtype.sizeof() for size, slots in sizes), initial=0)
-    q_l1, k_l1, v_l1, p_l1 = (
+    q_l1, kv_l1, p_l1 = (
         ring(dtype, TPosition.A1, at, *size) for at, size in zip(addresses, sizes, strict=False)
     )
     q_feed = MatrixFeed(Matrix(q, dim, is_left=True, turned=False), qk_step, q_l1, 0, q_panels)
-    k_feed = feed(Matrix(k, dim, is_left=False, turned=False), qk_step, k_l1, 1, k_panels)
-    v_feed = feed(Matrix(v, v_pitch, is_left=False, turned=True), pv_step, v_l1, 3, v_panels)
+    kv = SharedRing((k_feed, v_feed), kv_l1, 1, kv_panels)
     p_feed = MatrixFeed(
         Matrix(workspaces.probabilities, pitch, is_left=True, turned=False), pv_step, p_l1, 5, ()
     )
     q_feed.keeps = True
     cube = Cube(dtype, tiling.tile_q, max(panel_keys, wide), max(qk_step, pv_step), tiling.l0b_size(shape))
 
-    prime(q_feed, k_feed)
-    prime(v_feed)
+    prime(q_feed, kv)
     for step, for_scores in tiling.schedule(steps):
         row = workspaces.first_row(step)
         if for_scores:
             for first in range(0, step.keys, panel_keys):
-                cube.multiply(q_feed, k_feed, step.rows, min(panel_keys, step.keys - first), dim)
+                cube.multiply(q_feed, kv.turn_of(k_feed), step.rows, min(panel_keys, step.keys - first), dim)
                 cube.store(workspaces.scores[row * pitch + first], pitch)
             asc.cross_core_set_flag(SCORES, WITHIN_BLOCK, PipeID.PIPE_FIX)
         else:
             asc.cross_core_wait_flag(PROBABILITIES, WITHIN_BLOCK)
             p_feed.fetch(0, Panel(row * pitch, step.rows, step.keys))
-            cube.multiply(p_feed, v_feed, step.rows, shape.value_dim, step.keys)
+            cube.multiply(p_feed, kv.turn_of(v_feed), step.rows, shape.value_dim, step.keys)
             cube.store(workspaces.products[row * wide], wide)
             asc.cross_core_set_flag(PRODUCTS, WITHIN_BLOCK, PipeID.PIPE_FIX)
-    for stage in (q_feed, k_feed, v_feed, p_feed, cube):
+    for stage in (q_feed, kv, p_feed, cube):
         stage.close()

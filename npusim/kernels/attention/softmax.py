@@ -12,7 +12,7 @@ from npusim.asc import TPosition
 from npusim.kernels.attention.tiling import Shape, Step, Tiling, first_half
 from npusim.kernels.basics import BLOCK_BYTES, BLOCK_FLOATS, REPEAT_FLOATS
 from npusim.kernels.cube.loads import LINES
-from npusim.kernels.rows import spread
+from npusim.kernels.rows import Rows, spread
 from npusim.tensors.shapes import round_up
 
 HUGE = 2.0**100  # above any score; its multiples by small whole numbers and halves are exact
@@ -167,20 +167,16 @@ class OnlineSoftmax:
     def _fold(self, combine: Callable[..., None], strip: Strip) -> int:
         """Combine the bands into one, since reducing is slow. Gives its width."""
         folded, hop = self._folded, strip.pitch // BLOCK_FLOATS
-        (_, first, lanes), *others = strip.bands()
-        asc.adds(folded, first, 0, lanes, strip.rows, asc.UnaryRepeatParams(1, 1, 8, hop))
-        strides = asc.BinaryRepeatParams(1, 1, 1, 8, 8, hop)
-        for _, band, width in others:
-            combine(folded, folded, band, width, strip.rows, strides)
+        lanes = min(strip.columns, REPEAT_FLOATS)
+        asc.adds(folded, strip.tensor, 0, lanes, strip.rows, asc.UnaryRepeatParams(1, 1, 8, hop))
+        if strip.columns > lanes:
+            Rows(strip.tensor[lanes], strip.rows, strip.columns - lanes, strip.pitch).fold(combine, folded)
         return lanes
 
     def _by_row(self, combine: Callable[..., None], strip: Strip, values: asc.LocalTensor) -> None:
         """Combine each row with its own value, which is spread over a block that every block of the row reads."""
         spread(self._spread, values, strip.rows)
-        hop = strip.pitch // BLOCK_FLOATS
-        strides = asc.BinaryRepeatParams(1, 1, 0, hop, hop, 1)
-        for _, band, width in strip.bands():
-            combine(band, band, self._spread, width, strip.rows, strides)
+        Rows(*strip, strip.pitch).by_row(combine, self._spread)
 
     def _fill_slope(self) -> None:
         """slope[row][column] = (row - column + 1/2) x HUGE, by doubling what is there."""

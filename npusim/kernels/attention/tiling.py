@@ -12,6 +12,7 @@ from npusim.kernels.cube.pipeline import L0_SLOTS
 from npusim.tensors.shapes import ceil_div, round_up
 
 MOST_LOOKAHEAD = 2
+KV_SLOTS = 4  # of the six flag ids, q and the probabilities take the other two
 MOST_TILE_Q, MOST_TILE_KEYS = 128, 1024
 _STEP_ELEMENTS = 1 << 14  # of an operand of one Mmad
 
@@ -92,9 +93,9 @@ class Tiling(Keywords):
         return max(self.panel_keys(shape) * scores, shape.padded_value_dim * values)
 
     def l1_sizes(self, shape: Shape) -> list[tuple[int, int]]:
-        """The elements and slots of q, k, v and the probabilities."""
-        k, v = ((self.panel_keys(shape) * dim, 2) for dim in (shape.padded_dim, shape.padded_value_dim))
-        return [(self.tile_q * shape.padded_dim, 1), k, v, (self.tile_q * self.tile_keys, 1)]
+        """The elements and slots of q, of k and v together, and of the probabilities."""
+        kv = self.panel_keys(shape) * max(shape.padded_dim, shape.padded_value_dim), KV_SLOTS
+        return [(self.tile_q * shape.padded_dim, 1), kv, (self.tile_q * self.tile_keys, 1)]
 
     def ub_sizes(self, shape: Shape) -> dict[str, int]:
         """The 32-bit words of each of a vector core's buffers."""
@@ -158,4 +159,4 @@ class Tiling(Keywords):
 
 def first_half(rows: int) -> int:
     """How many of a block's rows go to the first vector core."""
-    return min(round_up(ceil_div(rows, 2), BLOCK_FLOATS), rows)
+    return ceil_div(rows, 2)

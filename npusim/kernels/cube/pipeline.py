@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import cycle
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import npusim.asc as asc
 from npusim.asc import HardEvent, TPosition, set_flag, wait_flag
@@ -66,9 +66,9 @@ class Feed(ABC, Generic[P]):
 
     def __init__(self, slots: list[asc.LocalTensor], first_flag: int, panels: Iterable[P]) -> None:
         self.slots, self._first_flag, self._panels = slots, first_flag, iter(panels)
-        self._held: list[P | None] = [None] * len(slots)
-        self._fetched: deque[tuple[int, P]] = deque()
+        self._fetched: deque[tuple[int, P, bool]] = deque()  # with whether it was copied for this use
         self._slot = 0
+        self._panel: P  # the one in use
         self._steps: list[Step] = []  # what is left of the panel in use, last step first
         for slot in range(len(slots)):
             set_flag(_L1_FREE, first_flag + slot)
@@ -86,23 +86,28 @@ class Feed(ABC, Generic[P]):
         panel = panel or next(self._panels, None)
         if panel is not None:
             wait_flag(_L1_FREE, self._first_flag + slot)
-            if not (self.keeps and self._held[slot] == panel):
-                self.copy(self.slots[slot], panel)
-                self._held[slot] = panel
+            self.copy(self.slots[slot], panel)
             set_flag(_L1_FULL, self._first_flag + slot)
-            self._fetched.append((slot, panel))
+            self._fetched.append((slot, panel, True))
 
     def load(self, dst: asc.LocalTensor) -> None:
         """Load the next step into L0."""
         if not self._steps:
-            self._slot, panel = self._fetched.popleft()
-            self._steps = self.cut(self._slot, panel)[::-1]
-            wait_flag(_L1_FULL, self._first_flag + self._slot)
+            self._slot, self._panel, is_new = self._fetched.popleft()
+            self._steps = self.cut(self._slot, self._panel)[::-1]
+            if is_new:
+                wait_flag(_L1_FULL, self._first_flag + self._slot)
         load, src = self._steps.pop()
         load(dst, src)
-        if not self._steps:
+        if self._steps:
+            return
+        following = next(self._panels, None)
+        if self.keeps and following == self._panel:
+            # It takes no flags either, since they would queue behind the copies of other feeds.
+            self._fetched.append((self._slot, self._panel, False))
+        else:
             set_flag(_L1_FREE, self._first_flag + self._slot)
-            self.fetch(self._slot)
+            self.fetch(self._slot, following)
 
     def close(self) -> None:
         for slot in range(len(self.slots)):
@@ -169,9 +174,38 @@ class MatrixFeed(Feed[Panel]):
         return round_up(panel.lines, LINES)
 
 
+class SharedRing(Feed[tuple[MatrixFeed, Panel]]):
+    """Feeds whose products take turns share their slots, so all of those hold the panels that are needed next.
+
+    Each feed is made with no slots or panels of its own.
+    """
+
+    def __init__(
+        self,
+        feeds: Iterable[MatrixFeed],
+        slots: list[asc.LocalTensor],
+        first_flag: int,
+        panels: Iterable[tuple[MatrixFeed, Panel]],
+    ) -> None:
+        super().__init__(slots, first_flag, panels)
+        for feed in feeds:
+            feed.slots = slots
+
+    def turn_of(self, feed: MatrixFeed) -> Self:
+        """The ring, with the steps of the feed whose panels come next."""
+        self.step, self.line_unit, self.aligns_k = feed.step, feed.line_unit, feed.aligns_k
+        return self
+
+    def copy(self, dst: asc.LocalTensor, panel: tuple[MatrixFeed, Panel]) -> None:
+        panel[0].copy(dst, panel[1])
+
+    def cut(self, slot: int, panel: tuple[MatrixFeed, Panel]) -> list[Step]:
+        return panel[0].cut(slot, panel[1])
+
+
 def prime(*feeds: Feed[Any]) -> None:
     """Start to fill every slot, the feeds taking turns so that the first step can start soonest."""
-    for slot in range(MOST_L1_SLOTS):
+    for slot in range(max(len(feed.slots) for feed in feeds)):
         for feed in feeds:
             if slot < len(feed.slots):
                 feed.fetch(slot)

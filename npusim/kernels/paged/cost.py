@@ -2,12 +2,12 @@
 
 from collections import deque
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cache
 from itertools import islice
 
 from npusim.chip import Chip
 from npusim.kernels.attention.cost import product_cycles, vector_price
-from npusim.kernels.attention.tiling import Shape, Step
+from npusim.kernels.attention.tiling import KV_SLOTS, Shape, Step
 from npusim.kernels.cube.costs import Costs, Traffic, costs_of
 from npusim.kernels.paged.merge import jobs
 from npusim.kernels.paged.tiling import PagedTiling, Stretch
@@ -46,22 +46,19 @@ def rough_time_us(
             return traffic._replace(miss=traffic.hit, hbm=0)
         return traffic._replace(hbm=keys * columns * 2 / rates.hbm_rate / rereads)
 
-    def alone(keys: int, for_scores: bool) -> float:
+    @cache
+    def load(keys: int, for_scores: bool) -> tuple[float, float]:
+        """The cores are in step, so they wait for HBM together."""
         traffic = read(keys, for_scores)
-        return float(traffic.hit + (traffic.miss - traffic.hit) / min(rereads, 1 + len(busiest) // 2))
-
-    def crowded(keys: int, for_scores: bool) -> float:
-        traffic = read(keys, for_scores)
-        return float(max(alone(keys, for_scores), crowd * traffic.hbm, crowd * traffic.l2))
+        alone = traffic.hit + (traffic.miss - traffic.hit) / min(rereads, 1 + len(busiest) // 2)
+        return max(alone, crowd * traffic.hbm, crowd * traffic.l2), traffic.hit + costs.miss_latency(
+            1
+        ) * bool(traffic.hbm)
 
     scale = size(busiest) / sum(step.keys + 32 for step in steps)
-    (fast, tail), (slow, _) = (
-        _follow(shape, tiling, steps, lru_cache(load), costs) for load in (alone, crowded)
-    )
+    followed, tail = _follow(shape, tiling, steps, load, costs)
     compulsory = all_keys * 2 * (shape.head_dim + shape.value_dim * (not is_latent)) / rates.hbm_rate
-    # Cores that are in step wait for HBM together. With time they drift apart, and fill each other's pauses.
-    in_step, apart = (slow - tail) * scale, max((fast - tail) * scale, compulsory)
-    cycles = max((in_step + apart) / 2, compulsory) + tail
+    cycles = max((followed - tail) * scale, compulsory) + tail
     if shares.cut:
         merges = list(jobs(shares.cut, shape, 2 * blocks))
         job = max(merges, key=lambda job: len(job.parts) * job.rows * job.cols)
@@ -72,9 +69,16 @@ def rough_time_us(
 
 
 def _follow(
-    shape: Shape, tiling: PagedTiling, steps: list[Step], load: Callable[[int, bool], float], costs: Costs
+    shape: Shape,
+    tiling: PagedTiling,
+    steps: list[Step],
+    load: Callable[[int, bool], tuple[float, float]],
+    costs: Costs,
 ) -> tuple[float, float]:
-    """When the last output is stored, and how long that is after the last panel has arrived."""
+    """When the last output is stored, and how long that is after the last panel has arrived.
+
+    `load` gives the cycles for which a panel holds its pipe, and the least until it is there.
+    """
     rates, panel = costs.rates, tiling.panel_keys(shape)
     l0_scores, l0_values = tiling.l0_k(shape)
     hand_over = rates.cross_core_latency + rates.store_latency + rates.hit_latency
@@ -82,20 +86,23 @@ def _follow(
     def panels(step: Step) -> list[int]:
         return [min(panel, step.keys - first) for first in range(0, step.keys, panel)]
 
-    waiting = {kind: deque(keys for step in steps for keys in panels(step)) for kind in (True, False)}
-    arrivals: dict[bool, deque[float]] = {True: deque(), False: deque()}
+    waiting = deque(
+        (keys, for_scores) for step, for_scores in tiling.schedule(steps) for keys in panels(step)
+    )
+    arrivals: deque[float] = deque()
     weighed: deque[float] = deque()
     loader = cube = vector = arrived = 0.0
 
-    def fetch(for_scores: bool) -> None:
+    def fetch() -> None:
         nonlocal loader, arrived
-        if waiting[for_scores]:
-            loader = max(loader, cube) + load(waiting[for_scores].popleft(), for_scores)
-            arrived = loader + rates.hit_latency
-            arrivals[for_scores].append(arrived)
+        if waiting:
+            start, (cycles, soonest) = max(loader, cube), load(*waiting.popleft())
+            loader = start + cycles
+            arrived = max(loader + rates.hit_latency, start + soonest)
+            arrivals.append(arrived)
 
-    for kind in (True, True, False, False):
-        fetch(kind)
+    for _ in range(KV_SLOTS):
+        fetch()
     for step, for_scores in tiling.schedule(steps):
         price = vector_price(shape, tiling, step.rows, step.keys, step.is_last, costs)
         if not for_scores:
@@ -105,9 +112,9 @@ def _follow(
             n, k, depth = (
                 (keys, shape.head_dim, l0_scores) if for_scores else (shape.value_dim, keys, l0_values)
             )
-            cube = max(cube, arrivals[for_scores].popleft())
+            cube = max(cube, arrivals.popleft())
             cube += product_cycles(step.rows, n, k, depth, not for_scores, costs)
-            fetch(for_scores)
+            fetch()
         columns = min(panel, step.keys) if for_scores else shape.value_dim
         stored = cube + costs.write(step.rows, columns, tiling.tile_keys, 4).hit + hand_over
         busy, through = (

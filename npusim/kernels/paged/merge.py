@@ -10,7 +10,7 @@ import npusim.asc as asc
 from npusim.asc import HardEvent, TPosition
 from npusim.kernels.attention.softmax import OnlineSoftmax, Strip, Workspaces
 from npusim.kernels.attention.tiling import Shape, Step, Tiling
-from npusim.kernels.basics import BLOCK_BYTES, BLOCK_FLOATS, MOST_REPEATS
+from npusim.kernels.basics import BLOCK_BYTES, BLOCK_FLOATS, MOST_REPEATS, REPEAT_FLOATS
 from npusim.kernels.cube.loads import LINES
 from npusim.kernels.paged.tiling import Stretch
 from npusim.kernels.rows import Operation, Rows, spread
@@ -112,8 +112,22 @@ class SplitSoftmax(OnlineSoftmax):
 
 
 def _over_parts(op: Operation, dst: asc.LocalTensor, parts: Rows) -> asc.LocalTensor:
-    """Combine the rows into the first of `dst`, by halves."""
+    """Combine the rows into the first of `dst`: by halves, or if that takes more calls, 64 columns at a time."""
     count, size = parts.rows, parts.pitch
+    if ceil_div(size, REPEAT_FLOATS) < (count - 1).bit_length():
+        if dst is not parts.tensor:
+            asc.adds(dst, parts.tensor, 0, size)
+        strides = asc.BinaryRepeatParams(1, 1, 1, 0, size // BLOCK_FLOATS, 0)
+        for col in range(0, size, REPEAT_FLOATS):
+            op(
+                dst[col],
+                parts.tensor[size + col],
+                dst[col],
+                min(REPEAT_FLOATS, size - col),
+                count - 1,
+                strides,
+            )
+        return dst
     if dst is not parts.tensor:
         asc.adds(dst, parts.tensor, 0, count * size)
     while half := count // 2:
