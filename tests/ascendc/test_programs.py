@@ -95,7 +95,7 @@ def test_an_older_project_finds_its_launchers_and_its_workspace(tmp_path):
     home = tmp_path / "stand in"
     configure = ["cmake", PROGRAMS / "older", f"-DCANN={home}"]
     printed = after_steps(tmp_path, ["npusim-cc", "--make-home", home], configure, ["make"], ["./older"])
-    assert f"noted {2**24 + 1} {2**24 + 2}" in printed
+    assert f"noted {2**24 + 1} {2**24 + 2} with 48 vector cores and {192 << 20} B of L2" in printed
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in EXAMPLES.glob("bugs/*.py")))
@@ -113,6 +113,7 @@ def test_each_bug_example_has_the_findings_and_time_of_its_twin(run, tmp_path, n
     [
         ("int x = ;", r"bad.asc:4:.*expected expression\n +4 \| int x = ;"),
         ("AscendC::Gemm();", "bad.asc:4:.*AscendC::Gemm is unsupported by npusim"),
+        ("vadds(1);", "bad.asc:4:.*if vadds is part of Ascend C or ACL, it is unsupported"),
         ("AscendC::DataCopy(1, 2);", "bad.asc:4:.*no matching function for call to 'DataCopy'"),
     ],
 )

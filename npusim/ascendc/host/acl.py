@@ -8,7 +8,7 @@ import numpy as np
 from npusim.ascendc.bridge.forms import Frames
 from npusim.ascendc.bridge.memory import Allocation
 from npusim.ascendc.program import Program
-from npusim.errors import InputError
+from npusim.errors import InputError, Unsupported
 from npusim.program.footprint import Array
 from npusim.runtime.host import current_host
 from npusim.runtime.kernel_type import KernelType
@@ -83,6 +83,16 @@ def clock(fiber: Program) -> float:
 
 def element_size(cann_id: int) -> int:
     return next((-(-dtype.bits // 8) for dtype in DataType if dtype.cann_id == cann_id), 0)
+
+
+def device_attribute(attribute: int) -> int:
+    """By the numbers of aclrtDevAttr."""
+    chip = current_host().chip
+    cores = {101: chip.cube_cores, 102: chip.cube_cores, 201: chip.vector_cores}
+    known = cores | {301: chip.gm_bytes, 302: chip.l2_bytes, 601: chip.arch}
+    if attribute not in known:
+        raise Unsupported(f"the device attribute {attribute}")
+    return known[attribute]
 
 
 def soc_name() -> str:

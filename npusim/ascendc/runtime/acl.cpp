@@ -78,13 +78,30 @@ aclError aclrtGetDevice(int32_t* device) { return give(device, 0); }
 aclError aclrtGetDeviceCount(uint32_t* count) { return give(count, 1U); }
 aclError aclrtGetRunMode(aclrtRunMode* mode) { return give(mode, ACL_HOST); }
 aclError aclrtSynchronizeDevice() { return ACL_SUCCESS; }
+aclError aclrtSynchronizeDeviceWithTimeout(int32_t) { return ACL_SUCCESS; }
 aclError aclrtGetHardwareSyncAddr(void** address) { return give_handle(address); }
 
 aclError aclrtGetDeviceInfo(uint32_t, aclrtDevAttr attribute, int64_t* value)
 {
-    int64_t cube = 0, vector = 0;
-    call("npusim.ascendc.host.platform:core_counts", npusim::out(cube), npusim::out(vector));
-    return give(value, attribute == ACL_DEV_ATTR_VECTOR_CORE_NUM ? vector : cube);
+    return give(value, call<int64_t>(NPUSIM_ACL("device_attribute"), static_cast<int>(attribute)));
+}
+
+aclError aclGetDeviceCapability(uint32_t device, aclDeviceInfo what, int64_t* value)
+{
+    const aclrtDevAttr cores = what ? ACL_DEV_ATTR_VECTOR_CORE_NUM : ACL_DEV_ATTR_AICORE_CORE_NUM;
+    return aclrtGetDeviceInfo(device, what == ACL_DEVICE_INFO_L2_SIZE ? ACL_DEV_ATTR_L2_CACHE_SIZE : cores, value);
+}
+
+aclError aclrtGetResInCurrentThread(aclrtDevResLimitType what, uint32_t* value)
+{
+    int64_t cores = 0;
+    aclrtGetDeviceInfo(0, what ? ACL_DEV_ATTR_VECTOR_CORE_NUM : ACL_DEV_ATTR_CUBE_CORE_NUM, &cores);
+    return give(value, static_cast<uint32_t>(cores));
+}
+
+aclError aclrtGetDeviceResLimit(int32_t, aclrtDevResLimitType what, uint32_t* value)
+{
+    return aclrtGetResInCurrentThread(what, value);
 }
 
 const char* aclrtGetSocName()

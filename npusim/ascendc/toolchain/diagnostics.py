@@ -9,10 +9,16 @@ from npusim.ascendc.toolchain.cache import root
 from npusim.ascendc.toolchain.extensions import TORCH_HEADER
 from npusim.ascendc.toolchain.support import HOME
 
+_BUILT_IN = (
+    r"(?:copy|load|img2col|create|set|get)_\w+|mad\w*|vector_dup|__builtin_cce_\w+"
+    r"|v(?:add|sub|mul|div|max|min|exp|ln|abs|rec|r?sqrt|l?relu|and|or|not|sh[lr]|axpy|brcb|sel|cmp|conv|copy|gather)\w*"
+    r"|vcg?(?:add|max|min)|vreducev2|vtranspose|vbitsort|vmrgsort4"
+)
 _UNKNOWN = re.compile(
     r"error: no (?:member|type|template) named '(?P<member>\w+)' in (?:namespace )?"
     r"'(?P<owner>(?:AscendC|matmul|platform_ascendc)[^'<]*)"
-    r"|error: (?:use of undeclared identifier|unknown type name|no template named) '(?P<free>[A-Z]+[a-z]\w*|acl\w+)'"
+    r"|error: (?:use of undeclared identifier|unknown type name|no template named) "
+    rf"'(?P<free>[A-Z]+[a-z]\w*|acl\w+|ACL_\w+|{_BUILT_IN})'"
     r"|error: '(?P<header>[^']+)' file not found"
 )
 _PLACE = re.compile(

@@ -48,7 +48,12 @@ typedef enum {
     ACL_DEV_ATTR_AICORE_CORE_NUM = 101,
     ACL_DEV_ATTR_CUBE_CORE_NUM = 102,
     ACL_DEV_ATTR_VECTOR_CORE_NUM = 201,
+    ACL_DEV_ATTR_TOTAL_GLOBAL_MEM_SIZE = 301,
+    ACL_DEV_ATTR_L2_CACHE_SIZE = 302,
+    ACL_DEV_ATTR_NPU_ARCH = 601,
 } aclrtDevAttr;
+typedef enum { ACL_DEVICE_INFO_AI_CORE_NUM, ACL_DEVICE_INFO_VECTOR_CORE_NUM, ACL_DEVICE_INFO_L2_SIZE } aclDeviceInfo;
+typedef enum { ACL_RT_DEV_RES_CUBE_CORE, ACL_RT_DEV_RES_VECTOR_CORE } aclrtDevResLimitType;
 typedef enum {
     ACL_DT_UNDEFINED = -1,
     ACL_FLOAT = 0,
@@ -111,9 +116,13 @@ aclError aclrtResetDeviceForce(int32_t device);
 aclError aclrtGetDevice(int32_t* device);
 aclError aclrtGetDeviceCount(uint32_t* count);
 aclError aclrtGetDeviceInfo(uint32_t device, aclrtDevAttr attribute, int64_t* value);
+aclError aclGetDeviceCapability(uint32_t device, aclDeviceInfo what, int64_t* value);
+aclError aclrtGetDeviceResLimit(int32_t device, aclrtDevResLimitType what, uint32_t* value);
+aclError aclrtGetResInCurrentThread(aclrtDevResLimitType what, uint32_t* value);
 aclError aclrtGetRunMode(aclrtRunMode* mode);
 const char* aclrtGetSocName();
 aclError aclrtSynchronizeDevice();
+aclError aclrtSynchronizeDeviceWithTimeout(int32_t timeout);
 aclError aclrtGetHardwareSyncAddr(void** address);
 
 aclError aclrtCreateContext(aclrtContext* context, int32_t device);

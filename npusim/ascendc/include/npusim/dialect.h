@@ -39,6 +39,7 @@
 #define ASCENDC_HOST
 #define ASCENDC_HOST_AICORE
 #define GM_ADDR uint8_t*
+#define UB_ADDR __ubuf__ uint8_t*
 #define __BLOCK_LOCAL__ __attribute__((section("npusim_locals")))
 #define ENABLE_FEATURE_FOR_COMPILE(feature, value)
 #define ENABLE_DETERMINISTIC()

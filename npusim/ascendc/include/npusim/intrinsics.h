@@ -27,6 +27,10 @@ inline void set_mask_norm() { AscendC::SetMaskNorm(); }
 inline void set_mask_count() { AscendC::SetMaskCount(); }
 inline void set_vector_mask(uint64_t high, uint64_t low) { AscendC::SetVectorMask<half>(high, low); }
 inline void set_atomic_none() { AscendC::SetAtomicNone(); }
+inline void set_padding(uint64_t bits) { AscendC::SetLoadDataPaddingValue(uint32_t(bits)); }
+inline void set_deqscale(half scale) { AscendC::SetDeqScale(scale); }
+inline void set_nd_para(uint64_t bits) { AscendC::SetFixpipeNz2ndFlag(bits & 0xFFFF, bits >> 16 & 0xFFFF, bits >> 32); }
+inline int64_t get_sys_cnt() { return AscendC::GetSystemCycle(); }
 inline void icache_preload(int64_t length) { AscendC::ICachePreLoad(length); }
 inline void trap() { AscendC::Trap(); }
 

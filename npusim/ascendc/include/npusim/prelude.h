@@ -5,6 +5,8 @@
 
 // Nearly every program includes these, and they take longer to compile than the program does.
 #include <algorithm>
+#include <cfloat>
+#include <climits>
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>

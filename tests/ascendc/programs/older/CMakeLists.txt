@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.16)
 project(older CXX)
-set(SOC_VERSION Ascend910B4)
+set(SOC_VERSION Ascend910B1)
 include(${CANN}/compiler/tikcpp/ascendc_kernel_cmake/ascendc.cmake)
 ascendc_library(kernels SHARED note.cpp)
 ascendc_compile_definitions(kernels PRIVATE -DHAVE_WORKSPACE HAVE_TILING)
