@@ -28,7 +28,7 @@ def times_us(tokens, hidden, chip):
     return apart.time_us, together.time_us
 
 
-def main(hidden=4096, batches=(16, 256, 4096), chips=("910B1", "950")):
+def main(hidden=4096, batches=(16, 256, 1024), chips=("910B1", "950")):
     print(f"{'chip':12}{'tokens':>8}{'apart':>12}{'fused':>12}{'saved':>8}")
     for chip in map(npusim.load_chip, chips):
         for tokens in batches:

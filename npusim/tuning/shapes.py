@@ -153,8 +153,11 @@ def tune_layers(
 
 
 def _distance(one: Problem, other: Problem) -> float:
-    """Each doubling of a size counts as 1, as does any other difference."""
-    pairs = zip(vars(one).values(), vars(other).values(), strict=False)
+    """Each doubling of a size, or of a list's sum, counts as 1, as does any other difference."""
+    values = ((getattr(it, field.name) for field in shape_fields(type(it))) for it in (one, other))
+    pairs = zip(
+        *([sum(value) if type(value) is tuple else value for value in its] for its in values), strict=True
+    )
     return sum(abs(log2(a / b)) if type(a) is int is type(b) and a > 0 < b else a != b for a, b in pairs)
 
 

@@ -134,3 +134,18 @@ def test_a_search_starts_from_the_winners_of_the_nearest_shapes_of_its_kernel():
     ]
     list(tune_layers([Layer("", problem, 1) for problem in problems], search_of))
     assert starts[3:] == [[], [problems[1], problems[2]]]
+
+
+def test_shapes_with_lists_are_near_if_their_sums_are():
+    starts = []
+
+    def search_of(problem, related):
+        starts.append([tiling["of"] for tiling in related])
+        problem.arguments()  # which leaves a block table in the problem
+        winner = Trial(config={"of": problem}, time_us=1)
+        return Search(kernel=problem.name, chip="910B1", method="screened", points=1, trials=[winner])
+
+    problems = [PagedAttention(lengths) for lengths in ([9000], [300, 17], [2000, 5, 5], [200, 100, 50, 1])]
+    problems[-1].arguments()
+    list(tune_layers([Layer("", problem, 1) for problem in problems], search_of))
+    assert starts[-1] == [problems[1], problems[2]]
