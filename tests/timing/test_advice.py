@@ -44,6 +44,17 @@ def test_fusing_saves_the_launch():
     assert fused.time_us - one.time_us == pytest.approx(by_kind(one)["fuse"].time_us, rel=0.3)
 
 
+def test_fusing_promises_no_less_than_the_roofline():
+    chip = ROUND.with_timing(launch_per_block=100)
+    result = run(
+        lambda gm: asc.data_copy(local(), gm[asc.get_block_idx() * 32 * KIB :], 32 * KIB),
+        chip=chip,
+        blocks=48,
+    )
+    hbm_us = 48 * 64 * KIB / chip.timing["hbm_rate"].value / 1000
+    assert by_kind(result)["fuse"].time_us == pytest.approx(hbm_us, rel=0.02)
+
+
 def test_the_manual_lists_every_kind():
     manual = (Path(npusim.__file__).parents[1] / "docs" / "reports.md").read_text(encoding="utf-8")
     assert all(f"`{kind}`" in manual for kind in [*LAUNCHES, "fuse"] if "+" not in kind)

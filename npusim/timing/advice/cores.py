@@ -20,8 +20,9 @@ def leads(case: Case) -> Iterator[Lead]:
     if timing.bottleneck == LAUNCH and case.issued:
         share = timing.launch_us / timing.time_us
         message = f"launching takes {share:.0%} of the time; fuse it with another kernel"
-        # The first cores are at work before the last has started.
-        yield Lead("fuse", None, message, min(share, 1 - case.share(case.program.ops)))
+        # The first cores are at work before the last has started, so not all of that share can be saved.
+        left = max(case.share(case.program.ops), case.bounds.bound_us / timing.time_us)
+        yield Lead("fuse", None, message, min(share, 1 - left))
     yield from _spread(case)
     yield from _fewer_blocks(case)
 
