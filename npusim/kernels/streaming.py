@@ -12,11 +12,15 @@ from npusim.chip import Buffer, Chip
 from npusim.errors import InputError
 from npusim.kernels.basics import BLOCK_BYTES
 from npusim.kernels.checks import require_chip
+from npusim.kernels.cube.costs import costs_of
 from npusim.kernels.problem import Config, Problem
 from npusim.tensors.shapes import ceil_div
 from npusim.timing.cache import LINE, SECTOR
+from npusim.timing.memory import RECENT
 from npusim.timing.rates import Rates, rates_of
 
+_HALVINGS = 5
+_SHARPNESS = 12
 _FINEST = 32  # no tiling has more than this many times the fewest tiles, unless to keep the cores busy
 
 
@@ -91,33 +95,41 @@ class StreamingProblem(Problem):
         resident = min(config["blocks"], chip.vector_cores)
         busy = min(resident, jobs)
 
-        # The busiest core: its first step, which all cores take at once, then one step each period.
-        first = (
-            max(largest.load, largest.hbm * busy)
-            + largest.vector
-            + max(largest.store, largest.l2_store * busy)
-        )
-        arrival, departure = mean.load + rates.miss_latency, mean.store + rates.store_latency
-        held = self._held(arrival, mean.vector, departure)
-        period = max(mean.load, mean.vector, mean.store, held / config["buffers"])
-        by_core = first + (ceil_div(jobs, busy) * steps / jobs - 1) * period
-
-        # All cores' traffic, then the last step's end. Stores stay in L2 until it is full.
+        # Stores stay in L2 until it is full.
         written_back = mean.stored * max(1 - chip.l2_bytes / (steps * (mean.fetched + mean.stored)), 0)
         hbm = mean.hbm + written_back * rates.hbm_write_cost / rates.hbm_rate
         shared = max(hbm, mean.l2_load + mean.l2_store + hbm - mean.fetched / rates.l2_rate)
-        by_memory = steps * shared + mean.vector + mean.store
 
-        # Cores start one after another, and the first of them are enough to keep HBM busy.
-        by_core += rates.dispatched(busy)
-        by_memory += rates.dispatched(1) + rates.launch_per_block * min(busy, _saturating(rates)) / 2
-        working = max(by_core, by_memory) + rates.miss_latency + rates.store_latency
+        def ends(load: float) -> float:
+            """When the last core does, if HBM is busy for that share of the time."""
+            latency = costs_of(chip, 1).miss_latency(load)
+            arrival = max(mean.load + rates.hit_latency, mean.hit + latency)
+            held = self._held(arrival, mean.vector, mean.store + rates.store_latency)
+            period = max(mean.load, mean.vector, mean.store, held / config["buffers"])
+            first = (
+                max(largest.load + rates.hit_latency, largest.hit + latency) + largest.vector + largest.store
+            )
+            # Cores start one after another, and the first of them get the jobs that are left over.
+            each, more = divmod(jobs, busy)
+            return max(
+                rates.dispatched(core) + first + (count * steps / jobs - 1) * period
+                for core, count in ((busy, each), (more, each + bool(more)))
+            )
+
+        # HBM's latency grows with its load, which falls as the latency grows.
+        low, high, start = 0.0, 1.0, rates.dispatched(1)
+        for _ in range(_HALVINGS):
+            load = (low + high) / 2
+            low, high = (load, high) if steps * hbm > load * max(ends(load) - start, RECENT) else (low, load)
+
+        # All cores' traffic, once enough have started to keep HBM busy; then the last step's end.
+        by_memory = rates.launch_per_block * min(busy, rates.hbm_rate / rates.vector_miss_rate) / 2
+        by_memory += steps * shared + rates.miss_latency + mean.vector + mean.store
+        # Where the two limits are close, each at times holds up the other.
+        working = start + ((ends(load) - start) ** _SHARPNESS + by_memory**_SHARPNESS) ** (1 / _SHARPNESS)
+        working += rates.store_latency
         cycles: float = rates.block_start + max(working, rates.dispatched(resident))
         return cycles / chip.clock_mhz
-
-
-def _saturating(rates: Rates) -> float:
-    return rates.hbm_rate / rates.vector_miss_rate
 
 
 def sizes_up_to(length: int, unit: int, limit: int = 1 << 18) -> list[int]:
@@ -147,6 +159,7 @@ class _Cost(NamedTuple):
     """The cycles that a step takes of each resource, and its bytes in L2."""
 
     load: float
+    hit: float  # the load, were it all in L2
     vector: float
     store: float
     hbm: float
@@ -177,13 +190,14 @@ def _totals(problem: StreamingProblem, tile: tuple[tuple[str, int], ...], rates:
 
 
 def _cost(step: Step, rates: Rates) -> _Cost:
-    load = store = hbm = l2_load = l2_store = fetched = stored = 0.0
+    load = hit = store = hbm = l2_load = l2_store = fetched = stored = 0.0
     for transfer in step.loads:
         bursts, misaligned, lines = _bursts(transfer), _misaligned(transfer), _touched(transfer, LINE)
         claimed, wasted = 0 if step.cached else _claimed(transfer), misaligned * rates.misaligned_burst
         moved = transfer.rows * ceil_div(transfer.length, BLOCK_BYTES) * BLOCK_BYTES
         on_hit = max(rates.copy_interval, bursts * rates.hit_burst + moved / rates.vector_hit_rate)
         missed = lines if step.abreast else min(claimed, lines)
+        hit += on_hit
         load += on_hit + missed * max(1 / rates.vector_miss_rate - 1 / rates.vector_hit_rate, 0)
         sectors, opening = _touched(transfer, SECTOR), rates.hbm_run * _runs(transfer)[0] / lines
         l2_load += (sectors + wasted * step.cached) / rates.l2_rate
@@ -198,7 +212,7 @@ def _cost(step: Step, rates: Rates) -> _Cost:
         )
         l2_store += (_touched(transfer, SECTOR) * rates.l2_write_cost + wasted) / rates.l2_rate
         stored += _claimed(transfer)
-    return _Cost(load, step.vector_cycles, store, hbm, l2_load, l2_store, fetched, stored)
+    return _Cost(load, hit, step.vector_cycles, store, hbm, l2_load, l2_store, fetched, stored)
 
 
 def _bursts(transfer: Transfer) -> int:
