@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 import sys
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,8 @@ import pytest
 import npusim
 from npusim import InputError
 from npusim.ascendc import formatted, load_op
-from npusim.ascendc.operators.project import snake_name
+from npusim.ascendc.operators.project import Project, snake_name
+from npusim.ascendc.toolchain.includes import included_files
 from npusim.runtime.kernel_type import KernelType
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "operator"
@@ -198,6 +200,25 @@ def test_results_need_somewhere_to_go_and_a_key_needs_a_branch():
         row_scale.tiling(x=formatted(np.zeros((1, 1, 16, 8), np.float32), "NZ"))
 
 
+def test_a_generated_project_as_windows_saves_it(tmp_path):
+    """It has nested tiling structs, an absent input before a required one, and a kernel file that CMake names."""
+    project = shutil.copytree(LIBRARY.with_name("scaffold"), tmp_path / "我的 算子")
+    for path, encoding in zip(sorted(project.glob("*/*")), cycle(["utf-8-sig", "gbk"])):
+        comment = "# 注释\n" if path.suffix == ".txt" else "// 注释\n"
+        path.write_text(comment + path.read_text(), encoding=encoding, newline="\r\n")
+    y = np.zeros(4, np.int32)
+    load_op(project).simulate(like=y.copy(), y=y)
+    assert np.array_equal(y, -(100 + 5 + 3 * np.arange(4)))
+
+
+def test_a_kernel_includes_its_neighbours_from_any_depth(tmp_path):
+    kernel, header = tmp_path / "one/op_kernel/arch22/one.cpp", tmp_path / "two/op_kernel/arch22/two.h"
+    for path in (kernel, header, tmp_path / "CMakeLists.txt"):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text('#include "../../two/arch22/two.h"' * (path == kernel))
+    assert header in included_files(kernel, Project("One", tmp_path / "one").neighbours(kernel))
+
+
 def test_finding_a_project(tmp_path):
     with pytest.raises(InputError, match=r"no source .* OP_ADD"):
         load_op(tmp_path)
@@ -220,6 +241,7 @@ def test_a_program_calls_the_aclnn_entry():
     assert f"total: {' '.join(map(str, (100 + 2 * (first + second))[[0, 1, 7]]))}\n" in done.stdout, (
         done.stderr
     )
+    assert "described: 5 columns in 30 B" in done.stdout
     assert "status: 161002" in done.stdout
     assert re.search(r"main.cpp:\d+: error: SumList does not take", done.stderr)
 

@@ -76,7 +76,7 @@ class Call(NamedTuple):
         return [it.port for it in self.outputs if not it.tensors and it.port.option is not Option.OPTIONAL]
 
     def request(self, definition: Definition, chip: Chip, inferring: bool = False) -> tuple[Any, ...]:
-        """For host.cpp. An input that is left out takes no place, but an output does."""
+        """For host.cpp. A tensor that is left out keeps its place, as shipped hosts expect of an aclnn call."""
         sides = []
         for side in (self.inputs, self.outputs):
             tensors, anchors = list[Any](), []
@@ -85,9 +85,10 @@ class Call(NamedTuple):
                     bound.port.is_read_by_host or number in definition.read_inputs
                 )
                 facts = [_facts(bound, given, chip, is_read) for given in bound.tensors]
-                anchors.append((len(tensors), len(facts) or inferring * (side is self.outputs)))
-                blank: Any = (bound.dtype, _ND, bound.format if inferring else _ABSENT, [], [], b"", 0)
-                tensors += facts or [blank] * (side is self.outputs)
+                is_wanted = inferring and side is self.outputs
+                anchors.append((len(tensors), len(facts) or int(is_wanted)))
+                blank: Any = (bound.dtype, _ND, bound.format if is_wanted else _ABSENT, [], [], b"", 0)
+                tensors += facts or [blank] * (side is self.outputs or bound.port.option is Option.OPTIONAL)
             sides.append((tensors, anchors))
         return *sides, self.attributes
 

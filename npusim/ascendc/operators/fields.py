@@ -105,6 +105,6 @@ def declarations(layout: Layout, name: str | None = None, path: str = "") -> Ite
                 inner = plain_name(entry.type)
                 if Entry(f"{entry.path}.", "declared") in layout.entries:
                     yield from declarations(layout, inner, f"{entry.path}.")
-                members.append(f"{inner} {member};")
+                members.append(f"alignas(8) {inner} {member};")
     name = name or plain_name(layout.name)
     yield name, f"struct alignas(8) {name} {{ {' '.join(members)} }};\n"

@@ -25,8 +25,8 @@ _ARCH_FOLDERS = {2002: ("arch20", "arch31"), 2201: ("arch22", "arch32"), 3510: (
 _SHARED_FOLDERS = ("common/include", "common/inc", "utils/inc", "common", "third_party/catlass/include")
 _SHARED_BY_KERNELS = ("common/include/kernel", "common/include/op_kernel", "common/inc/op_kernel")
 _LEVELS = 4  # of folders above a project that may belong to its library
-_NEIGHBOUR = re.compile(r'#\s*include\s*"\.\./(\w+)/([\w./]+)"')
-_BUILD_OPTIONS = re.compile(r"\b(?:add_ops_compile_options|npu_op_kernel_options)\s*\(([^)]*)\)")
+_NEIGHBOUR = re.compile(r'#\s*include\s*"((?:\.\./){1,3})(\w+)/([\w./]+)"')
+_CMAKE_KEYWORD = re.compile(r"(?<!\S)(OP_NAME|OP_TYPE|COMPUTE_UNIT|OPTIONS|KERNEL_DIR|KERNEL_FILE)(?!\S)")
 
 
 def snake_name(operator: str) -> str:
@@ -110,7 +110,7 @@ class Project:
         apart = [path for above in self._above() for path in _sources(above / "common" / "src")]
         return [path for path in dict.fromkeys(beside + apart) if path.stem in stems and path.is_file()]
 
-    def kernel_file(self, arch: int, entry: str, stem: str | None) -> Path:
+    def kernel_file(self, arch: int, soc: str, entry: str, stem: str | None) -> Path:
         """`stem` is the name that the OpDef gives the file, if it does."""
         files = [
             path
@@ -118,7 +118,13 @@ class Project:
             if self._suits(path, arch) and "op_host" not in path.parts[len(self.root.parts) :]
         ]
         defines_entry = re.compile(rf"\b__global__\b[^;{{}}]*\b{re.escape(entry)}\s*\(")
-        found = [path for path in files if path.stem == stem]
+        stated = [
+            Path(*call.get("KERNEL_DIR", ()), *call["KERNEL_FILE"]).parts
+            for call in self._cmake_calls("npu_op_kernel_sources", soc)
+            if call.get("KERNEL_FILE")
+        ]
+        found = [path for path in files if any(path.parts[-len(it) :] == it for it in stated)]
+        found = found or [path for path in files if path.stem == stem]
         found = found or [path for path in files if path.stem == entry]
         found = found or [path for path in files if defines_entry.search(code_of(path))]
         if not found:
@@ -143,14 +149,17 @@ class Project:
         folders, links, waiting = self.include_folders("op_kernel"), {}, [kernel]
         for start in waiting:
             for path in included_files(start, folders):
-                for other, rest in _NEIGHBOUR.findall(code_of(path)):
+                for up, other, rest in _NEIGHBOUR.findall(code_of(path)):
                     name = os.path.normpath(f"{other}/{rest}")
-                    if name in links or name.startswith("..") or (path.parent.parent / name).exists():
+                    if name in links or name.startswith("..") or (path.parent / up / name).exists():
                         continue
                     if real := next(self._files_of_neighbour(other, rest), None):
                         links[name] = f'#include "{real}"\n'
                         waiting.append(real)
-        return [written({**links, "here/.keep": ""}) / "here"] if links else []
+        if not links:
+            return []
+        side_by_side = written({**links, "_/_/_/.keep": ""})
+        return [side_by_side / ("_/" * depth) for depth in (1, 2, 3)]  # for each number of "../"
 
     def options(self, folders: Sequence[Path]) -> tuple[str, ...]:
         defines = (f"-D{name}={value}" for name, value in self.defines)
@@ -158,21 +167,27 @@ class Project:
 
     def kernel_options(self, soc: str) -> list[str]:
         """Those that the project's CMake files state outright."""
-        options = []
-        for path in _walk(self.root):
-            text = (
-                re.sub(r"#.*", "", path.read_text("utf-8", "replace"))
-                if path.name == "CMakeLists.txt"
-                else ""
+        calls = self._cmake_calls("add_ops_compile_options|npu_op_kernel_options", soc)
+        options = [word for call in calls for word in call.get("OPTIONS", ()) if "${" not in word]
+        is_off = re.search(r"\bAUTO_SYNC\s+(?i:false|off)\b", self._cmake_text())
+        return options + ["--cce-auto-sync=off"] * bool(is_off)
+
+    def _cmake_text(self) -> str:
+        files = (path for path in _walk(self.root) if path.name == "CMakeLists.txt")
+        return re.sub(r"#.*", "", "\n".join(path.read_text("utf-8", "replace") for path in files))
+
+    def _cmake_calls(self, functions: str, soc: str) -> Iterator[dict[str, list[str]]]:
+        """Those that are for this operator and chip, each with the words after each of its keywords."""
+        for arguments in re.findall(rf"\b(?:{functions})\s*\(([^)]*)\)", self._cmake_text()):
+            parts = ["", *_CMAKE_KEYWORD.split(re.sub(r'[";]', " ", arguments))]
+            call = {keyword: words.split() for keyword, words in zip(parts[::2], parts[1::2], strict=True)}
+            owners, units = (
+                call[""] + call.get("OP_NAME", []) + call.get("OP_TYPE", []),
+                call.get("COMPUTE_UNIT"),
             )
-            for call in _BUILD_OPTIONS.findall(text):
-                head, _, words = call.replace('"', " ").partition("OPTIONS")
-                owners, _, units = head.partition("COMPUTE_UNIT")
-                is_meant = {self.name, "ALL"} & set(owners.split()) or "${" in owners
-                if is_meant and (not units or any(it.startswith(soc) for it in units.lower().split())):
-                    options += [word for word in re.split(r"[\s;]+", words) if "${" not in word]
-            options += ["--cce-auto-sync=off"] * bool(re.search(r"\bAUTO_SYNC\s+(?i:false|off)\b", text))
-        return options
+            is_meant = any(it in (self.name, "ALL") or "${" in it for it in owners[-1:])
+            if is_meant and (not units or any(it.lower().startswith(soc) for it in units)):
+                yield call
 
     def _suits(self, path: Path, arch: int) -> bool:
         named = [it for it in path.relative_to(self.root).parts if re.fullmatch(r"arch\d\d", it)]

@@ -45,9 +45,10 @@ class KernelSpec:
     @classmethod
     def of(cls, project: Project, definition: Definition, call: Call, chip: Chip) -> Self:
         entry = definition.settings.get("opInterface.value", snake_name(project.name))
-        path = project.kernel_file(chip.arch, entry, definition.settings.get("opFile.value"))
+        soc = socs_of(chip)[0]
+        path = project.kernel_file(chip.arch, soc, entry, definition.settings.get("opFile.value"))
         folders = (*project.include_folders("op_kernel"), *project.neighbours(path))
-        stated = project.kernel_options(socs_of(chip)[0])
+        stated = project.kernel_options(soc)
         options = (*(it for it in stated if it.startswith("-D")), *_macros(call), *project.options(folders))
         auto_sync = "--cce-auto-sync=off" not in stated if project.auto_sync is None else project.auto_sync
         owners = {owner: re.fullmatch(rf"{project.name}(?:_(\d+))?", owner) for owner in definition.classes}

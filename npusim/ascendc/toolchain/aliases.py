@@ -28,7 +28,7 @@ _OTHER_NAMES = {
         utils/base/sys_{constants|macros}.h
     """,
     "aclnn/acl_meta.h": "aclnn/aclnn_base.h",
-    "acl/acl.h": "acl/acl_{base|rt}.h {experiment/runtime/|}runtime/rt_ffts.h",
+    "acl/acl.h": "acl/acl_{base|rt|op|op_compiler}.h {experiment/runtime/|}runtime/rt_ffts.h",
     "opdev/fp16_t.h": "{aclnn/|}opdev/bfloat16.h aclnn/opdev/fp16_t.h",
     "tiling/platform/platform_ascendc.h": "utils/tiling/platform/platform_ascendc.h",
     "lib/matmul_intf.h": "{lib/|adv_api/|}matmul/matmul_intf.h adv_api/matmul_intf.h",

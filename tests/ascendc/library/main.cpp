@@ -2,6 +2,7 @@
 #include <cstdio>
 
 #include "acl/acl.h"
+#include "acl/acl_op_compiler.h"
 #include "aclnnop/aclnn_sum_list.h"
 
 int main()
@@ -29,6 +30,10 @@ int main()
     aclnnSumListV1(workspace, size, executor, nullptr);
     aclrtMemcpy(total, sizeof total, output, sizeof total, ACL_MEMCPY_DEVICE_TO_HOST);
     printf("total: %d %d %d\n", total[0], total[1], total[7]);
+    const int64_t dims[] = {3, 5};
+    const aclTensorDesc* described = aclCreateTensorDesc(ACL_INT16, 2, dims, ACL_FORMAT_ND);
+    const aclDataBuffer* buffer = aclCreateDataBuffer(output, aclGetTensorDescSize(described));
+    printf("described: %ld columns in %zu B\n", aclGetTensorDescDim(described, 1), aclGetDataBufferSizeV2(buffer));
     printf("status: %d\n", aclnnSumListGetWorkspaceSize(list, times, nullptr, true, nullptr, times,
                                                         tensor(ACL_INT8, nullptr, 0, output), &size, &executor));
 }

@@ -164,4 +164,6 @@ aclError aclrtMemsetAsync(void* to, size_t room, int32_t value, size_t count, ac
 int32_t rtGetC2cCtrlAddr(uint64_t* address, uint32_t* length);
 }
 
+#include "acl/descriptions.h"
+
 #endif

@@ -47,7 +47,7 @@ static ge::graphStatus Tile(gert::TilingContext* context)
     OP_LOGD(context, "not shown");
 
     // The optional input is absent, so this one follows the list.
-    const int64_t times = *context->GetInputTensor(count)->GetData<int64_t>();
+    const int64_t times = *context->GetInputTensor(count + 1)->GetData<int64_t>();
     ASCENDC_TPL_SEL_PARAM(context, first->GetDataType(), times, mode == "staged");  // the key
     context->SetSimdNumBlocks(count);
     context->GetWorkspaceSizes(1)[0] = context->GetCompileInfo<Chip>()->system + count * data->length * 4;

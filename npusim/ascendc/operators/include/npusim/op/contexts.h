@@ -16,7 +16,7 @@ struct AnchorInstanceInfo {
 
 namespace npusim::op {
 
-// The inputs or the outputs. A plain index counts the tensors that are there; a declared one counts the OpDef's names.
+// The inputs or the outputs. A plain index counts each tensor of a list; a declared one counts the OpDef's names.
 struct Side {
     gert::Tensor* at(size_t index)
     {

@@ -6,6 +6,7 @@
 // CANN's headers bring these in, and projects rely on that.
 #include <algorithm>
 #include <array>
+#include <cassert>
 #include <cfloat>
 #include <climits>
 #include <cmath>
