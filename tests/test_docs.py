@@ -4,16 +4,19 @@ import re
 import runpy
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
 import pytest
+import typer
 
 import npusim
+from npusim.cli import COMMANDS
 
 ROOT = Path(__file__).parents[1]
 REFRESH = runpy.run_path(str(ROOT / "docs" / "refresh.py"))
-PAGES = [*ROOT.glob("README*.md"), *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 @pytest.mark.parametrize("page", [*REFRESH["STUBS"], REFRESH["RULES_PAGE"], *REFRESH["RUNNABLE"]])
@@ -62,6 +65,23 @@ def test_the_reference_has_every_public_name():
     public = [name for name in npusim.__all__ if not isinstance(getattr(npusim, name), ModuleType)]
     names = [*public, *fields, *npusim.Options.__annotations__, *npusim.Finding.__struct_fields__]
     assert [name for name in names if not re.search(rf"`{name}\b", reference)] == []
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_the_reference_has_every_option(name):
+    """Except for the fields of a ready-made kernel, which its own page has."""
+    reference = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
+    top = typer.main.get_command(import_module(f"npusim.cli.{name}").app)
+    commands = [top, *getattr(top, "commands", {}).values()]
+    options = {
+        option
+        for command in commands
+        for parameter in command.params
+        if getattr(parameter, "rich_help_panel", None) != "Shape"
+        for option in (*parameter.opts, *parameter.secondary_opts)
+        if option.startswith("-") and not option.endswith("-completion")
+    }
+    assert [option for option in options if f"`{option}`" not in reference] == []
 
 
 @pytest.mark.parametrize("example", sorted((ROOT / "examples").glob("*.py")), ids=lambda path: path.name)
