@@ -50,6 +50,7 @@ class Architecture(NamedTuple):
     rejects_empty_mask: bool = False
     vector_copy: bool = True
     sorts_pairs: bool = True
+    flushes_subnormals: bool = False  # in exp, ln, roots and divisions
     scalar_finishes_sum: bool = False
     malloc_padding: int = 32  # bytes that aclrtMalloc adds after rounding up to a block
     library_on_registers: bool = False  # high-level calls keep their temporaries there, not in UB
@@ -165,6 +166,7 @@ ARCHITECTURES = {
         fixpipe_chooses_ub=True,
         matmul_library=True,
         more_vector_types=True,
+        flushes_subnormals=True,
         reduce_writes_masked_groups=True,
         checker_lets_image_go_anywhere=True,
         checker_sees_copy_extents=True,

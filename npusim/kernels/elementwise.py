@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 import npusim.asc as asc
+from npusim.isa.vector.rounding import without_subnormals
 from npusim.kernels import data
 from npusim.kernels.basics import REPEAT_BYTES, in_gm
 from npusim.kernels.checks import require_one_of, settle_dtype, settle_sizes
@@ -109,8 +110,12 @@ class Elementwise(StreamingProblem):
     def is_correct(self, arguments: tuple[Any, ...]) -> bool:
         _, _, z, *inputs = arguments
         with np.errstate(all="ignore"):
-            exact = OPERATIONS[self.op].reference(*(x.astype(np.float64) for x in inputs))
-        return data.close(z, exact, roundings=1)
+            exact, flushed = (
+                OPERATIONS[self.op].reference(*(x.astype(np.float64) for x in sources))
+                for sources in (inputs, map(without_subnormals, inputs))
+            )
+            flushed = without_subnormals(flushed.astype(z.dtype))  # as the 950 divides and exponentiates
+        return data.close(z, exact, roundings=1) or data.close(z, flushed, roundings=1)
 
     @property
     def _inputs(self) -> int:

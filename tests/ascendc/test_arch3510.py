@@ -141,3 +141,9 @@ def test_scalar_atomics_keep_64_bits():
     words = np.array([2**63 + 1, 0], "u8")
     check(count_blocks, words, blocks=3)
     assert words.tolist() == [2**63 + 1 + (3 << 40), 2**63 + 1 + (2 << 40)]
+
+
+def test_subnormals_are_flushed_unless_a_setting_keeps_them():
+    x = np.repeat(np.array([-12, -12, 2**-20, 2**-10], "f2"), 16)
+    npusim.simulate(kernel("arch3510.asc", "subnormals"), x, chip=CHIP)
+    assert x[:48:16].tolist() == [0, np.float16(np.exp(-12)), 0] and x[16] > 0

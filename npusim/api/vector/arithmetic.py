@@ -25,6 +25,7 @@ from npusim.isa.vector.operations import (
     CASTS,
     DEQUANTISE,
     DUPLICATE,
+    KEEPING_SUBNORMALS,
     ROUNDING_SHIFT,
     SCALAR_FIRST,
     SHIFTS,
@@ -111,7 +112,8 @@ def _declared(call: Call, operation: Operation, sources: str, strides: str) -> C
 def _forms_of_3510(operation: Operation, name: str, sources: str, strides: str) -> Iterator[str]:
     masked_end = f"Mask mask, uint8_t repeat_times, const {strides}RepeatParams& repeat_params"
     if name in PRECISIONS:
-        end = f"const {name}Config& precision> void {name}(Local<T> dst, {sources}"
+        head = f"const {name}Config& precision, bool keepsSubnormals = precision.npusim_keeps>"
+        end = f"{head} void {name}(Local<T> dst, {sources}"
         yield f"template <typename T, {end}, int32_t count); template <typename T, bool isSetMask, {end}, {masked_end})"
     if operation.name in SHIFTS:
         yield f"template <typename T, typename U> void {name}(Local<T> dst, Local<T> src, Local<U> scalar, int32_t n)"
@@ -123,8 +125,8 @@ def _forms_of_3510(operation: Operation, name: str, sources: str, strides: str) 
         yield f"template <typename, {second}, const BinaryConfig& config, {end}, Local<U> src, Prim<U> scalar, {ends})"
 
 
-def _binary(operation: Operation) -> Call:
-    scaled = operation is ADD_DEQ_RELU
+def _binary(plain: Operation) -> Call:
+    scaled = plain is ADD_DEQ_RELU
 
     def call(
         dst: Operand,
@@ -136,8 +138,10 @@ def _binary(operation: Operation) -> Call:
         is_set_mask: bool = True,
         *,
         mask: MaskArgument | None = None,
+        keeps_subnormals: bool = False,
     ) -> None:
         core, where = here()
+        operation = KEEPING_SUBNORMALS[plain] if keeps_subnormals else plain
         scale = deq_scale(core, where) if scaled else None
         if repeat_params is None and count is not None and type(repeat_times) in _NO_REPEATS:
             counted(core, where, operation, count, scale, dst, src0, src1)
@@ -145,11 +149,11 @@ def _binary(operation: Operation) -> Call:
             form = (count if mask is None else mask, repeat_times, repeat_params, is_set_mask)
             _mask_form(core, where, operation, form, scale, dst, src0, src1)
 
-    named(call, operation.name, f"Elementwise `{operation.name}` of two tensors.")
-    return _declared(call, operation, "Local<U> src0, Local<U> src1", "Binary")
+    named(call, plain.name, f"Elementwise `{plain.name}` of two tensors.")
+    return _declared(call, plain, "Local<U> src0, Local<U> src1", "Binary")
 
 
-def _unary(operation: Operation) -> Call:
+def _unary(plain: Operation) -> Call:
     def call(
         dst: Operand,
         src: Operand,
@@ -159,16 +163,18 @@ def _unary(operation: Operation) -> Call:
         is_set_mask: bool = True,
         *,
         mask: MaskArgument | None = None,
+        keeps_subnormals: bool = False,
     ) -> None:
         core, where = here()
+        operation = KEEPING_SUBNORMALS[plain] if keeps_subnormals else plain
         if repeat_params is None and repeat_times is None and count is not None:
             counted(core, where, operation, count, None, dst, src)
         else:
             form = (count if mask is None else mask, repeat_times, repeat_params, is_set_mask)
             _mask_form(core, where, operation, form, None, dst, src)
 
-    named(call, operation.name, f"Elementwise `{operation.name}` of a tensor.")
-    return _declared(call, operation, "Local<U> src", "Unary")
+    named(call, plain.name, f"Elementwise `{plain.name}` of a tensor.")
+    return _declared(call, plain, "Local<U> src", "Unary")
 
 
 def _with_scalar(plain: Operation) -> Call:

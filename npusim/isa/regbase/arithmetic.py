@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from npusim.isa.regbase.shapes import MASK, Lanewise
+from npusim.isa.vector.rounding import without_subnormals
 from npusim.program.footprint import Array
 from npusim.program.plan import Saturation
 from npusim.program.work import RegisterUnit
@@ -39,11 +40,6 @@ def as_complex(values: Array) -> Array:
 
 def saturated(values: Array) -> Array:
     return np.nan_to_num(values)
-
-
-def without_subnormals(values: Array) -> Array:
-    tiny = np.abs(values) < np.finfo(values.dtype).tiny
-    return np.where(tiny, values * 0, values) if tiny.any() else values
 
 
 def extreme(larger: bool, a: Array, b: Array) -> Array:

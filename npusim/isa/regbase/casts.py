@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 from msgspec.structs import replace
 
-from npusim.isa.regbase.arithmetic import array_type, as_complex, saturated, without_subnormals
+from npusim.isa.regbase.arithmetic import array_type, as_complex, saturated
 from npusim.isa.regbase.shapes import BYTE, MASK, A, B, Choice, Lanewise
 from npusim.isa.vector.params import RoundMode
-from npusim.isa.vector.rounding import TO_WHOLE, convert, convert_or_overflow
+from npusim.isa.vector.rounding import TO_WHOLE, convert, convert_or_overflow, without_subnormals
 from npusim.program.footprint import Array
 from npusim.program.plan import Saturation
 from npusim.tensors import DataType

@@ -1,6 +1,7 @@
 """Elementwise instructions: any row of `operations`, in the count, mask and counter forms."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -14,7 +15,14 @@ from npusim.isa.vector.masks import Choice, repeats_of, restore
 from npusim.isa.vector.operations import CAST_MODES, Function, Operation
 from npusim.isa.vector.overlap import Clash, Gap
 from npusim.isa.vector.params import RoundMode
-from npusim.isa.vector.rounding import TO_WHOLE, Scalar, convert, convert_or_overflow, element
+from npusim.isa.vector.rounding import (
+    TO_WHOLE,
+    Scalar,
+    convert,
+    convert_or_overflow,
+    element,
+    without_subnormals,
+)
 from npusim.isa.vector.types_3510 import MORE_CASTS
 from npusim.program.findings import Location
 from npusim.program.footprint import Array, Footprint
@@ -110,6 +118,8 @@ def _plan(
     else:
         groups = [[row(operand, dtype, int(extent)) for operand, dtype in enumerate(dtypes)]]
     constants = () if scalar is None else (element(scalar, operation.scalar_dtype or dtypes[-1]),)
+    if operation.flushes and target.features.flushes_subnormals and dtypes[0].is_float:
+        operation = replace(operation, function=partial(_flushed, operation.function, dtypes[0]))
     steps = [
         compute_step(operation, target.saturation, dtypes, constants, *footprints) for footprints in groups
     ]
@@ -243,6 +253,10 @@ def compute_step(
     if 4 in (result.bits, dtypes[-1].bits):
         return _on_nibbles(compute, dst, sources[0], result, dtypes[-1])
     return Compute(dst, sources, compute)
+
+
+def _flushed(function: Function, result: DataType, *sources: Array) -> Array:
+    return without_subnormals(function(*map(without_subnormals, sources)).astype(result.numpy))
 
 
 def _clipped(function: Function, result: DataType, first: Array, second: Array) -> Array:

@@ -38,6 +38,7 @@ class Operation:
     folds: bool = False  # may accumulate over repeats, with dst on src1 and a repeat stride of 0
     scalar_dtype: DataType | None = None  # if not the source's
     only_950: bool = False
+    flushes: bool = False  # the 950 takes its subnormal sources and results for zero
 
 
 def in_double(function: Function) -> Function:
@@ -110,7 +111,7 @@ BINARY = _table(
     Operation("add", np.add, NUMBERS, folds=True),
     Operation("sub", np.subtract, NUMBERS, folds=True),
     Operation("mul", np.multiply, NUMBERS, folds=True),
-    Operation("div", _divide, FLOATS, "divide"),
+    Operation("div", _divide, FLOATS, "divide", flushes=True),
     Operation("max", np.maximum, NUMBERS, folds=True),
     Operation("min", np.minimum, NUMBERS, folds=True),
     Operation("bitwise_and", np.bitwise_and, _SHORTS),
@@ -146,11 +147,11 @@ UNARY = _table(
     _unsure("abs", np.abs, _RELU_TYPES),
     _unsure("relu", _relu, (*FLOATS, _I32)),
     _unsure("bitwise_not", _invert, _SHORTS),
-    Operation("exp", in_double(np.exp), FLOATS, "transcendental"),
-    _unsure("ln", in_double(np.log), FLOATS, "transcendental"),
-    _unsure("sqrt", np.sqrt, FLOATS, "transcendental"),
-    _unsure("rsqrt", in_double(lambda x: 1 / np.sqrt(x)), FLOATS),
-    Operation("reciprocal", np.reciprocal, FLOATS),
+    Operation("exp", in_double(np.exp), FLOATS, "transcendental", flushes=True),
+    _unsure("ln", in_double(np.log), FLOATS, "transcendental", flushes=True),
+    _unsure("sqrt", np.sqrt, FLOATS, "transcendental", flushes=True),
+    _unsure("rsqrt", in_double(lambda x: 1 / np.sqrt(x)), FLOATS, flushes=True),
+    Operation("reciprocal", np.reciprocal, FLOATS, flushes=True),
     _of_950("neg", np.negative, FLOATS),
 )
 
@@ -164,11 +165,12 @@ WITH_SCALAR = _table(
     _unsure("shift_right", np.right_shift, _INTEGERS),
     _unsure("axpy", _multiply_add, FLOATS, "multiply_add", into=_WIDENS, reads_dst=True),
     _of_950("subs", np.subtract, NUMBERS),
-    _of_950("divs", _divide, FLOATS, "divide"),
+    _of_950("divs", _divide, FLOATS, "divide", flushes=True),
     _of_950("ands", np.bitwise_and, _SHORTS),
     _of_950("ors", np.bitwise_or, _SHORTS),
     _of_950("muls_cast", np.multiply, (_F32,), into={_F32: (_F16,)}, rounding=RoundMode.CAST_ROUND),
 )
+KEEPING_SUBNORMALS = {it: replace(it, flushes=False) for it in (*BINARY.values(), *UNARY.values())}
 # On the 950 these may take their scalar first, and the shifts a distance for each element.
 SCALAR_FIRST = {
     name: scalar_first(replace(WITH_SCALAR[name], only_950=True))

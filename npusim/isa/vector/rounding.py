@@ -4,6 +4,7 @@ from collections.abc import Callable
 from math import copysign, isfinite
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 
 from npusim.isa.narrow_floats import Rounding, to_narrow
@@ -157,3 +158,8 @@ def element(scalar: Scalar, dtype: DataType) -> Array:
         return np.array(float(number)).astype(dtype.numpy)
     whole = int(number) if isfinite(number) else 0
     return np.array(whole % (1 << 64), np.uint64).astype(dtype.numpy)
+
+
+def without_subnormals(values: Array) -> Array:
+    tiny = np.abs(values) < ml_dtypes.finfo(values.dtype).tiny
+    return np.where(tiny, np.copysign(np.zeros_like(values), values), values) if tiny.any() else values
