@@ -80,3 +80,21 @@ def test_a_counter_makes_a_barrier():
     values = np.zeros(128, "i4")
     assert not launch(kernel, np.zeros(16, "i4"), values)
     assert values[16::32].tolist() == [2, 3, 4, 1]
+
+
+@asc.jit
+def sum_on_a_ticket(counter: asc.GlobalAddress, values: asc.GlobalAddress, ticket: int):
+    block = asc.get_block_idx()
+    asc.write_gm_by_pass_dcache(values + 32 * block, block + 1)
+    if asc.atomic_add(counter, 1) == ticket:
+        total = 0
+        for other in range(ticket + 1):
+            total += asc.read_gm_by_pass_dcache(values + 32 * other)
+        asc.write_gm_by_pass_dcache(values + 1, total)
+
+
+def test_only_the_core_with_the_last_ticket_comes_after_the_others():
+    values = np.zeros(128, "i4")
+    assert not launch(sum_on_a_ticket, np.zeros(16, "i4"), values, 3)
+    assert values[1] == 1 + 2 + 3 + 4
+    assert launch(sum_on_a_ticket, np.zeros(16, "i4"), values, 2) == {"core-race"}

@@ -1,5 +1,6 @@
 """The 950's atomic updates of one element of GM. They go past the scalar cache, and give the old value."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -59,10 +60,23 @@ def update(core: Core, where: Location, how: Update, element: Operand, *argument
         write_bytes(core, element, new)
     poller = core.part(Poller)
     is_poll = poller.after_read(where, Buffer.GM, (cell, element.address), old.tobytes())
-    if how.takes_locks and not is_poll:
+    if not is_poll and (how.takes_locks or (how is ADD and _is_last_ticket(core, element.address))):
         poller.follow_writers(where, (cell, element.address))
     value: int | float = old.view(dtype.numpy).item()
     return value
+
+
+def _adders_by_address(machine: object) -> dict[int, set[int]]:
+    return defaultdict(set)
+
+
+def _is_last_ticket(core: Core, address: int) -> bool:
+    """Whichever core adds last comes after all the others. For an earlier one, the order is only chance."""
+    machine = core.machine
+    adders = machine.part(_adders_by_address)[address]
+    is_new = core.trace.index not in adders
+    adders.add(core.trace.index)
+    return is_new and len(adders) == machine.program.blocks * machine.block_cores.count(core.kind)
 
 
 def _cell(port: Port) -> Footprint:
