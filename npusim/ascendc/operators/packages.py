@@ -45,6 +45,7 @@ def make_home(home: Path, libraries: Sequence[str]) -> None:
     (home / _MARK).write_text("1\n")
     for headers in (INCLUDE, generated()):
         shutil.copytree(headers, home / "include", dirs_exist_ok=True, copy_function=shutil.copyfile)
+    (home / "include/acl/acl_mdl.h").write_text('#error "offline models are unsupported by npusim"\n')
     runtime, archive = home / "lib64" / "runtime.o", home / "lib64" / "libnpusim.a"
     run_tool([binary_tool("ld"), "-r", *program_objects(), "-o", runtime])
     run_tool([binary_tool("ar"), "rcs", archive, runtime])
