@@ -46,6 +46,7 @@ PRIORS = {
     "copy_interval": 32,
     "hit_burst": 2,
     "fill_overlap": 16384,
+    "ragged_store": 16,
     "cube_hit_rate": 160,
     "nd2nz_rate": 110,
     "cube_miss_rate": 145,
@@ -57,12 +58,12 @@ PRIORS = {
     "bank_read_write": 1,
     "barrier": 4,
 }
-PRIOR_WEIGHT = 0.02  # to be off a prior by a factor of e costs as much as one task time that is off by 2%
+PRIOR_WEIGHT = 0.03  # to be off a prior by a factor of e costs as much as one task time that is off by 3%
 
 # How far each figure counts, by family or else by set. Library operators have unknown tilings and L2.
 WEIGHTS = {"kernels": 1, "loops": 0.7, "sweep": 0.6, "probes": 0.25, "launches": 0.5, "profiled": 0.9}
 WEIGHTS |= {"pairs": 1.2, "orders": 0.7, "ragged": 0.4, "basic": 0.3, "library": 0.3, "older": 1}
-PIPE_WEIGHTS = {"task": 1, "mte1": 0.3, "mte2": 0.3, "mac": 0.3, "vec": 0.3, "mte3": 0.15, "fixpipe": 0.1}
+PIPE_WEIGHTS = {"task": 1, "mte1": 0.3, "mte2": 0.3, "mac": 0.3, "vec": 0.3, "mte3": 0.3, "fixpipe": 0.1}
 LONGEST_MATMUL = 20  # us; a library matmul that takes longer is too slow to fit, and serves only as a test
 
 NOISE = 0.04  # errors beyond this count in proportion, not squared

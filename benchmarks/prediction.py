@@ -33,9 +33,10 @@ class Prediction:
         self.l2 = self._l2_start("all" if size.warm else row.l2)
 
     def _l2_start(self, name):
-        """By the `l2` column: empty, with "all" arguments or the "first", or as the kernel leaves it of "others"."""
+        """By the `l2` column, which data/README.md explains."""
         if name != "others":
-            return L2Start(warm={"": False, "all": True, "first": (0,)}[name])
+            warm = {"": False, "all": True, "first": (0,), "first+dirty": (0,)}[name]
+            return L2Start(warm=warm, dirty=name == "first+dirty")
         places = tuple(Place(index) for index, _ in enumerate(self.program.arguments))
         return L2Start(contents=schedule(self.program, self.chip, l2=L2Start(places=places)).l2_end)
 

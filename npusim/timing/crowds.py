@@ -6,7 +6,7 @@ from collections import deque
 class Crowds:
     """Cores are in step if each comes to an address soon after another: within the time that their launch took.
 
-    The first to arrive cannot know who follows, so an instruction's last complete crowd counts as well.
+    The first to arrive cannot know who follows, so an instruction's recent crowds count as well.
     """
 
     def __init__(self, blocks: int, launch_per_block: float) -> None:
@@ -14,7 +14,7 @@ class Crowds:
         self._open: dict[int, set[int]] = {}  # cores, by address
         self._until: dict[int, float] = {}
         self._closing: deque[tuple[float, int, int]] = deque()  # time, address and op
-        self.last: dict[int, int] = {}  # the size of each op's last complete crowd
+        self.last: dict[int, int] = {}  # by op, the size of its last complete crowd or of a larger one since
 
     def join(self, core: int, op: int, address: int, now: float, own: float, per_sharer: float) -> set[int]:
         """The cores at this address. Others may join for as long as the read would last if all did."""
@@ -32,4 +32,6 @@ class Crowds:
             crowd = self._open[address] = set()
             closing.append((self._until[address], address, op))
         crowd.add(core)
+        if len(crowd) > self.last.get(op, 1):  # or the leader would run away before the first crowd closed
+            self.last[op] = len(crowd)
         return crowd

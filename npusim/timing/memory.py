@@ -62,7 +62,9 @@ class Memory:
         address += transfer.low
         line, phase = divmod(address, LINE)
         demand = transfer.demands.get(phase) or transfer.demand(phase)
-        lines, needed, on_hit, on_miss, l2_cycles, l2_per_miss, hbm_per_miss, per_sharer, _, nbytes = demand
+        lines, needed, on_hit, on_miss, _, l2_cycles, l2_per_miss, hbm_per_miss, per_sharer, _, nbytes = (
+            demand
+        )
         writes, bypass = transfer.writes, transfer.bypass
         if bypass:
             missed, written, moved = lines[0], 0.0, nbytes
@@ -88,6 +90,7 @@ class Memory:
             if not missed:
                 followed = self._reads.get(line)
                 missing = followed.missing if followed else 0
+                on_miss -= demand.filling
             elif not bypass:
                 fetching, self._reads[line] = missing, _Read(passage, missing)
                 self._fetching += fetching

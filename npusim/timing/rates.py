@@ -37,6 +37,7 @@ class Rates(Struct, frozen=True, cache_hash=True):
     bypass_cost: float
     fill_overlap: float
     store_burst: float
+    ragged_store: float
     cube_hit_rate: float
     nd2nz_rate: float
     cube_miss_rate: float

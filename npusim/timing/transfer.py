@@ -35,6 +35,9 @@ class Demand(NamedTuple):
     needed: int  # lines, less those that misaligned runs share with their neighbours
     core_on_hit: float
     core_on_miss: float
+    filling: (
+        float  # the part of that for its lines' unasked bytes, which only the core that fetches them pays
+    )
     l2: float  # if all hit
     l2_per_miss: float  # what a line adds to that while L2 waits for HBM
     hbm_per_miss: float
@@ -83,36 +86,39 @@ class GmTransfer:
     def _work_out(self, phase: int) -> Demand:
         work, rates = self.work, self._rates
         lines, runs = lines_of(self.footprint, phase), _runs_of(self.footprint, phase)
-        per_burst = rates.store_burst if self.writes else rates.hit_burst
-        streaming = (work.nbytes + work.padding) / self.hit_rate
+        wasted = runs.misaligned * rates.misaligned_burst
+        stepping = max(work.bursts, runs.number) * (rates.store_burst if self.writes else rates.hit_burst)
+        if self.writes and not self.on_vector_side:
+            stepping += runs.ragged_ends * rates.ragged_store
         on_hit = max(
-            max(work.bursts, runs.number) * per_burst + streaming,
+            stepping + (work.nbytes + work.padding + wasted) / self.hit_rate,
             work.commands * rates.copy_interval,
             source_cycles(work, rates),
         )
         # A core has only so many requests out at once, so each that goes on to HBM holds up the next.
-        on_miss = on_hit + lines.total * LINE * (1 / self.miss_rate - 1 / self.hit_rate)
-        wasted = runs.misaligned * rates.misaligned_burst
+        unasked = 0 if self.writes or self.bypass else max(lines.total * LINE - runs.sector_bytes, 0)
+        filling = unasked / self.hit_rate
+        on_miss = on_hit + lines.total * LINE * (1 / self.miss_rate - 1 / self.hit_rate) + filling
         l2 = runs.sector_bytes / self.l2_rate + wasted / rates.l2_rate
-        opening = rates.hbm_run * min(runs.number / lines.total, 1)
+        # Converting ND to NZ gains nothing from long rows: each line costs HBM as much as a run of its own.
+        opening = rates.hbm_run * (1 if work.style == "nd2nz" else min(runs.number / lines.total, 1))
         if self.bypass:
             asked = (runs.sector_bytes + wasted) / lines.total + opening
             hbm = asked * (rates.hbm_write_cost if self.writes else 1) / rates.hbm_rate
             l2 = l2_per_miss = 0.0
         elif self.writes:
-            # A store claims a line without fetching it, unless it leaves part of a block as it was.
-            hbm = l2_per_miss = LINE * min(runs.ragged_ends / lines.total, 1) / rates.hbm_rate
+            hbm = l2_per_miss = 0.0  # a store claims a line without fetching it
         else:
             # Neighbouring tiles share the straddled lines, so the waste is spread over those that each must fetch.
             hbm = (LINE + wasted / max(work.nbytes / LINE, runs.number) + opening) / rates.hbm_rate
-            unasked = min(max(lines.total * LINE - runs.sector_bytes, 0), rates.fill_overlap)
-            l2_per_miss = max(hbm - (l2 + unasked / rates.l2_rate) / lines.total, 0)
+            l2_per_miss = max(hbm - (l2 + min(unasked, rates.fill_overlap) / rates.l2_rate) / lines.total, 0)
         same_address = rates.vector_same_address if self.on_vector_side else rates.cube_same_address
         return Demand(
             lines,
             min(runs.requests, lines.total),
             on_hit,
             on_miss,
+            filling,
             l2,
             l2_per_miss,
             hbm,
