@@ -18,11 +18,20 @@ def _known(row):
     return row.set in ("kernels", "tilings", "profiled", "launches")
 
 
+def _short(row):
+    return _known(row) and row.measured["task"] < LONG_US
+
+
+def _looped(row):
+    """Its instructions are a guess, but the state of L2 is known."""
+    return row.set == "library" and row.l2 in ("all", "first")
+
+
 # What each kind's rows are, what was left out to predict them, and which they are.
 KINDS = {
     "long": ("Known kernels, long", "workload", lambda row: _known(row) and row.measured["task"] >= LONG_US),
-    "short": ("Known kernels, short", "workload", lambda row: _known(row) and row.measured["task"] < LONG_US),
-    "unusual": ("Long kernels, each family left out", "family", _known),
+    "short": ("Known kernels, short", "workload", _short),
+    "unusual": ("Library matmuls in a loop", "workload", _looped),
     "uncertain": ("Library operators", "workload", lambda row: row.set in ("library", "older")),
     "unmeasured": ("The 950 under the constants of the 910B1", "architecture", _known),
 }
@@ -57,6 +66,8 @@ def write_expected_errors():
 def held_out_scores():
     kernels = held_out_errors("workload", lambda row: row.set == "kernels")
     found = [Score(f"Cross-validated, {len(kernels)} long kernels: mean error", fmean(kernels), most=0.08)]
+    unseen = held_out_errors("family", lambda row: row.set == "kernels")
+    found.append(Score("  with each family left out", fmean(unseen)))
     for kind, quoted in expected_errors().items():
         title, *how = KINDS[kind]
         errors = held_out_errors(*how)

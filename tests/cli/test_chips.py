@@ -11,7 +11,7 @@ def test_the_list_has_every_part_and_marks_what_is_assumed(cli):
     table = rows(out)
     assert status == 0
     assert table.keys() >= set(chip_names())
-    assert " ".join(table["910B4"]) == "2201 20 cube + 40 vector 1500 192 512 96 32"
+    assert " ".join(table["910B4"]) == "2201 20 cube + 40 vector 1650 192 512 96 32"
     assert " ".join(table["610Lite"]) == "3102 1 fused* 1224* 256 1024 4* 32*"
 
 

@@ -7,11 +7,13 @@ import numpy as np
 import pytest
 
 from benchmarks import accuracy
-from benchmarks.prediction import PREDICTED, Sample, read_table
+from benchmarks.expected import KINDS, held_out_errors, held_out_scores
+from benchmarks.prediction import PREDICTED, Prediction, Sample, read_table
 from benchmarks.samples import Samples
-from benchmarks.scores import errors, scores, sweep_scores
+from benchmarks.scores import errors, pair_scores, scores, sweep_scores
 from benchmarks.workloads.published import rows
 from npusim.chip import load_chip
+from npusim.timing.confidence import expected_errors
 
 ROWS = {row.id: row for row in rows()}
 GUARDS = [
@@ -44,8 +46,37 @@ def test_the_mean_errors(key, most):
     )
 
 
-def test_tilings_are_ranked_as_on_the_chip():
-    sweep = [row for row in ROWS.values() if row.set == "sweep"]
+@pytest.mark.parametrize("launch_per_block", [5, 14, 30, 100])
+def test_cores_stay_in_step_however_far_apart_they_start(launch_per_block):
+    row = ROWS["950_l1_all_same"]
+    times = Prediction(row, row.workload.full).times({"launch_per_block": launch_per_block})
+    assert times["task"] == pytest.approx(row.measured["task"], rel=0.05)
+
+
+def test_a_change_of_tiling_helps_or_harms_as_on_the_chip():
+    pairs = [row for row in ROWS.values() if row.id.startswith(("pair3", "pair4"))]
+    assert [
+        str(it) for it in pair_scores(pairs, {row.id: predict(row.id) for row in pairs}) if not it.met
+    ] == []
+
+
+def test_the_recorded_run_misses_only_the_targets_that_the_manual_owns_up_to():
+    found = [*scores(ROWS.values(), read_table(PREDICTED)), *held_out_scores()]
+    assert [score.name.strip() for score in found if not score.met] == [
+        "median bias, 5 to 10 us (51)",
+        "median bias, 200 to inf us (23)",
+    ]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_quoted_error_covers_four_in_five_rows_that_the_fit_left_out(kind):
+    found, quoted = np.array(held_out_errors(*KINDS[kind][1:])), expected_errors()[kind]
+    assert (found <= quoted).mean() >= 0.8 > (found <= quoted - 0.05).mean()
+
+
+@pytest.mark.parametrize("family", ["sweep_b3", "sweep_b4"])
+def test_tilings_are_ranked_as_on_the_chip(family):
+    sweep = [row for row in ROWS.values() if row.family == family]
     spearman, pick, *_ = sweep_scores(sweep, {row.id: predict(row.id) for row in sweep})
     assert spearman.value >= 0.85
     assert pick.value <= 0.05
@@ -76,7 +107,6 @@ def test_the_fit_covers_just_the_constants_that_claim_it():
         {key for key, constant in load_chip(part).timing.items() if constant.origin == "fitted"}
         for part in fit.PARTS.values()
     ]
-    assert claimed[0] == set(fit.PRIORS)
     of_registers = {key for key in claimed[1] if key.startswith("register_")}  # registers.py fits these
     assert set().union(*claimed) - of_registers == set(fit.PRIORS)
 

@@ -151,14 +151,42 @@ def test_stores_move_at_the_pace_of_reads_that_wait_for_hbm():
     assert 33 * busy(result, "mte3") == about(4 * 2 * 32 * TILE / 800 + 100)
 
 
-def test_a_store_that_ends_inside_a_block_fetches_its_line():
-    def cycles(length):
-        bursts = asc.DataCopyExtParams(64, length, 0, 1024 - length, 0)
-        return run(
-            lambda gm: asc.data_copy_pad(gm[asc.get_block_idx() * 32 * KIB :], local(), bursts), blocks=48
-        ).cycles
+def test_rows_that_end_inside_a_block_slow_fixpipe_down_but_not_a_store_from_ub():
+    def from_l0c(width):
+        def body(gm):
+            sums = asc.LocalTensor(asc.float32, asc.TPosition.CO1, 0, 64 * 256)
+            asc.fixpipe(gm, sums, asc.FixpipeParamsV220(width, 64, 64, 512, asc.QuantModes.F322F16))
 
-    assert cycles(510) - cycles(512) == about(48 * 64 * 512 / 800)
+        return run(body, cube=True, chip=ROUND.with_timing(ragged_store=10, cube_store_rate=64)).cycles
+
+    def from_ub(width):
+        bursts = asc.DataCopyExtParams(64, 2 * width, 0, 1024 - 2 * width, 0)
+        return run(lambda gm: asc.data_copy_pad(gm, local(), bursts)).cycles
+
+    assert from_l0c(255) - from_l0c(256) == about(64 * 10)
+    assert from_ub(255) == about(from_ub(256))
+
+
+def test_a_core_waits_for_the_whole_of_each_line_that_it_fetches():
+    chip = ROUND.with_timing(miss_latency=0)
+    result = run(rows(128, 4096, height=256), chip=chip)
+    assert busy(result, "mte2") == about(256 * (2 + 512 / 50) + 200)
+
+
+def test_a_core_moves_the_whole_of_the_lines_that_a_row_straddles():
+    assert busy(run(rows(512, 4096, offset=128), warm=True), "mte2") == about(64 * (2 + 1024 / 100) + 200)
+
+
+def test_converting_to_nz_gains_nothing_from_long_rows():
+    def cycles(params):
+        def body(gm):
+            for tile in range(8):
+                asc.data_copy(local("A1"), gm[(8 * asc.get_block_idx() + tile) * 64 * KIB :], params)
+
+        return run(body, cube=True, blocks=24, chip=ROUND.with_timing(hbm_run=128)).cycles
+
+    assert cycles(asc.DataCopyParams(32, 64, 64, 0)) == about(24 * 8 * 32 * (2048 + 128) / 800 + 200)
+    assert cycles(asc.Nd2NzParams(1, 32, 1024, 0, 2048, 32, 1, 0)) == about(24 * 8 * 128 * 640 / 800 + 200)
 
 
 def test_cores_that_the_launch_left_apart_are_still_in_step():
