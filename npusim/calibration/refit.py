@@ -147,7 +147,7 @@ def _starting_chip(pairs: Sequence[Pair], name: str) -> Chip:
                 f"the profiles were taken at {clocks[0]:g} to {clocks[-1]:g} MHz; keep to one clock"
             )
         figures["clock_mhz"] = Constant(clocks[0], "MHz", "user", "The profile's Current Freq.")
-    return make_variant(chip, name, figures, {})
+    return make_variant(chip, name, figures, chip.timing)
 
 
 def _targets(pair: Pair) -> list[Figure]:
