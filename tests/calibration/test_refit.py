@@ -51,7 +51,7 @@ def test_known_constants_are_found_again(noise, tolerance):
 
 
 def test_a_limit_that_does_not_bind_at_first_is_found():
-    pairs = measure(scaled(hbm_rate=0.3), shapes=[(8, 2, 16384)])
+    pairs = measure(scaled(hbm_rate=0.3), shapes=[(8, 16, 16384)])
     assert factors(calibrate(pairs, ["hbm_rate"], "mine")) == pytest.approx({"hbm_rate": 0.3}, rel=0.02)
 
 
