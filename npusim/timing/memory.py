@@ -62,9 +62,7 @@ class Memory:
         address += transfer.low
         line, phase = divmod(address, LINE)
         demand = transfer.demands.get(phase) or transfer.demand(phase)
-        lines, needed, on_hit, on_miss, _, l2_cycles, l2_per_miss, hbm_per_miss, per_sharer, _, nbytes = (
-            demand
-        )
+        lines, needed, on_hit, on_miss, _, l2_cycles, l2_per_miss, per_miss, per_sharer, _, nbytes = demand
         writes, bypass = transfer.writes, transfer.bypass
         if bypass:
             missed, written, moved = lines[0], 0.0, nbytes
@@ -73,7 +71,7 @@ class Memory:
             moved = 0 if writes else missed * LINE
         missing = missed / needed if missed < needed else 1.0
         writing_back = written * self._write_back
-        hbm_cycles = missed * hbm_per_miss + writing_back
+        hbm_cycles = missed * per_miss + writing_back
         waiting = missed * l2_per_miss + writing_back
         fetch = hbm.submit(now, hbm_cycles) if hbm_cycles else None
         passage = None if bypass else l2.submit(now, l2_cycles + waiting)
@@ -112,7 +110,7 @@ class Memory:
         for channel, job, cause in (
             (l2, passage, in_l2),
             (hbm, fetch, _HBM),
-            (l2, followed and followed.fetch, _HBM),
+            (l2, followed.fetch if followed else None, _HBM),
         ):
             if job is not None:
                 if job.end == inf:

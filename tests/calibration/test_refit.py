@@ -51,7 +51,8 @@ def test_known_constants_are_found_again(noise, tolerance):
 
 
 def test_a_limit_that_does_not_bind_at_first_is_found():
-    pairs = measure(scaled(hbm_rate=0.3), shapes=[(8, 16, 16384)])
+    pairs = measure(scaled(hbm_rate=0.3), shapes=[(12, 2, 16384)])
+    assert pairs[0].run.retime(scaled(hbm_rate=0.9)).time_us == pytest.approx(pairs[0].run.time_us, rel=0.001)
     assert factors(calibrate(pairs, ["hbm_rate"], "mine")) == pytest.approx({"hbm_rate": 0.3}, rel=0.02)
 
 

@@ -209,8 +209,8 @@ def test_spellings_of_one_problem_are_equal():
 
 
 def test_the_example_shows_what_unaligned_pieces_cost(capsys):
-    runpy.run_path(str(Path(__file__).parents[2] / "examples/split_v.py"))["main"](rows=1024)
+    runpy.run_path(str(Path(__file__).parents[2] / "examples/split_v.py"))["main"](rows=8192)
     lines = capsys.readouterr().out.replace(",", "").splitlines()[2:]
     padding, times = ([float(line.split()[column]) for line in lines] for column in (-2, -1))
-    assert padding == [0, 0, 1024 * 32, 0, 1024 * 8 * 32]
+    assert padding == [0, 0, 8192 * 32, 0, 8192 * 8 * 32]
     assert times[0] < times[2] < times[4]
