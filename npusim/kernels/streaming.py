@@ -195,7 +195,7 @@ def _cost(step: Step, rates: Rates) -> _Cost:
         bursts, misaligned, lines = _bursts(transfer), _misaligned(transfer), _touched(transfer, LINE)
         claimed, wasted = 0 if step.cached else _claimed(transfer), misaligned * rates.misaligned_burst
         moved = transfer.rows * ceil_div(transfer.length, BLOCK_BYTES) * BLOCK_BYTES
-        on_hit = max(rates.copy_interval, bursts * rates.hit_burst + moved / rates.vector_hit_rate)
+        on_hit = max(rates.copy_interval, bursts * rates.hit_burst + (moved + wasted) / rates.vector_hit_rate)
         missed = lines if step.abreast else min(claimed, lines)
         hit += on_hit
         load += on_hit + missed * max(1 / rates.vector_miss_rate - 1 / rates.vector_hit_rate, 0)
@@ -208,7 +208,8 @@ def _cost(step: Step, rates: Rates) -> _Cost:
     for transfer in step.stores:
         moved, wasted = transfer.rows * transfer.length, _misaligned(transfer) * rates.misaligned_burst
         store += max(
-            rates.copy_interval, _bursts(transfer) * rates.store_burst + moved / rates.vector_store_rate
+            rates.copy_interval,
+            _bursts(transfer) * rates.store_burst + (moved + wasted) / rates.vector_store_rate,
         )
         l2_store += (_touched(transfer, SECTOR) * rates.l2_write_cost + wasted) / rates.l2_rate
         stored += _claimed(transfer)
