@@ -50,6 +50,19 @@ def test_mla_reads_its_values_from_the_keys(chip, dtype):
     check(problem, chip, problem.default(npusim.load_chip(chip)))
 
 
+@pytest.mark.parametrize("chip", [B, A5])
+@pytest.mark.parametrize(
+    ("tile_keys", "lookahead", "l1_slots", "reuses"),
+    [(32, 2, 4, True), (32, 1, 3, True), (96, 0, 4, True), (64, 1, 4, False), (32, 1, 1, False)],
+)
+def test_mla_takes_its_values_from_l1_if_a_slot_is_to_spare(chip, tile_keys, lookahead, l1_slots, reuses):
+    problem = PagedAttention([203, 1, 77], heads=5, kv_heads=1, head_dim=80, value_dim=48, block_size=48)
+    config = {"tile_keys": tile_keys, "l1_keys": 32, "lookahead": lookahead, "l1_slots": l1_slots}
+    run = check(problem, chip, {**config, "split_keys": 0, "blocks": 2})
+    queries, keys, probabilities, values = 3 * 5 * 80, 281 * 80, 5 * 281, 281 * 48
+    assert run.traffic["GM->L1"] == 2 * (queries + keys + probabilities + values * (not reuses))
+
+
 def test_many_wide_parts_are_merged_in_columns():
     problem = PagedAttention([700], heads=2, kv_heads=1, head_dim=500)
     check(problem, B, {"tile_keys": 32, "blocks": 24})

@@ -13,10 +13,11 @@ from itertools import accumulate
 
 import npusim.asc as asc
 from npusim.asc import PipeID, TPosition
+from npusim.kernels.attention.ring import Piece, SharedRing
 from npusim.kernels.attention.softmax import OnlineSoftmax, Workspaces
 from npusim.kernels.attention.tiling import Shape, Step, Tiling
 from npusim.kernels.basics import WITHIN_BLOCK, in_gm
-from npusim.kernels.cube.pipeline import Cube, Matrix, MatrixFeed, Panel, SharedRing, prime, ring
+from npusim.kernels.cube.pipeline import Cube, Matrix, MatrixFeed, Panel, prime, ring
 
 SCORES, PROBABILITIES, PRODUCTS = range(3)  # cross-core flags
 
@@ -85,40 +86,46 @@ def on_cube(
         for step in steps
         for _ in pieces(step)
     )
-    k_feed = feed(Matrix(k, dim, is_left=False, turned=False), qk_step, [], 0, ())
-    v_feed = feed(Matrix(v, v_pitch, is_left=False, turned=True), pv_step, [], 0, ())
-    kv_panels = (
-        (k_feed, Panel(start * dim, keys, dim))
-        if for_scores
-        else (v_feed, Panel(start * v_pitch, shape.value_dim, keys))
-        for step, for_scores in tiling.schedule(steps)
-        for start, keys in pieces(step)
-    )
-
     sizes = tiling.l1_sizes(shape)
     addresses = accumulate((size * slots * dtype.sizeof() for size, slots in sizes), initial=0)
     q_l1, kv_l1, p_l1 = (
         ring(dtype, TPosition.A1, at, *size) for at, size in zip(addresses, sizes, strict=False)
     )
+    k_feed = feed(Matrix(k, dim, is_left=False, turned=False), qk_step, [], 0, ())
+    v_feed = feed(Matrix(v, v_pitch, is_left=False, turned=True), pv_step, [], 0, ())
+    reuses = tiling.reuses_keys(shape)
+
+    def panels(step: Step, for_scores: bool) -> list[Piece]:
+        if for_scores:
+            return [(k_feed, Panel(start * dim, keys, dim)) for start, keys in pieces(step)]
+        return [(v_feed, Panel(start * v_pitch, shape.value_dim, keys)) for start, keys in pieces(step)]
+
     q_feed = MatrixFeed(Matrix(q, dim, is_left=True, turned=False), qk_step, q_l1, 0, q_panels)
-    kv = SharedRing((k_feed, v_feed), kv_l1, 1, kv_panels)
+    kv = SharedRing((k_feed, v_feed), kv_l1, 1)
     p_feed = MatrixFeed(
         Matrix(workspaces.probabilities, pitch, is_left=True, turned=False), pv_step, p_l1, 5, ()
     )
     q_feed.keeps = True
     cube = Cube(dtype, tiling.tile_q, max(panel_keys, wide), max(qk_step, pv_step), tiling.l0b_size(shape))
 
-    prime(q_feed, kv)
+    prime(q_feed)
+    coming = ([piece for use in uses for piece in panels(*use)] for uses in tiling.rounds(shape, steps))
+    kv.request(next(coming, ()))
     for step, for_scores in tiling.schedule(steps):
         row = workspaces.first_row(step)
         if for_scores:
             for first in range(0, step.keys, panel_keys):
-                cube.multiply(q_feed, kv.turn_of(k_feed), step.rows, min(panel_keys, step.keys - first), dim)
+                cube.multiply(
+                    q_feed, kv.turn_of(k_feed, reuses), step.rows, min(panel_keys, step.keys - first), dim
+                )
                 cube.store(workspaces.scores[row * pitch + first], pitch)
             asc.cross_core_set_flag(SCORES, WITHIN_BLOCK, PipeID.PIPE_FIX)
         else:
             asc.cross_core_wait_flag(PROBABILITIES, WITHIN_BLOCK)
             p_feed.fetch(0, Panel(row * pitch, step.rows, step.keys))
+            kv.request(next(coming, ()))
+            if reuses:
+                kv.reuse(panels(step, for_scores))
             cube.multiply(p_feed, kv.turn_of(v_feed), step.rows, shape.value_dim, step.keys)
             cube.store(workspaces.products[row * wide], wide)
             asc.cross_core_set_flag(PRODUCTS, WITHIN_BLOCK, PipeID.PIPE_FIX)

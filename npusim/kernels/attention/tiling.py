@@ -26,6 +26,7 @@ class Shape(NamedTuple):
     head_dim: int
     causal: bool
     value_dim: int
+    is_latent: bool = False  # the values are the first elements of the keys, as in MLA
 
     @property
     def padded_dim(self) -> int:
@@ -79,6 +80,16 @@ class Tiling(Keywords):
         """Rows of k or v in one slot of L1."""
         return min(self.tile_keys, 128 if shape.head_dim <= 256 else 64)
 
+    def kv_slots(self) -> int:
+        return KV_SLOTS
+
+    def reuses_keys(self, shape: Shape) -> bool:
+        """Whether P V finds its values in the panels of k, which takes a slot to spare for the next."""
+        return (
+            shape.is_latent
+            and self.slots * ceil_div(self.tile_keys, self.panel_keys(shape)) < self.kv_slots()
+        )
+
     def l0_k(self, shape: Shape) -> tuple[int, int]:
         """The depth of one Mmad in Q K^T and in P V."""
         panel = self.panel_keys(shape)
@@ -94,7 +105,7 @@ class Tiling(Keywords):
 
     def l1_sizes(self, shape: Shape) -> list[tuple[int, int]]:
         """The elements and slots of q, of k and v together, and of the probabilities."""
-        kv = self.panel_keys(shape) * max(shape.padded_dim, shape.padded_value_dim), KV_SLOTS
+        kv = self.panel_keys(shape) * max(shape.padded_dim, shape.padded_value_dim), self.kv_slots()
         return [(self.tile_q * shape.padded_dim, 1), kv, (self.tile_q * self.tile_keys, 1)]
 
     def ub_sizes(self, shape: Shape) -> dict[str, int]:
@@ -155,6 +166,16 @@ class Tiling(Keywords):
                 yield steps[number], True
             if number >= self.lookahead:
                 yield steps[number - self.lookahead], False
+
+    def rounds(self, shape: Shape, steps: list[Step]) -> Iterator[list[tuple[Step, bool]]]:
+        """What the schedule fetches up to each P V. The next round would delay its probabilities, so it waits."""
+        fetched = []
+        for step, for_scores in self.schedule(steps):
+            if for_scores or not self.reuses_keys(shape):
+                fetched.append((step, for_scores))
+            if not for_scores:
+                yield fetched
+                fetched = []
 
 
 def first_half(rows: int) -> int:

@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import cycle
-from typing import Any, Generic, NamedTuple, Self, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import npusim.asc as asc
 from npusim.asc import HardEvent, TPosition, set_flag, wait_flag
@@ -29,7 +29,7 @@ from npusim.tensors.shapes import round_up
 L0_SLOTS = 2
 MOST_L1_SLOTS = 3  # for each of two operands, since flag ids 6 and 7 are best left alone
 
-_L1_FULL, _L1_FREE = HardEvent.MTE2_MTE1, HardEvent.MTE1_MTE2
+L1_FULL, L1_FREE = HardEvent.MTE2_MTE1, HardEvent.MTE1_MTE2
 _L0_FULL, _L0_FREE = HardEvent.MTE1_M, HardEvent.M_MTE1
 _CONVERSIONS = {asc.float16: asc.QuantModes.F322F16, asc.bfloat16: asc.QuantModes.F322BF16}
 
@@ -71,7 +71,7 @@ class Feed(ABC, Generic[P]):
         self._panel: P  # the one in use
         self._steps: list[Step] = []  # what is left of the panel in use, last step first
         for slot in range(len(slots)):
-            set_flag(_L1_FREE, first_flag + slot)
+            set_flag(L1_FREE, first_flag + slot)
 
     @abstractmethod
     def copy(self, dst: asc.LocalTensor, panel: P) -> None:
@@ -85,9 +85,9 @@ class Feed(ABC, Generic[P]):
         """Fill a slot with `panel`, or else with the next of the feed's own, if there is one."""
         panel = panel or next(self._panels, None)
         if panel is not None:
-            wait_flag(_L1_FREE, self._first_flag + slot)
+            wait_flag(L1_FREE, self._first_flag + slot)
             self.copy(self.slots[slot], panel)
-            set_flag(_L1_FULL, self._first_flag + slot)
+            set_flag(L1_FULL, self._first_flag + slot)
             self._fetched.append((slot, panel, True))
 
     def load(self, dst: asc.LocalTensor) -> None:
@@ -96,22 +96,25 @@ class Feed(ABC, Generic[P]):
             self._slot, self._panel, is_new = self._fetched.popleft()
             self._steps = self.cut(self._slot, self._panel)[::-1]
             if is_new:
-                wait_flag(_L1_FULL, self._first_flag + self._slot)
+                wait_flag(L1_FULL, self._first_flag + self._slot)
         load, src = self._steps.pop()
         load(dst, src)
-        if self._steps:
-            return
+        if not self._steps:
+            self._let_go()
+
+    def _let_go(self) -> None:
+        """The panel in use is all in L0."""
         following = next(self._panels, None)
         if self.keeps and following == self._panel:
             # It takes no flags either, since they would queue behind the copies of other feeds.
             self._fetched.append((self._slot, self._panel, False))
         else:
-            set_flag(_L1_FREE, self._first_flag + self._slot)
+            set_flag(L1_FREE, self._first_flag + self._slot)
             self.fetch(self._slot, following)
 
     def close(self) -> None:
         for slot in range(len(self.slots)):
-            wait_flag(_L1_FREE, self._first_flag + slot)
+            wait_flag(L1_FREE, self._first_flag + slot)
 
 
 class Matrix(NamedTuple):
@@ -174,38 +177,9 @@ class MatrixFeed(Feed[Panel]):
         return round_up(panel.lines, LINES)
 
 
-class SharedRing(Feed[tuple[MatrixFeed, Panel]]):
-    """Feeds whose products take turns share their slots, so all of those hold the panels that are needed next.
-
-    Each feed is made with no slots or panels of its own.
-    """
-
-    def __init__(
-        self,
-        feeds: Iterable[MatrixFeed],
-        slots: list[asc.LocalTensor],
-        first_flag: int,
-        panels: Iterable[tuple[MatrixFeed, Panel]],
-    ) -> None:
-        super().__init__(slots, first_flag, panels)
-        for feed in feeds:
-            feed.slots = slots
-
-    def turn_of(self, feed: MatrixFeed) -> Self:
-        """The ring, with the steps of the feed whose panels come next."""
-        self.step, self.line_unit, self.aligns_k = feed.step, feed.line_unit, feed.aligns_k
-        return self
-
-    def copy(self, dst: asc.LocalTensor, panel: tuple[MatrixFeed, Panel]) -> None:
-        panel[0].copy(dst, panel[1])
-
-    def cut(self, slot: int, panel: tuple[MatrixFeed, Panel]) -> list[Step]:
-        return panel[0].cut(slot, panel[1])
-
-
 def prime(*feeds: Feed[Any]) -> None:
     """Start to fill every slot, the feeds taking turns so that the first step can start soonest."""
-    for slot in range(max(len(feed.slots) for feed in feeds)):
+    for slot in range(MOST_L1_SLOTS):
         for feed in feeds:
             if slot < len(feed.slots):
                 feed.fetch(slot)

@@ -1,13 +1,13 @@
 """A paged attention tiling's time, from following the panels of one core through its three units."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from itertools import islice
 
 from npusim.chip import Chip
 from npusim.kernels.attention.cost import product_cycles, vector_price
-from npusim.kernels.attention.tiling import KV_SLOTS, Shape, Step
+from npusim.kernels.attention.tiling import Shape, Step
 from npusim.kernels.cube.costs import Costs, Traffic, costs_of
 from npusim.kernels.paged.merge import jobs
 from npusim.kernels.paged.tiling import PagedTiling, Stretch
@@ -20,12 +20,10 @@ def rough_time_us(
     shape: Shape,
     lengths: tuple[int, ...],
     block_size: int,
-    is_latent: bool,
     tiling: PagedTiling,
     blocks: int,
     chip: Chip,
 ) -> float:
-    """`is_latent` says that the values are a part of the keys, so they hit in L2."""
     costs, shares = costs_of(chip, 2), tiling.shares(shape, lengths, blocks)
     rates, rereads = costs.rates, ceil_div(shape.queries, tiling.tile_q)
 
@@ -35,14 +33,13 @@ def rough_time_us(
         return sum(count + 32 * ceil_div(count, tiling.tile_keys) for count in counts)
 
     busiest, all_keys = max(shares.by_core, key=size), sum(lengths) * shape.heads // len(lengths)
-    steps = list(islice(tiling.steps_of(busiest), _MOST_STEPS))
     crowd = all_keys * rereads / sum(stretch.stop - stretch.first_key for stretch in busiest)
 
     def read(keys: int, for_scores: bool) -> Traffic:
         columns, rows = shape.head_dim if for_scores else shape.value_dim, min(keys, block_size)
-        pitch = shape.head_dim if is_latent else columns
+        pitch = shape.head_dim if shape.is_latent else columns
         traffic = costs.read(rows, columns, pitch).times(keys / rows)
-        if is_latent and not for_scores:
+        if shape.is_latent and not for_scores:  # the keys have brought them into L2
             return traffic._replace(miss=traffic.hit, hbm=0)
         return traffic._replace(hbm=keys * columns * 2 / rates.hbm_rate / rereads)
 
@@ -51,18 +48,28 @@ def rough_time_us(
         """The cores are in step, so they wait for HBM together."""
         traffic = read(keys, for_scores)
         alone = traffic.hit + (traffic.miss - traffic.hit) / min(rereads, 1 + len(busiest) // 2)
-        return max(alone, crowd * traffic.hbm, crowd * traffic.l2), traffic.hit + costs.miss_latency(
-            1
-        ) * bool(traffic.hbm)
+        # Scores, probabilities and products each go into L2 and out again, and take its time from the misses.
+        passed = min(tiling.tile_q, shape.queries) * keys * (12 + 8 * shape.value_dim / tiling.tile_keys)
+        shared = max(traffic.hbm + for_scores * passed / rates.l2_rate, traffic.l2)
+        return max(alone, crowd * shared), traffic.hit + costs.miss_latency(1) * bool(traffic.hbm)
 
-    scale = size(busiest) / sum(step.keys + 32 for step in steps)
-    followed, tail = _follow(shape, tiling, steps, load, costs)
-    compulsory = all_keys * 2 * (shape.head_dim + shape.value_dim * (not is_latent)) / rates.hbm_rate
-    cycles = max((followed - tail) * scale, compulsory) + tail
+    def finish(stretches: list[Stretch]) -> float:
+        steps = list(islice(tiling.steps_of(stretches), _MOST_STEPS))
+        followed, tail = _follow(shape, tiling, steps, load, costs)
+        return (
+            max((followed - tail) * size(stretches) / sum(step.keys + 32 for step in steps), compulsory)
+            + tail
+        )
+
+    compulsory = all_keys * 2 * (shape.head_dim + shape.value_dim * (not shape.is_latent)) / rates.hbm_rate
+    most_varied = max(shares.by_core, key=lambda stretches: (len(stretches), size(stretches)))
+    cycles = max(finish(busiest), finish(most_varied) if most_varied is not busiest else 0)
     if shares.cut:
         merges = list(jobs(shares.cut, shape, 2 * blocks))
         job = max(merges, key=lambda job: len(job.parts) * job.rows * job.cols)
-        calls = 8 + 3 * (len(job.parts) - 1).bit_length() + ceil_div(job.cols, 64)
+        calls = (
+            10 + ceil_div(job.cols, 64) + min(job.rows * job.cols // 64, (len(job.parts) - 1).bit_length())
+        )
         each = calls * (rates.vector_startup + rates.barrier) + len(job.parts) * job.rows * job.cols / 12
         cycles += 2 * rates.cross_core_latency + rates.hit_latency + ceil_div(len(merges), 2 * blocks) * each
     return costs.microseconds(cycles, blocks)
@@ -86,35 +93,41 @@ def _follow(
     def panels(step: Step) -> list[int]:
         return [min(panel, step.keys - first) for first in range(0, step.keys, panel)]
 
-    waiting = deque(
-        (keys, for_scores) for step, for_scores in tiling.schedule(steps) for keys in panels(step)
-    )
+    rounds, reuses = tiling.rounds(shape, steps), tiling.reuses_keys(shape)
+    waiting: deque[tuple[int, bool]] = deque()
+    free = deque([0.0] * tiling.l1_slots)  # since when
     arrivals: deque[float] = deque()
     weighed: deque[float] = deque()
     loader = cube = vector = arrived = 0.0
 
-    def fetch() -> None:
+    def fetch(uses: Iterable[tuple[Step, bool]] = ()) -> None:
         nonlocal loader, arrived
-        if waiting:
-            start, (cycles, soonest) = max(loader, cube), load(*waiting.popleft())
+        waiting.extend((keys, for_scores) for step, for_scores in uses for keys in panels(step))
+        while waiting and free:
+            start, (cycles, soonest) = max(loader, free.popleft()), load(*waiting.popleft())
             loader = start + cycles
             arrived = max(loader + rates.hit_latency, start + soonest)
             arrivals.append(arrived)
 
-    for _ in range(KV_SLOTS):
-        fetch()
+    fetch(next(rounds))
     for step, for_scores in tiling.schedule(steps):
         price = vector_price(shape, tiling, step.rows, step.keys, step.is_last, costs)
         if not for_scores:
             loader = max(loader, weighed.popleft()) + costs.read(step.rows, step.keys, tiling.tile_keys).hit
-            cube = max(cube, loader + rates.hit_latency)
+            cube = max(cube, loader + rates.hit_latency, arrived)  # a flag waits for all earlier copies
+            fetch(next(rounds, ()))
+        elif step.is_first and step is not steps[0]:  # other queries come into the one slot of q
+            cube = max(max(loader, cube) + costs.miss_latency(1), arrived)
         for keys in panels(step):
             n, k, depth = (
                 (keys, shape.head_dim, l0_scores) if for_scores else (shape.value_dim, keys, l0_values)
             )
-            cube = max(cube, arrivals.popleft())
+            if for_scores or not reuses:
+                cube = max(cube, arrivals.popleft())
             cube += product_cycles(step.rows, n, k, depth, not for_scores, costs)
-            fetch()
+            if not (for_scores and reuses):
+                free.append(cube)
+                fetch()
         columns = min(panel, step.keys) if for_scores else shape.value_dim
         stored = cube + costs.write(step.rows, columns, tiling.tile_keys, 4).hit + hand_over
         busy, through = (

@@ -42,8 +42,15 @@ def paged_attention(
     **keywords: int,
 ) -> None:
     """The keywords are the fields of PagedTiling. Under MLA `v` is `k`, so its rows are `head_dim` apart."""
+    is_latent = value_dim < value_pitch == head_dim and k.address == v.address
     shape = Shape(
-        requests * kv_heads, heads // kv_heads, table_width * block_size, head_dim, False, value_dim
+        requests * kv_heads,
+        heads // kv_heads,
+        table_width * block_size,
+        head_dim,
+        False,
+        value_dim,
+        is_latent,
     )
     tiling, counts, table = PagedTiling.of(keywords), in_gm(lengths), in_gm(block_table)
     tiling.check()

@@ -38,11 +38,16 @@ class Job(NamedTuple):
 
 
 def jobs(cut: list[list[Stretch]], shape: Shape, cores: int) -> Iterator[Job]:
-    share, pitch = ceil_div(sum(parts[0].rows for parts in cut), cores), shape.padded_value_dim
+    queries, pitch = sum(parts[0].rows for parts in cut), shape.padded_value_dim
+    # Where the cores outnumber the queries, several share a row.
+    share, widest = (
+        ceil_div(queries, cores),
+        round_up(ceil_div(pitch, max(cores // queries, 1)), REPEAT_FLOATS),
+    )
     for parts in cut:
         room, rows = _MERGED // len(parts), parts[0].rows
         height = max(min(room // pitch, MOST_REPEATS // len(parts), share), 1)
-        width = min(room - room % LINES, pitch)
+        width = min(room - room % LINES, pitch, widest)
         for row in range(0, rows, height):
             for col in range(0, shape.value_dim, width):
                 yield Job(parts, row, min(height, rows - row), col, min(width, shape.value_dim - col))

@@ -12,7 +12,14 @@ from npusim.chip import Chip
 from npusim.errors import InputError
 from npusim.kernels import data
 from npusim.kernels.attention.problem import is_attention, workspaces
-from npusim.kernels.attention.tiling import MOST_LOOKAHEAD, MOST_TILE_KEYS, MOST_TILE_Q, Shape, first_half
+from npusim.kernels.attention.tiling import (
+    KV_SLOTS,
+    MOST_LOOKAHEAD,
+    MOST_TILE_KEYS,
+    MOST_TILE_Q,
+    Shape,
+    first_half,
+)
 from npusim.kernels.basics import BLOCK_FLOATS, MOST_BLOCKS
 from npusim.kernels.checks import (
     MOST_INT32,
@@ -34,7 +41,8 @@ _WIDEST_KEY, _WIDEST_VALUE = 1024, 512
 _MOST_HEADS = 1 << 17  # of all requests together
 _LARGEST_TABLE = 1 << 24
 _TILES_Q = (16, 32, 64, MOST_TILE_Q)
-_TILES_KEYS = (128, 256, 512, MOST_TILE_KEYS)
+_TILES_KEYS = (64, 128, 256, 512, MOST_TILE_KEYS)
+_L1_SLOTS = (3, KV_SLOTS)  # with fewer, the panels that MLA keeps can be larger
 _STRIP_ROWS = (8, 16, 32, 64)
 _FEWEST_KEYS = 128  # that are worth a core
 
@@ -123,8 +131,7 @@ class PagedAttention(Problem):
     def rough_time_us(self, config: Config, chip: Chip) -> float:
         tiling = PagedTiling.of(config)
         tiling.check()
-        pages = (self._lengths, self.block_size, self._is_latent)
-        return cost.rough_time_us(self._shape, *pages, tiling, config["blocks"], chip)
+        return cost.rough_time_us(self._shape, self._lengths, self.block_size, tiling, config["blocks"], chip)
 
     def _tilings(self, tile_q: int, chip: Chip) -> Iterator[Config]:
         shape, cores, down = (
@@ -155,14 +162,17 @@ class PagedAttention(Problem):
                 continue
             lengths = [[stretch.stop - stretch.first_key for stretch in mine] for mine in shares.by_core]
             longest = round_up(max(max(mine, default=0) for mine in lengths), LINES)
-            for tile_keys in sorted({min(size, longest) for size in _TILES_KEYS}):
+            for tile_keys in sorted({min(size, longest) for size in _TILES_KEYS[not self._is_latent :]}):
                 steps = max(sum(ceil_div(length, tile_keys) for length in mine) for mine in lengths)
                 for lookahead in range(steps > 2, min(MOST_LOOKAHEAD + 1, steps)):
-                    every = product((size for size in L1_KEYS if size < 2 * tile_keys), strips)
+                    every = product((size for size in L1_KEYS if size < 2 * tile_keys), _L1_SLOTS, strips)
                     tilings = (
-                        PagedTiling(tile_q, tile_keys, strip, lookahead, size, split) for size, strip in every
+                        tiling
+                        for size, slots, strip in every
+                        for tiling in [PagedTiling(tile_q, tile_keys, strip, lookahead, size, slots, split)]
+                        if slots == KV_SLOTS or tiling.reuses_keys(shape)
                     )
-                    # For each size of panel, the highest strip that fits; and of the panels, the largest two.
+                    # The largest two sizes of panel, each with the most slots and the highest strip that fit.
                     highest = {tiling.l1_keys: tiling for tiling in tilings if tiling.fits(shape, chip)}
                     yield from ({**vars(tiling), "blocks": blocks} for tiling in list(highest.values())[-2:])
 
@@ -182,7 +192,9 @@ class PagedAttention(Problem):
     @cached_property
     def _shape(self) -> Shape:
         heads, keys = len(self._lengths) * self.kv_heads, self._table_width * self.block_size
-        return Shape(heads, self.heads // self.kv_heads, keys, self.head_dim, False, self.value_dim)
+        return Shape(
+            heads, self.heads // self.kv_heads, keys, self.head_dim, False, self.value_dim, self._is_latent
+        )
 
     @cached_property
     def _table(self) -> Array:

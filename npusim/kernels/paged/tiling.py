@@ -9,13 +9,13 @@ from itertools import groupby
 from typing import NamedTuple
 
 from npusim.errors import InputError
-from npusim.kernels.attention.tiling import Shape, Step, Tiling
+from npusim.kernels.attention.tiling import KV_SLOTS, Shape, Step, Tiling
 from npusim.kernels.checks import require_within
 from npusim.tensors.shapes import ceil_div
 
 L1_KEYS = (16, 32, 64, 128, 256, 512)
 _GRAIN = 32  # keys; cuts fall on its multiples
-_START = 2  # grains that take as long as starting on other queries
+_START = 6  # grains that take as long as starting on other queries
 
 
 class Stretch(NamedTuple):
@@ -41,16 +41,21 @@ class PagedTiling(Tiling):
     tile_q: int = 16
     strip_rows: int = 8
     l1_keys: int = 64  # in a panel of K or V
+    l1_slots: int = KV_SLOTS  # panels in L1
     split_keys: int = 1  # 1 gives every core as many keys; 0 leaves each KV head of a request to one core
 
     def check(self) -> None:
         super().check()
         require_within("split_keys", self.split_keys, 0, 1)
+        require_within("l1_slots", self.l1_slots, 1, KV_SLOTS)
         if self.l1_keys not in L1_KEYS:
             raise InputError(f"l1_keys is {self.l1_keys!r}, not one of {', '.join(map(str, L1_KEYS))}")
 
     def panel_keys(self, shape: Shape) -> int:
         return min(self.tile_keys, self.l1_keys)
+
+    def kv_slots(self) -> int:
+        return self.l1_slots
 
     def shares(self, shape: Shape, lengths: tuple[int, ...], cores: int) -> Shares:
         return _shares(shape, lengths, self.tile_q, self.split_keys, cores)
