@@ -31,6 +31,7 @@ def test_a_use_is_refused_at_its_line(way, family, mark):
         choose(way)
     said = "".join([str(caught.value), *getattr(caught.value, "__notes__", ())])
     assert f"families.asc:{line_of('families.asc', f'refused: {mark}')}" in said
+    assert said.count("npusim does not") + said.count("unsupported") == 1
 
 
 @pytest.mark.parametrize(

@@ -69,7 +69,7 @@ class Fiber:
         """Start the message with the user's line, unless a nested call has done so."""
         if not isinstance(error, Ended) and not getattr(error, "is_located", False):
             where, text = self.locate(), CppFrontend().spell(str(error))
-            text = f"{text} is unsupported by npusim" if isinstance(error, Unsupported) else text
+            text += " is unsupported by npusim" * (isinstance(error, Unsupported) and "npusim" not in text)
             callers = "".join(f"\n  called from {caller}" for caller in where.callers[:_MOST_CALLERS])
             error.args = (f"{where}: error: {text}{callers}",)
             error.is_located = True  # type: ignore[attr-defined]
