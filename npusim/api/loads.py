@@ -134,14 +134,19 @@ def load_mx_scales(dst: LocalTensor, src_mx: BaseTensor, params: LoadData2DMxPar
 
 @cpp(
     """
-    template <typename T, typename U = Prim<T>> void LoadDataWithStride(Local<T> dst, Local<T> src, const
-        LoadData3DParamsV2<U>& params);
+    template <typename T, const IsResetLoad3dConfig& defaultConfig = IS_RESER_LOAD3D_DEFAULT_CONFIG, typename U =
+        Prim<T>> void LoadDataWithStride(Local<T> dst, Local<T> src, const LoadData3DParamsV2<U>& params);
 """,
     archs=(3510,),
 )
-def load_data_with_stride(dst: LocalTensor, src: LocalTensor, params: LoadData3DParamsV2) -> None:
+def load_data_with_stride(
+    dst: LocalTensor, src: LocalTensor, params: Any, *, default_config: IsResetLoad3dConfig | None = None
+) -> None:
     """A 3Dv2 load whose columns of fractals lie as far apart as `set_load_data_repeat_with_stride` says."""
-    load_with_stride(*here(), dst, src, params)
+    core, where = here()
+    if default_config is not None:
+        params = with_registers(core, where, params, default_config)
+    load_with_stride(core, where, dst, src, params)
 
 
 @cpp("""

@@ -42,6 +42,10 @@ def test_a_use_is_refused_at_its_line(way, family, mark):
             r"k.asc:2: this program uses the SIMT API[^\n]*$",
         ),
         ("AscendC::Te::Shape<1> s; __global__ __vector__ void k(int* x) {}", r"uses the tensor API[^\n]*$"),
+        (
+            '#include "tensor_api/tensor.h"\n__global__ void k(int* x) {\n using namespace AscendC::Te; Slice(x); }',
+            r"k.asc:3: this program uses the tensor API[^\n]*$",
+        ),
         ("__simt_vf__ void f() {}\n__global__ __vector__ void k(int* x) { typo = 1; }", r"k.asc:2:.*'typo'"),
     ],
 )

@@ -22,7 +22,7 @@ _IN_CODE = {
 }
 _IN_ERRORS = {
     _SIMT: r"\bSimt\b|\b__simt_\w+|'(?:threadIdx|__launch_bounds__)'",
-    _TENSOR_API: r"\bAscendC::Te\b|\bTe::",
+    _TENSOR_API: r"\bAscendC::Te\b|\bTe::|'(?:MakeMemPtr|\w+LayoutPtn)'",
     _C_API: r"(?:undeclared identifier|unknown type name) 'asc_\w+'",
     "AI CPU kernels": r"\baicpu_api\.h|\b__aicpu__\b",
 }
@@ -76,7 +76,7 @@ def without_families(text: str) -> str:
 
 def _is_variable(sign: re.Match[str], start: int, end: int) -> bool:
     """Whether the function declares that name itself, as in `Coord blockIdx = ...`."""
-    declaration = re.compile(rf"\b(?!return|else)\w+[\s&]+{re.escape(sign[0])}\s*[=;,){{]")
+    declaration = re.compile(rf"\b(?!return|else|namespace)\w+[\s&]+{re.escape(sign[0])}\s*[=;,){{]")
     return bool(declaration.search(sign.string, start, end))
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 import npusim
 import npusim.asc as asc
@@ -212,5 +213,13 @@ def test_load_data_with_stride_spaces_the_columns(position, transposes):
     assert not outcome.text
     assert outcome.dst.tolist() == expected.tolist()
     assert "no-path" in execute(instruction, dst, in_l1).rules
+
+    def with_the_map_in_its_register(to, origin):
+        asc.set_load_data_repeat_with_stride(asc.LoadDataRepeatParamWithStride(dst_stride=5))
+        asc.set_fmatrix(params.l1_h, params.l1_w, params.pad_list, asc.FmatrixMode.FMATRIX_LEFT)
+        keeps_map = asc.IsResetLoad3dConfig(False, True)
+        asc.load_data_with_stride(to, origin, replace(params, l1_h=1, l1_w=1), default_config=keeps_map)
+
+    assert execute(with_the_map_in_its_register, dst, in_l1, arch=3510).dst.tolist() == expected.tolist()
     unset = execute(lambda *both: asc.load_data_with_stride(*both, params), dst, in_l1, arch=3510)
     assert "load-unset-register" in unset.rules
