@@ -151,25 +151,15 @@ class Costs:
         demands = [
             self._transfer(Buffer.GM, target, rows, length, pitch, style).demand(phase) for phase in phases
         ]
-        hit, miss, l2, hbm, lines, per_sharer = (
-            sum(figures) / len(demands)
-            for figures in zip(
-                *(
-                    (
-                        it.core_on_hit,
-                        it.core_on_miss,
-                        it.l2,
-                        it.lines.total * it.hbm_per_miss,
-                        it.lines.total,
-                        it.per_sharer,
-                    )
-                    for it in demands
-                ),
-                strict=True,
-            )
-        )
+        figures = [
+            (it.core_on_hit, it.core_on_miss, it.l2, it.lines.total * it.hbm_per_miss, it.per_sharer)
+            for it in demands
+        ]
+        hit, miss, l2, hbm, per_sharer = np.mean(figures, axis=0).tolist()
+        # What a miss fetches unasked is read later, and that costs L2 more time if there is much of it.
+        line = np.mean([max(it.hbm_per_miss, it.l2_per_miss + LINE / self.rates.l2_rate) for it in demands])
         return Traffic(
-            hit, miss, l2, hbm, rows * length * (hbm / lines / LINE - 1 / self.rates.hbm_rate), per_sharer
+            hit, miss, l2, hbm, rows * length * (float(line) / LINE - 1 / self.rates.hbm_rate), per_sharer
         )
 
     def _in_l0(self, lines: int, depth: int) -> int:
