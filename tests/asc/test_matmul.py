@@ -439,3 +439,12 @@ def test_other_launches(options):
     a, b, c = operands(48, 48, 48)
     assert_clean(launch(a, b, c, tiling_of(48, 48, 48), **options))
     np.testing.assert_array_equal(c, times(a, b))
+
+
+def test_a_step_with_no_depth_in_l1_takes_as_long_as_on_a_chip():
+    """Row 950_lib_1core_256x256 of the published timings has 131,072 such steps, which mostly hit L2."""
+    a, b, c, unused = (npusim.empty(shape, "float16") for shape in ((256, 8192), (256, 8192), (256, 256), 8))
+    tiling = tiling_of(256, 256, 8192, (256, 256, 64), db_l0a=2, db_l0b=2)
+    settings = {"chip": "950PR_9589", "kernel_type": "AIC_ONLY", "options": npusim.Options(warm_l2=True)}
+    run = launch(a, b, c, tiling, types={"b": {"is_trans": True}}, bias=unused, extra=unused, **settings)
+    assert run.time_us / 128 == pytest.approx(130_560 / 131_072, rel=0.1)

@@ -184,6 +184,9 @@ class Engine:
     ) -> tuple[Operand, Operand]:
         """Bring both base tiles into L0A and L0B, ready for the cube."""
         layout, buffers, loads = self.layout, [], []
+        for axis, feeders in enumerate(self._feeders):
+            for at, each in feeders:
+                each.make_way(where, job.matrices[at], tile[axis], k)
         for axis, halves in enumerate(self._l0):
             key = (job.matrices[axis], tile[axis], k) if layout.reuses_l0 else None
             is_held = key is not None and key in halves.held

@@ -1,8 +1,9 @@
 """How L1 is managed for one side: which base tiles it keeps, and when each is fetched."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Hashable
 from itertools import cycle, product
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from npusim.api.matmul.jobs import Feed, Matrix, view
 from npusim.api.matmul.panels import Panel, fetch
@@ -19,12 +20,19 @@ from npusim.tensors.dtypes import DataType
 Tiles = dict[tuple[int, int], Panel]  # by index along the outer axis, and along K
 
 
-class Feeder(Protocol):
+class Feeder(ABC):
+    def make_way(self, where: Location, matrix: Matrix, outer: int, k: int) -> None:  # noqa: B027
+        """Give back what this tile does not lie in. The tile given before must have been loaded.
+
+        All feeders do so before any waits for a tile, or B's copy could not start until A's had arrived.
+        """
+
+    @abstractmethod
     def tile(self, where: Location, matrix: Matrix, outer: int, k: int) -> Panel:
-        """The base tile with these indices, ready for MTE1. The one given before must have been loaded."""
+        """The base tile with these indices, ready for MTE1."""
 
 
-class NormFeeder:
+class NormFeeder(Feeder):
     """One base tile to a copy. The first tiles of a group stay cached; the others stream through."""
 
     def __init__(self, space: Space, side: Side, dtype: DataType, k_tiles: int, group: int) -> None:
@@ -38,9 +46,13 @@ class NormFeeder:
         self._streams = _ring(space, dtype, streaming, side.tile_bytes)
         self._streamed: ReleaseFlag | None = None
 
-    def tile(self, where: Location, matrix: Matrix, outer: int, k: int) -> Panel:
+    def make_way(self, where: Location, matrix: Matrix, outer: int, k: int) -> None:
         if self._streamed is not None:
             self._streamed.release(where)
+        if self._cached_group != (matrix, outer // self._group):
+            self._cache_turn.release(where)
+
+    def tile(self, where: Location, matrix: Matrix, outer: int, k: int) -> Panel:
         group, member = divmod(outer, self._group)
         slot = member * self._k_tiles + k
         if slot >= len(self._cache):
@@ -69,7 +81,7 @@ class _Slab(NamedTuple):
     arrival: Flag
 
 
-class MdlFeeder:
+class MdlFeeder(Feeder):
     """A slab of `step` x `step_k` base tiles to a copy, in one buffer or two."""
 
     def __init__(self, space: Space, side: Side, dtype: DataType, preloads: bool) -> None:
@@ -82,13 +94,16 @@ class MdlFeeder:
         self._ahead: _Slab | None = None
         space.on_vacate.append(self._take_ahead)
 
+    def make_way(self, where: Location, matrix: Matrix, outer: int, k: int) -> None:
+        side, slab = self._side, self._current
+        if slab is not None and slab.key != (matrix, outer // side.step, k // side.step_k):
+            slab.turn.release(where)
+
     def tile(self, where: Location, matrix: Matrix, outer: int, k: int) -> Panel:
         side, slab = self._side, self._current
         group = outer // side.step
         key = (matrix, group, k // side.step_k)
         if slab is None or slab.key != key:
-            if slab is not None:
-                slab.turn.release(where)
             slab = self._take_ahead(where)
             if slab is None or slab.key != key:
                 slab = self._fetch(where, key)
@@ -115,7 +130,7 @@ class MdlFeeder:
         return _Slab(key, tiles, turn, self._core.flags.channel((Pipe.MTE2, Pipe.MTE1)).post(where))
 
 
-class WholeFeeder:
+class WholeFeeder(Feeder):
     """Every matrix of a batch, or one that two callers share, fetched whole before the first product."""
 
     def __init__(self, space: Space, where: Location, feed: Feed, is_there: bool) -> None:
@@ -133,7 +148,7 @@ class WholeFeeder:
         return self._resident.tile(where, self._copies[matrix], outer, k)
 
 
-class ResidentFeeder:
+class ResidentFeeder(Feeder):
     """A matrix that is in L1 already."""
 
     def __init__(self, side: Side) -> None:
