@@ -173,7 +173,7 @@ class _Rewriter:
         for number, parameter in enumerate(split_arguments(_bare(self._text[start:stop]))):
             left, equals, default = parameter.partition("=")
             is_workspace = "__kfc_workspace__" in left
-            left = re.sub(r"\b__(?:kfc_workspace|ubuf)__\b", "", left).strip()
+            left = re.sub(r"\b__(?:kfc_workspace__|ubuf__|restrict(?:__)?)\b", "", left).strip()
             if left == "void":
                 continue
             found = re.fullmatch(r"(.*[\s*&.])(\w+)\s*(\[.*\])?", left)

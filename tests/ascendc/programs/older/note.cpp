@@ -5,7 +5,7 @@ struct Tiling {
 };
 
 // It notes how far behind the system's workspace its own starts.
-__global__ __aicore__ void note(GM_ADDR out, GM_ADDR workspace, Tiling tiling)
+__global__ __aicore__ void note(GM_ADDR __restrict out, GM_ADDR __restrict__ workspace, Tiling tiling)
 {
     AscendC::WriteGmByPassDCache((__gm__ int64_t*)out, workspace - GetSysWorkSpacePtr() + tiling.added);
 }
