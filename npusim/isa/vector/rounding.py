@@ -161,5 +161,5 @@ def element(scalar: Scalar, dtype: DataType) -> Array:
 
 
 def without_subnormals(values: Array) -> Array:
-    tiny = np.abs(values) < ml_dtypes.finfo(values.dtype).tiny
+    tiny = np.abs(values) < ml_dtypes.finfo(values.dtype).tiny  # type: ignore[no-untyped-call]
     return np.where(tiny, np.copysign(np.zeros_like(values), values), values) if tiny.any() else values
