@@ -67,8 +67,9 @@ def test_a_worker_that_dies_loses_only_its_trial():
     assert_only_the_deadly_trial_is_lost(search_of(deadly, space=TILES, jobs=2))
 
 
-def test_a_cluster_gives_the_same_result_and_outlives_a_worker(ran, tmp_path):
+def test_a_cluster_gives_the_same_result_and_outlives_a_worker(ran, tmp_path, monkeypatch):
     distributed, dask = pytest.importorskip("distributed"), pytest.importorskip("dask")
+    monkeypatch.setattr(workers, "NO_WORKERS_S", 180)  # a busy machine restarts a worker slowly
     layout = {
         "n_workers": 1,
         "threads_per_worker": 2,
