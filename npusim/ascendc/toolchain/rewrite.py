@@ -39,7 +39,10 @@ _TYPE_WORDS = {
 }
 _TASK_TYPE = re.compile(r"\bnpusim_task_type\s*\(\s*([^(),]+?)\s*,\s*(?:\w*::)*KERNEL_TYPE_(\w+)\s*\)")
 _MIXES = {(1, 0): "MIX_AIC_1_0", (0, 1): "MIX_AIV_1_0", (1, 1): "MIX_AIC_1_1", (1, 2): "MIX_AIC_1_2"}
-_PLAIN_ARGUMENT = re.compile(r"(?<=[(,])(\s*)([A-Za-z_]\w*(?:(?:\.|->)\w+|\[\w+\])*)(?=\s*[,)])")
+_IN_ARGUMENTS = re.compile(
+    rf"{SKIPPED}|->|<<|[<>]=|\s(?:<|>>?)\s|(?P<mark>[,<>()\[\]{{}}])", re.MULTILINE | re.DOTALL
+)
+_MAY_BE_UNTYPED = re.compile(r"[A-Za-z_(](?:[^\"'{}<]*(?<!\.\.\.)|[^\"'{}]*\))")
 IDENTITY = "NpusimKernel_"  # with a kernel's name: the struct in its body, whose typeid tells it from others
 
 
@@ -122,7 +125,7 @@ class _Rewriter:
         end = self._closing(opening) + 1
         self.launches += 1
         settings = " ".join(LINE_MARKER.sub("", self.part(start, closing)).split())
-        passed = _PLAIN_ARGUMENT.sub(_untyped_allowed, self.part(opening, end))
+        passed = _untyped_allowed(self.part(opening, end))
         arguments = lines_only(self._text[start:opening]) + passed
         return f"{arguments}, npusim::launch({settings})", end
 
@@ -229,12 +232,19 @@ def _launchers(kernel: str, parameters: str, count: int) -> str:
     )
 
 
-def _untyped_allowed(found: re.Match[str]) -> str:
+def _untyped_allowed(arguments: str) -> str:
     """A launch takes a `void*` for any pointer, since CANN's generated launchers do. Other types stay as they are."""
-    inner = re.sub(r"->|\[\w+\]", "", found.string[1 : found.start()])
-    if sum(map(inner.count, "(<{[")) != sum(map(inner.count, ")>}]")):
-        return found[0]
-    return f"{found[1]}_Generic(({found[2]}), void*: npusim::AnyPointer({found[2]}), default: {found[2]})"
+    pieces, start, depth = ["("], 1, 0
+    for found in _IN_ARGUMENTS.finditer(arguments, 1):
+        mark = found["mark"] or " "
+        if not depth and mark in ",)":
+            argument, start = arguments[start : found.start()], found.end()
+            if _MAY_BE_UNTYPED.fullmatch(bare := _bare(argument)):
+                argument = f"_Generic(({bare}), void*: npusim::AnyPointer({bare}), default: {argument})"
+            pieces += [argument, mark]
+        depth += (mark in "([{<") - (mark in ")]}>")
+    # A comparison looks like a bracket. If one has spoilt the count, nothing is changed.
+    return "".join(pieces) if start == len(arguments) and depth == -1 else arguments
 
 
 def split_arguments(text: str, without_defaults: bool = False) -> list[str]:

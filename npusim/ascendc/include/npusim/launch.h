@@ -120,7 +120,8 @@ void launch(int64_t blocks, const Ignored&...)
 // A launch's argument of type void*; see toolchain/rewrite.py.
 struct AnyPointer {
     AnyPointer(void* given) : address(given) {}
-    AnyPointer(...);  // for the branch that is not chosen
+    template <class T>
+    AnyPointer(const T&);  // for the branch that is not chosen
     template <class T>
     operator T*() const
     {
@@ -135,7 +136,7 @@ struct Loose {
     Loose(const T& given)
     {
         if constexpr (std::is_pointer_v<T> || std::is_null_pointer_v<T> || std::is_array_v<T>) {
-            address = const_cast<void*>(static_cast<const void*>(given));
+            address = (void*)given;
         } else if constexpr (std::is_class_v<T> && !Dtype<T>::is_real) {
             address = const_cast<T*>(&given);
         } else {
@@ -161,7 +162,8 @@ struct Loose {
     double number = 0;
 };
 
-template <size_t index, class... Parameters, class T = std::tuple_element_t<index, std::tuple<Parameters...>>>
+template <size_t index, class... Parameters,
+          class T = std::decay_t<std::tuple_element_t<index, std::tuple<Parameters...>>>>
 std::conditional_t<std::is_class_v<T> && !Dtype<T>::is_real, T*, T> passed(void (*kernel)(Parameters...));
 template <class Kernel, size_t index>
 using Passed = decltype(passed<index>(Kernel()));
