@@ -27,6 +27,7 @@ _DEVICE = [
     "-fsanitize=thread,integer-divide-by-zero", "-fno-sanitize-ignorelist",
     "-fno-sanitize-thread-atomics", "-fno-sanitize-thread-func-entry-exit", "-fsanitize-coverage=trace-pc,no-prune",
     "-fsanitize-coverage=trace-loads,trace-stores", "-mllvm", "-tsan-instrument-read-before-write",
+    "-fno-strict-float-cast-overflow",
 ]  # fmt: skip
 _PARTS = ("channel", "calls", "fibers", "window", "faults", "divisions", "launches", "acl", "registers")
 
