@@ -44,6 +44,7 @@ public:
     {
         tensor = call<AscendC::LocalTensor<T>>("npusim.ascendc.bridge.tensors:deque_in_place", *this, tensor);
     }
+    void DeQue() { DeQue<uint8_t>(); }
 };
 
 // A queue's last template argument is a number, or points at a TQueConfig.

@@ -5,6 +5,8 @@
 
 namespace AscendC {
 
+inline void clearWorkspace(uint8_t*) {}  // the library's messages do not lie there in npusim
+
 enum class McgShfMode { SINGLE_DST_MODE, DUAL_DST_SPLIT_M, DUAL_DST_SPLIT_N, RESERVED };
 #if NPUSIM_ARCH == 3510
 namespace Impl {
