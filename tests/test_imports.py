@@ -52,6 +52,12 @@ def test_a_bare_import_loads_nothing_heavy_and_reaches_the_documented_modules():
     assert subprocess.run([sys.executable, "-c", script], cwd=ROOT).returncode == 0
 
 
+def test_a_kernel_of_ordinary_types_does_not_wait_for_ml_dtypes():
+    command = [sys.executable, "-X", "importtime", "-m", "npusim", "run", "examples/first_kernel.py"]
+    imported = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True).stderr
+    assert "simpy" in imported and "ml_dtypes" not in imported
+
+
 def test_a_call_that_the_stub_file_lacks_or_misplaces_is_still_found(tmp_path):
     (tmp_path / "__init__.pyi").write_text("from npusim.api.moved import mmad as mmad\n")
     for name in ("mmad", "data_copy"):

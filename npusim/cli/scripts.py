@@ -13,6 +13,7 @@ from typing import Annotated, Any
 import typer
 
 from npusim.asc.alias import install
+from npusim.ascendc.toolchain.targets import SOURCE_SUFFIXES
 from npusim.cli.once import OnceOnly
 from npusim.errors import InputError, Unsupported
 from npusim.report.text import printable
@@ -114,6 +115,10 @@ def check_script(script: Path) -> None:
 def run_script(script: Path, arguments: Sequence[str]) -> bool:
     """Whether the script ran to its end, or exited with status 0. Its traceback, if any, is printed."""
     check_script(script)
+    if script.suffix in SOURCE_SUFFIXES:
+        raise InputError(
+            f"{script} is C++; to tune its kernel, load that with npusim.ascendc.load in a script"
+        )
     install()
     saved = sys.argv, sys.path[:], sys.stdout, sys.stderr
     sys.argv = [str(script), *arguments]

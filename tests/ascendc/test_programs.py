@@ -139,3 +139,8 @@ def test_without_a_compiler_one_message_says_what_to_install(run, monkeypatch):
     assert (status, len(printed.splitlines())) == (2, 1)
     assert "Install clang 16" in printed
     assert run("run", EXAMPLES / "first_kernel.py")[0] == 0
+
+
+def test_tune_says_how_to_search_a_cpp_kernel(run):
+    status, printed = run("tune", EXAMPLES / "cpp" / "add.asc", "--space", "TILE=64,128")
+    assert status == 2 and "npusim.ascendc.load" in printed

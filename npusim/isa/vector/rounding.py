@@ -4,7 +4,6 @@ from collections.abc import Callable
 from math import copysign, isfinite
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from npusim.isa.narrow_floats import Rounding, to_narrow
@@ -161,5 +160,6 @@ def element(scalar: Scalar, dtype: DataType) -> Array:
 
 
 def without_subnormals(values: Array) -> Array:
-    tiny = np.abs(values) < ml_dtypes.finfo(values.dtype).tiny  # type: ignore[no-untyped-call]
+    ranged_as = values.dtype if values.dtype.kind == "f" else np.float32  # bfloat16 has float32's exponents
+    tiny = np.abs(values) < np.finfo(ranged_as).tiny
     return np.where(tiny, np.copysign(np.zeros_like(values), values), values) if tiny.any() else values
