@@ -120,7 +120,7 @@ void launch(int64_t blocks, const Ignored&...)
 // A launch's argument of type void*; see toolchain/rewrite.py.
 struct AnyPointer {
     AnyPointer(void* given) : address(given) {}
-    template <class T>
+    template <class T, class = std::enable_if_t<!std::is_convertible_v<T, void*>>>
     AnyPointer(const T&);  // for the branch that is not chosen
     template <class T>
     operator T*() const
