@@ -20,6 +20,7 @@ import numpy as np
 
 import npusim
 import npusim.asc as asc
+from npusim.runtime import core
 
 LIMIT = 12
 REPEATS = 3
@@ -108,6 +109,12 @@ MODES: dict[str, tuple[Launch, Callable[..., Any]]] = {
 }
 
 
+def afresh(job: Job) -> None:
+    """Or only the small job would find all its plans from the run before."""
+    core._plan.cache_clear()
+    job()
+
+
 def measure(job: Job, runs: int) -> tuple[float, int]:
     """Seconds for one of so many runs in a row, and peak bytes."""
     findings = job().findings
@@ -118,10 +125,10 @@ def measure(job: Job, runs: int) -> tuple[float, int]:
         gc.collect()
         start = time.thread_time()  # the idle threads of numpy's BLAS spin, and must not count
         for _ in range(runs):
-            job()
+            afresh(job)
         seconds.append((time.thread_time() - start) / runs)
     tracemalloc.start()
-    job()
+    afresh(job)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return min(seconds), peak
