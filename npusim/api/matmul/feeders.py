@@ -95,14 +95,12 @@ class MdlFeeder(Feeder):
         space.on_vacate.append(self._take_ahead)
 
     def make_way(self, where: Location, matrix: Matrix, outer: int, k: int) -> None:
-        side, slab = self._side, self._current
-        if slab is not None and slab.key != (matrix, outer // side.step, k // side.step_k):
-            slab.turn.release(where)
+        if self._current is not None and self._current.key != self._key(matrix, outer, k):
+            self._current.turn.release(where)
 
     def tile(self, where: Location, matrix: Matrix, outer: int, k: int) -> Panel:
         side, slab = self._side, self._current
-        group = outer // side.step
-        key = (matrix, group, k // side.step_k)
+        _, group, _ = key = self._key(matrix, outer, k)
         if slab is None or slab.key != key:
             slab = self._take_ahead(where)
             if slab is None or slab.key != key:
@@ -113,6 +111,9 @@ class MdlFeeder(Feeder):
             if self._preloads and spans_k and (group + 1) * side.step * side.base < matrix.outer:
                 self._ahead = self._fetch(where, (matrix, group + 1, 0))
         return slab.tiles[outer, k]
+
+    def _key(self, matrix: Matrix, outer: int, k: int) -> tuple[Matrix, int, int]:
+        return matrix, outer // self._side.step, k // self._side.step_k
 
     def _take_ahead(self, where: Location) -> _Slab | None:
         slab, self._ahead = self._ahead, None

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from npusim.isa.regbase.shapes import MASK, Lanewise
-from npusim.isa.vector.rounding import without_subnormals
+from npusim.isa.vector.rounding import flushing
 from npusim.program.footprint import Array
 from npusim.program.plan import Saturation
 from npusim.program.work import RegisterUnit
@@ -151,7 +151,7 @@ def elementwise(name: str, dtype_name: str, variant: int, saturation: Saturation
     beats = row.integer_beats if dtype.kind in "iu" else 1
     if row.unit == "slow" and dtype.kind == "f":
         beats = 16 // dtype.itemsize
-        function = function if variant else partial(_flushing, function)
+        function = function if variant else partial(flushing, function)
     if dtype_name == "complex32":
         function = partial(_on_packed_complex, function)
     elif dtype_name == "float16" and saturation.floats and name not in ("not", "compare"):
@@ -173,10 +173,6 @@ def elementwise(name: str, dtype_name: str, variant: int, saturation: Saturation
 
 def _then(second: _Function, first: _Function, *sources: Array) -> Array:
     return second(first(*sources))
-
-
-def _flushing(function: _Function, *sources: Array) -> Array:
-    return without_subnormals(function(*map(without_subnormals, sources)))
 
 
 def _on_packed_complex(function: _Function, *sources: Array) -> Array:

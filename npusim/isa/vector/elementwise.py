@@ -21,7 +21,7 @@ from npusim.isa.vector.rounding import (
     convert,
     convert_or_overflow,
     element,
-    without_subnormals,
+    flushing,
 )
 from npusim.isa.vector.types_3510 import MORE_CASTS
 from npusim.program.findings import Location
@@ -119,7 +119,7 @@ def _plan(
         groups = [[row(operand, dtype, int(extent)) for operand, dtype in enumerate(dtypes)]]
     constants = () if scalar is None else (element(scalar, operation.scalar_dtype or dtypes[-1]),)
     if operation.flushes and target.features.flushes_subnormals and dtypes[0].is_float:
-        operation = replace(operation, function=partial(_flushed, operation.function, dtypes[0]))
+        operation = replace(operation, function=partial(flushing, operation.function))
     steps = [
         compute_step(operation, target.saturation, dtypes, constants, *footprints) for footprints in groups
     ]
@@ -253,10 +253,6 @@ def compute_step(
     if 4 in (result.bits, dtypes[-1].bits):
         return _on_nibbles(compute, dst, sources[0], result, dtypes[-1])
     return Compute(dst, sources, compute)
-
-
-def _flushed(function: Function, result: DataType, *sources: Array) -> Array:
-    return without_subnormals(function(*map(without_subnormals, sources)).astype(result.numpy))
 
 
 def _clipped(function: Function, result: DataType, first: Array, second: Array) -> Array:

@@ -163,3 +163,9 @@ def without_subnormals(values: Array) -> Array:
     ranged_as = values.dtype if values.dtype.kind == "f" else np.float32  # bfloat16 has float32's exponents
     tiny = np.abs(values) < np.finfo(ranged_as).tiny
     return np.where(tiny, np.copysign(np.zeros_like(values), values), values) if tiny.any() else values
+
+
+def flushing(function: Callable[..., Array], *sources: Array) -> Array:
+    """`function` with subnormal sources and results taken for zero. The result has the sources' type."""
+    exact = function(*map(without_subnormals, sources))
+    return without_subnormals(exact.astype(sources[0].dtype, copy=False))
