@@ -287,3 +287,18 @@ def test_the_searches_of_one_kernels_launches_can_be_told_apart(cli):
         ("2048", "2")
     ]
     assert status == 0 and "double(length=1024, " in out and "double(length=2048, " in out
+
+
+@pytest.mark.parametrize("phase", ["prefill", "decode"])
+def test_the_example_layers_are_read_for_both_chips(phase):
+    path = Path(__file__).parents[2] / "examples" / f"layer_{phase}.csv"
+    layers = read_layers(path, None, {}, *map(npusim.load_chip, ("910B1", "950")))
+    assert [layer.label for layer in layers] == [
+        "norm",
+        "qkv",
+        "attention",
+        "out",
+        "gate and up",
+        "gating",
+        "down",
+    ]
