@@ -10,6 +10,7 @@ from typing import Any
 from npusim.ascendc.arguments import cpp_value, pack_arguments
 from npusim.ascendc.bridge.memory import Pointers, Window
 from npusim.ascendc.bridge.server import server
+from npusim.ascendc.operators.keys import key_in, stated_type
 from npusim.ascendc.toolchain.cache import digest
 from npusim.ascendc.toolchain.compiler import find_compiler
 from npusim.ascendc.toolchain.includes import included_files
@@ -24,7 +25,7 @@ from npusim.runtime.memory.arguments import GlobalMemory
 
 PathLike = str | os.PathLike[str]
 _NAME = re.compile(r"\s*((?:\w+::)*(\w+))\s*(?:<([^;{}#\n]*)>)?\s*")
-_WANTED = "NpusimWanted"
+_WANTED, _TILING_KEY = "NpusimWanted", "TILING_KEY_VAR"
 
 
 def load(
@@ -106,14 +107,12 @@ class CppKernel:
         identity = next(it for it in next(iter(images.values())).identities if it.endswith(ending))
         pointers = Pointers(Window(host.child.window), gm)
         packed = pack_arguments(text, host.images.parameters(images, identity), args, named, pointers)
-        kernel_type = host.images.kernel_type(images, identity, self.stated_type(text, kwargs))
+        key = key_in(cpp_value(kwargs.get(_TILING_KEY, self.defines.get(_TILING_KEY, 0))))
+        kernel_type = host.images.kernel_type(images, identity, stated_type(text, key))
         later = partial(_image_of_pass, source)
         return host.images.prepared(
             self.name, images, identity, kernel_type, pointers, packed, self.auto_sync, later
         )
-
-    def stated_type(self, text: KernelText, kwargs: Mapping[str, Any]) -> str | None:
-        return text.types.get("default")
 
     def source(self, arch: int, constants: Mapping[str, Any]) -> Source:
         """The variant with these macros and template arguments."""
@@ -163,7 +162,9 @@ class CppKernel:
         return f"<{', '.join(map(str, texts[: last + 1]))}>" if texts else ""
 
     def _mentions(self, macro: str) -> bool:
-        word = re.compile(rb"\b%b\b" % re.escape(macro.encode()))
+        word = re.compile(
+            rb"\b%b\b" % (rb"TILING_KEY_\w+" if macro == _TILING_KEY else re.escape(macro.encode()))
+        )
         return macro.isidentifier() and any(word.search(path.read_bytes()) for path in self._files)
 
     def _find(self, name: str | None) -> list[KernelText]:

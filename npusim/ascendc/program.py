@@ -10,6 +10,7 @@ from npusim.ascendc.bridge.child import Child, Ended, Order
 from npusim.ascendc.bridge.fibers import HostFiber
 from npusim.ascendc.bridge.images import ARGUMENT_ALIGNMENT, Image, Images, ParameterType
 from npusim.ascendc.bridge.memory import Allocation, Pointers, Window
+from npusim.ascendc.operators.keys import stated_type
 from npusim.ascendc.repeats import Repeats
 from npusim.ascendc.toolchain.targets import DEFAULT_ARCH, target_of
 from npusim.ascendc.toolchain.units import Unit
@@ -87,6 +88,7 @@ def launch(
     blocks: int,
     arguments: memoryview,
     parameters: Sequence[tuple[str, int, bool]],
+    tiling_key: int,
 ) -> None:
     if identity is None:
         raise InputError("what is launched here is not a __global__ function")
@@ -95,7 +97,7 @@ def launch(
     if key not in fiber.unit_images:
         fiber.unit_images[key] = fiber.images.of(unit, list(fiber.units.values()))
     images = fiber.unit_images[key]
-    stated = text.types.get("default")
+    stated = stated_type(text, tiling_key)
     kernel_type = fiber.images.kernel_type(images, identity, stated)
     if stated is None and fiber.kernel_mode is not None and len(images) > 1:
         kernel_type = fiber.kernel_mode
@@ -116,7 +118,7 @@ def launch(
         return run, list(staged.pointers.placed)
 
     # The two calls are the last launch, and this one's count_units.
-    run = fiber.repeats.launch((key, identity, blocks, data), fiber.calls == 2, simulate)
+    run = fiber.repeats.launch((key, identity, blocks, data, tiling_key), fiber.calls == 2, simulate)
     fiber.calls = 0
     fiber.clock_us += run.time_us or 0
     sys.stdout.flush()

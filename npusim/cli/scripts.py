@@ -106,6 +106,11 @@ def _writing(path: Path) -> Iterator[None]:
 
 
 def check_script(script: Path) -> None:
+    if (script / "op_host").is_dir():
+        raise InputError(
+            f"{script} is an operator project; run a source of it that calls its aclnn entry, "
+            "or load it in Python with npusim.ascendc.load_op"
+        )
     if not script.is_file():
         raise InputError(
             f"cannot run {script}: {'it is not a file' if script.exists() else 'there is no such file'}"
@@ -117,7 +122,9 @@ def run_script(script: Path, arguments: Sequence[str]) -> bool:
     check_script(script)
     if script.suffix in SOURCE_SUFFIXES:
         raise InputError(
-            f"{script} is C++; to tune its kernel, load that with npusim.ascendc.load in a script"
+            f"{script} is C++, and a search needs its kernel's arguments. In Python, call "
+            f'npusim.tune(npusim.ascendc.load("{script}", "NAME"), *arguments, space={{"TILE": [...]}}), '
+            "whose keys are the kernel's parameters, template parameters or macros"
         )
     install()
     saved = sys.argv, sys.path[:], sys.stdout, sys.stderr

@@ -41,6 +41,11 @@ class _ScriptByDefault(TyperGroup):
             is_file, spelt = Path(args[0]).is_file(), {column_key(name): name for name in PROBLEMS}
             if not is_file and column_key(args[0]) in spelt:
                 return super().parse_args(ctx, [spelt[column_key(args[0])], *args[1:]])
+            if Path(args[0], "op_host").is_dir():
+                raise InputError(
+                    f"{args[0]} is an operator project, and a search needs its tensors. In Python, call "
+                    f'npusim.ascendc.load_op("{args[0]}").tune(**inputs, space={{"FIELD": [...]}})'
+                )
             if not (is_file or any(argument.endswith(".py") for argument in args)):
                 raise InputError(
                     f"{args[0]!r} is neither a script nor a ready-made kernel.{did_you_mean(args[0], self.commands)} "

@@ -8,7 +8,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+
+import npusim
 
 ROOT = Path(__file__).parents[2]
 PROGRAMS, EXAMPLES = Path(__file__).with_name("programs"), ROOT / "examples"
@@ -103,6 +106,26 @@ def test_an_older_project_finds_its_launchers_and_its_workspace(tmp_path):
     assert f"noted {2**24 + 1} {2**24 + 2} with 48 vector cores and {192 << 20} B of L2" in printed
 
 
+def test_a_project_for_the_cpu_twin_picks_branches_and_kernel_types_by_key(tmp_path):
+    steps = f'. home/bin/setenv.bash && cmake "{PROGRAMS}/keyed" && make && cmake --install . --prefix out'
+    run = "LD_LIBRARY_PATH=out/lib:out/lib64 out/bin/keyed"
+    printed = after_steps(tmp_path, ["npusim-cc", "--make-home", "home"], ["sh", "-c", f"{steps} && {run}"])
+    assert re.findall(r"key (\d) gives (\d+)", printed) == [
+        ("0", "0"),
+        ("1", "101"),
+        ("7", "100"),
+        ("8", "200"),
+    ]
+
+
+def test_a_loaded_kernel_takes_its_tiling_key_as_a_macro():
+    fill, out = npusim.ascendc.load(PROGRAMS / "keyed" / "fill.cpp"), np.zeros(1, np.int64)
+    assert "TILING_KEY_VAR" in " ".join(npusim.simulate(fill, out, None, np.array([5])).notes)
+    assert out[0] == 0
+    assert npusim.simulate(fill, out, None, np.array([5]), TILING_KEY_VAR=7).ok
+    assert out[0] == 5
+
+
 @pytest.mark.parametrize("name", sorted(path.stem for path in EXAMPLES.glob("bugs/*.py")))
 def test_each_bug_example_has_the_findings_and_time_of_its_twin(run, tmp_path, name):
     def outcome(example):
@@ -143,4 +166,7 @@ def test_without_a_compiler_one_message_says_what_to_install(run, monkeypatch):
 
 def test_tune_says_how_to_search_a_cpp_kernel(run):
     status, printed = run("tune", EXAMPLES / "cpp" / "add.asc", "--space", "TILE=64,128")
-    assert status == 2 and "npusim.ascendc.load" in printed
+    assert status == 2 and "npusim.tune(npusim.ascendc.load(" in printed
+    for command in ("tune", "run"):
+        status, printed = run(command, EXAMPLES / "operator")
+        assert status == 2 and "npusim.ascendc.load_op" in printed

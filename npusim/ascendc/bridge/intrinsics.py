@@ -50,5 +50,11 @@ def _event(source: PipeID, destination: PipeID) -> HardEvent:
     return HardEvent[name]
 
 
+def note_missing_key() -> None:
+    here()[0].machine.notes.add(
+        "The kernel tests its tiling key, but the launch has none, so it is 0. Give it as the macro TILING_KEY_VAR."
+    )
+
+
 def refuse(name: str) -> None:
     raise Unsupported(name)

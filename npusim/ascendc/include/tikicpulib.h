@@ -37,7 +37,13 @@ void run_shared(Kernel kernel, int64_t blocks, Arguments... arguments)
     for (const auto& [host, block] : shared_blocks) {
         aclrtMemcpy(block.device, block.size, host, block.size, ACL_MEMCPY_HOST_TO_DEVICE);
     }
+    static void* workspace = nullptr;
+    if (!workspace) {
+        aclrtMalloc(&workspace, AscendC::RESERVED_WORKSPACE, ACL_MEM_MALLOC_HUGE_FIRST);
+    }
+    twin().workspace = static_cast<uint8_t*>(workspace);
     kernel(to_device(arguments)...), launch(blocks);
+    twin().workspace = nullptr;
     for (const auto& [host, block] : shared_blocks) {
         aclrtMemcpy(host, block.size, block.device, block.size, ACL_MEMCPY_DEVICE_TO_HOST);
     }
@@ -74,4 +80,6 @@ inline void SetKernelMode(KernelMode mode)
 
 }  // namespace AscendC
 
-#define ICPU_RUN_KF(kernel, blocks, ...) npusim::run_shared(kernel, blocks, ##__VA_ARGS__)
+#define ICPU_SET_TILING_KEY(tilingKey) npusim::twin() = {true, uint64_t(tilingKey), nullptr}
+#define ICPU_RUN_KF(kernel, blocks, ...) \
+    npusim::run_shared([&](auto... npusim_given) { kernel(npusim_given...); }, blocks, ##__VA_ARGS__)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 from npusim.ascendc.errors import CompileError
+from npusim.ascendc.toolchain.rewrite import KernelText
 from npusim.errors import InputError
 
 INPUTS, OUTPUTS = 100_000_000, 900_000_000  # ASCENDC_TPL_INPUT(0) and ASCENDC_TPL_OUTPUT(0)
@@ -128,3 +129,18 @@ def _value(node: ast.expr) -> Any:
     if isinstance(node, ast.BinOp) and type(node.op) in _OPERATORS:
         return _OPERATORS[type(node.op)](_value(node.left), _value(node.right))
     raise ValueError(ast.unparse(node))
+
+
+def key_in(text: str) -> int | None:
+    """The tiling key that this C++ spells, if it is a constant."""
+    try:
+        value = constant(text)
+    except ValueError:
+        return None
+    return value if isinstance(value, int) else None
+
+
+def stated_type(kernel: KernelText, key: int | None) -> str | None:
+    """The kernel type that the source states for this tiling key."""
+    keyed = (stated for text, stated in kernel.types.items() if key_in(text) == (key or 0))
+    return next(keyed, kernel.types.get("default"))

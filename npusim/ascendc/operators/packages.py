@@ -9,12 +9,19 @@ from pathlib import Path
 
 from npusim.ascendc.operators.entries import entry_header
 from npusim.ascendc.operators.project import Project, operators_in, snake_name
+from npusim.ascendc.signatures import choices
 from npusim.ascendc.toolchain.compiler import binary_tool, run_tool
 from npusim.ascendc.toolchain.linking import program_objects
 from npusim.ascendc.toolchain.support import HOME, INCLUDE, generated
+from npusim.chip import chip_names
 from npusim.errors import InputError
 
 _MARK = "npusim-home"
+_TWIN = "tools/tikicpulib/lib/cmake"
+_CMAKE_FILES = {
+    "{compiler|tools}/tikcpp/ascendc_kernel_cmake/ascendc.cmake": "ascendc.cmake",
+    f"{_TWIN}/tikicpulibConfig.cmake": "tikicpulib.cmake",
+}
 _INSTALLER = """#!/bin/sh
 # Installs the aclnn entries of an operator package that npusim built. They run the project's sources.
 set -e
@@ -54,13 +61,21 @@ def make_home(home: Path, libraries: Sequence[str]) -> None:
         (home / "lib64" / f"lib{library}.so").write_text("INPUT(-lnpusim -lstdc++ -ldl -lpthread)\n")
     settings = {"ASCEND_HOME_PATH": home, "ASCEND_TOOLKIT_HOME": home, "ASCEND_OPP_PATH": home / "opp"}
     lines = [f"export {name}={shlex.quote(str(value))}\n" for name, value in settings.items()]
-    lines.append(f'export PATH={shlex.quote(str(Path(sys.executable).parent))}:"$PATH"\n')
+    lines.append(f'export PATH={shlex.quote(f"{home}/bin:{Path(sys.executable).parent}")}:"$PATH"\n')
+    lines.append(
+        f'export CMAKE_PREFIX_PATH={shlex.quote(str(home / _TWIN))}"${{CMAKE_PREFIX_PATH:+:$CMAKE_PREFIX_PATH}}"\n'
+    )
     files = dict.fromkeys(("set_env.sh", "bin/setenv.bash"), "".join(lines))
-    for folder in ("compiler", "tools"):
-        files[f"{folder}/tikcpp/ascendc_kernel_cmake/ascendc.cmake"] = (
-            f"list(APPEND CMAKE_PREFIX_PATH [==[{sys.prefix}]==])\ninclude([==[{HOME}/cmake/ascendc.cmake]==])\n"
-        )
+    socs = " ".join(f"Ascend{name}" for name in chip_names())
+    opening = f"list(APPEND CMAKE_PREFIX_PATH [==[{sys.prefix}]==] [==[{home / _TWIN}]==])\nset(NPUSIM_SOCS {socs})\n"
+    for path, ours in _CMAKE_FILES.items():
+        files |= dict.fromkeys(choices(path), f"{opening}include([==[{HOME}/cmake/{ours}]==])\n")
+    compilers = list(choices("{|compiler/ccec_compiler/|tools/ccec_compiler/}bin/{bisheng|ccec}"))
+    driver = shlex.quote(str(Path(sys.executable).with_name("npusim-cc")))
+    files |= dict.fromkeys(compilers, f'#!/bin/sh\nexec {driver} "$@"\n')
     _write(home, files)
+    for compiler in compilers:
+        (home / compiler).chmod(0o755)
 
 
 def make_package(arguments: Sequence[str], libraries: Sequence[str]) -> None:

@@ -13,7 +13,7 @@ from npusim.ascendc.operators.calls import Call
 from npusim.ascendc.operators.definition import Definition, socs_of
 from npusim.ascendc.operators.fields import declarations, plain_name
 from npusim.ascendc.operators.headers import KERNEL_TYPES
-from npusim.ascendc.operators.keys import INPUTS, OUTPUTS, Choices, TemplateKeys, constant, keys_in
+from npusim.ascendc.operators.keys import INPUTS, OUTPUTS, Choices, TemplateKeys, key_in, keys_in, stated_type
 from npusim.ascendc.operators.project import Project, code_of, snake_name
 from npusim.ascendc.toolchain.includes import included_files
 from npusim.ascendc.toolchain.rewrite import KernelText, Rewritten
@@ -110,7 +110,8 @@ class Variant(Source):
     def __init__(self, spec: KernelSpec, key: int) -> None:
         self._spec, self._key = spec, key
         before = (
-            f'#define TILING_KEY_VAR {key}ULL\n#include "kernel_tiling/kernel_tiling.h"\n'
+            f"#define NPUSIM_OPERATOR_KERNEL\n#define TILING_KEY_VAR {key}ULL\n"
+            '#include "kernel_tiling/kernel_tiling.h"\n'
             f'#include "npusim/op/kernel.h"\n{spec.structs}'
         )
         names = [f"pointer{at}" for at in range(len(spec.parameters))]
@@ -147,12 +148,11 @@ class Variant(Source):
         for choices in self._selection():
             if choices.kind == "kernel_type":
                 return KERNEL_TYPES[self.arguments.get(choices.name, choices.values[0])]
-        stated = self._kernel().types
-        return next((it for key, it in stated.items() if _number(key) == self._key), stated.get("default"))
+        return stated_type(self._kernel(), self._key)
 
     @cached_property
     def compiled(self) -> Unit:
-        tested = {_number(it) for it in _KEY_TEST.findall(super().text(self._first_pass).text)}
+        tested = {key_in(it) for it in _KEY_TEST.findall(super().text(self._first_pass).text)}
         if tested and not tested & {self._key, None} and not self.keys:
             raise InputError(
                 f"the tiling key is {self._key}, but {self.path.name} has branches only for "
@@ -218,11 +218,3 @@ class Variant(Source):
                 "REGISTER_TILING_DEFAULT in the kernel, or with REGISTER_TILING_DATA_CLASS on the host"
             )
         return chosen
-
-
-def _number(text: str) -> int | None:
-    try:
-        value = constant(text)
-    except ValueError:
-        return None
-    return value if isinstance(value, int) else None

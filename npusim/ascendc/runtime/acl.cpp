@@ -235,6 +235,12 @@ aclError aclrtMemcpyAsync(void* to, size_t room, const void* from, size_t count,
     return aclrtMemcpy(to, room, from, count, kind);
 }
 
+aclError aclrtMemcpy2dAsync(void* to, size_t toPitch, const void* from, size_t fromPitch, size_t width, size_t height,
+                            aclrtMemcpyKind kind, aclrtStream)
+{
+    return aclrtMemcpy2d(to, toPitch, from, fromPitch, width, height, kind);
+}
+
 aclError aclrtMemcpy2d(void* to, size_t toPitch, const void* from, size_t fromPitch, size_t width, size_t height,
                        aclrtMemcpyKind kind)
 {

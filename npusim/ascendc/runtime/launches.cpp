@@ -26,6 +26,12 @@ std::vector<const Unit*>& units()
 
 void add_unit(const Unit* unit) { units().push_back(unit); }
 
+Twin& twin()
+{
+    static Twin only = {};
+    return only;
+}
+
 int built_architecture() { return units().empty() ? 0 : units().front()->architecture; }
 
 void stage_kernel(const Unit* unit, int number, const char* identity) { staged = {unit, number, identity, {}, {}}; }
@@ -46,7 +52,7 @@ void launch_staged(int64_t blocks)
         call("npusim.ascendc.program:add_unit", uint64_t(unit), Bytes{unit->begin, size_t(unit->end - unit->begin)});
     }
     call("npusim.ascendc.program:launch", uint64_t(kernel.unit), kernel.number, kernel.identity, blocks,
-         Bytes{kernel.arguments.data(), kernel.arguments.size()}, kernel.parameters);
+         Bytes{kernel.arguments.data(), kernel.arguments.size()}, kernel.parameters, twin().key);
 }
 
 }  // namespace npusim

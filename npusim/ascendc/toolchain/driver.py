@@ -12,7 +12,7 @@ from npusim.ascendc.errors import CompileError
 from npusim.ascendc.toolchain.compiler import find_compiler
 from npusim.ascendc.toolchain.linking import link
 from npusim.ascendc.toolchain.support import HOME, INCLUDE, generated
-from npusim.ascendc.toolchain.targets import DEFAULT_ARCH, SOURCE_SUFFIXES
+from npusim.ascendc.toolchain.targets import DEFAULT_ARCH, SOURCE_SUFFIXES, TARGETS
 from npusim.ascendc.toolchain.units import Settings, Source
 from npusim.errors import InputError
 
@@ -20,9 +20,13 @@ from npusim.errors import InputError
 CANN_LIBRARIES = (
     "acl_rt", "ascend_dump", "ascend_hal", "ascendalog", "ascendc_runtime", "ascendcl", "c_sec", "error_manager",
     "exe_graph", "graph", "graph_base", "mmpa", "msprofiler", "nnopbase", "opapi", "platform", "profapi", "register",
-    "rt2_registry", "runtime", "tiling_api", "unified_dlog",
+    "rt2_registry", "runtime", "tiling_api", "unified_dlog", "ge_common_base",
+    # Those of the vendor's simulator and of its CPU twin.
+    "ascendc_acl_stub", "npu_drv", "runtime_camodel", "cpudebug", "tikcpp_debug", "tikicpulib_cceprint",
+    "tikicpulib_npuchk", "tikicpulib_stubreg",
 )  # fmt: skip
 _PREPROCESSOR = ("-I", "-D", "-U", "-isystem", "-iquote", "-include")
+_STRING_ABI = "_GLIBCXX_USE_CXX11_ABI"  # the precompiled headers fix it, so plain files must follow
 _WITH_VALUE = (*_PREPROCESSOR, "-o", "-x", "-MF", "-MT", "-L", "-l", "-mllvm", "-Xaicore-start", "-Xlinker")
 
 
@@ -73,10 +77,15 @@ def _options(arguments: list[str]) -> list[tuple[str, str]]:
 
 
 def _architecture(given: dict[str, str]) -> int:
-    if "--npu-soc" in given:
+    if soc := given.get("--npu-soc") or given.get("--cce-soc-version"):
         from npusim.chip import load_chip
 
-        return load_chip(given["--npu-soc"]).arch
+        return load_chip(soc).arch
+    if core := given.get("--cce-aicore-arch"):
+        for arch, target in TARGETS.items():
+            if re.match(rf"dav-[cm]{target.core_version}\b", core):
+                return arch
+        raise InputError(f"--cce-aicore-arch is {core!r}, not a core such as dav-c220")
     found = re.fullmatch(r"(?:dav-)?(\d{4})", given.get("--npu-arch", str(DEFAULT_ARCH)))
     if found is None:
         raise InputError(f"--npu-arch is {given['--npu-arch']!r}, not an architecture such as dav-2201")
@@ -88,12 +97,19 @@ def _build(options: list[tuple[str, str]]) -> None:
     settings = Settings(
         _architecture(given),
         preprocessor=tuple(
-            word for name, value in options if name in _PREPROCESSOR for word in (name, value)
+            word
+            for name, value in options
+            if name in _PREPROCESSOR and not value.startswith(_STRING_ABI)
+            for word in (name, value)
         ),
         host=tuple(name for name, _ in options if re.fullmatch(r"-O[0-3s]", name)),
         auto_sync=given.get("--cce-auto-sync") != "off",
         separate="-dc" in given,
     )
+    if "--launchers" in given:
+        for value in (value for name, value in options if not name):
+            Source(Path(value), settings).write_launchers(Path(given["--launchers"]))
+        return
     inputs: list[str | Path] = []
     for name, value in options:
         if not name and (Path(value).suffix in SOURCE_SUFFIXES or "-c" in given):

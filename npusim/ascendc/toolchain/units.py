@@ -25,6 +25,8 @@ _CUBE_NAMES = re.compile(r"\b(?:Mmad|LoadData|Fixpipe|Matmul|mad\b|load_cbuf_to|
 # Clang takes a section that it knows only from a precompiled header to be read-only.
 _OPENING = "static __BLOCK_LOCAL__ char npusim_writable;\n"
 _LAUNCHER = re.compile(r"'(aclrtlaunch_(\w+)\.h)' file not found")
+_OPERATOR_HEADER = re.compile(r"(?:template_argument|op_kernel/(?:math|platform)_util)\.h' file not found")
+_OF_OPERATORS = re.compile(r"(?:GET_TILING_DATA|COPY_TILING_WITH)\w* *\(\s*[\w:<> ]+,\s*[\w(&]")
 _VECTOR_TYPES, _CUBE_TYPES = {"AIV_ONLY", "MIX_AIV_1_0"}, {"AIC_ONLY", "MIX_AIC_1_0"}
 
 
@@ -78,6 +80,9 @@ class Source:
         self._around = (before, after)
         self._compiler = find_compiler()
         self._texts: dict[str, Rewritten] = {}
+        self._operator_options: list[str] = []
+        if not before and any("ORIG_DTYPE_" in word for word in settings.preprocessor):
+            self._take_as_operator()  # #if would take DT_FLOAT and its kin for 0
         self.files: dict[str, None] = {}  # all that the passes so far have read
 
     def text(self, name: str) -> Rewritten:
@@ -86,6 +91,9 @@ class Source:
             macros = precompiled(self._compiler, self.settings.arch, name) / "macros.h"
             options = [*pass_options(self.settings.arch, name), "-imacros", str(macros)]
             text = self._preprocess(options) if name == HOST else self._device_text(options)
+            if not self._operator_options and _OF_OPERATORS.search(text):
+                self._take_as_operator()
+                return self.text(name)
             self._texts[name] = rewrite(
                 without_families(text), name == HOST, self.settings.workspace_from_end()
             )
@@ -123,6 +131,16 @@ class Source:
             return f"NPUSIM_UNIT({self.settings.arch})\n{host.text}"
 
         return self._compile(HOST, digest(host.text, unit), carrying, self.settings.host)
+
+    def write_launchers(self, folder: Path) -> None:
+        for kernel in self.text(HOST).kernels:
+            _write_launcher(folder, kernel.name)
+
+    def _take_as_operator(self) -> None:
+        """An operator's kernel is built without its project, as by a unit test."""
+        from npusim.ascendc.operators.headers import header_options
+
+        self._operator_options = [*header_options(), "-include", "npusim/op/kernel.h"]
 
     def _device_text(self, options: list[str], left_out: tuple[str, ...] = ()) -> str:
         def write(draft: Path) -> None:
@@ -189,6 +207,7 @@ class Source:
         command = [
             *self._compiler.command,
             *options,
+            *self._operator_options,
             *self.settings.preprocessor,
             "-idirafter",
             str(launchers),
@@ -203,7 +222,7 @@ class Source:
             text = run_tool([*command, "-E"], after.encode()).decode(errors="surrogateescape")
         except Failed as failure:
             if (wanted := _LAUNCHER.search(failure.output)) and not (launchers / wanted[1]).exists():
-                _write_launcher(launchers / wanted[1], wanted[2])
+                _write_launcher(launchers, wanted[2])
                 return self._preprocess(options, lenient)
             if (wanted := MISSING_HEADER.search(failure.output)) and not (launchers / wanted[1]).exists():
                 (launchers / wanted[1]).parent.mkdir(parents=True, exist_ok=True)
@@ -211,13 +230,19 @@ class Source:
                 return self._preprocess(options, lenient)
             if lenient:
                 return ""
+            if not self._operator_options and _OPERATOR_HEADER.search(failure.output):
+                self._take_as_operator()
+                return self._preprocess(options)
             raise compile_error(failure.output, self.path) from None
         self.files |= dict.fromkeys(filter(os.path.isfile, _MARKED_FILE.findall(text)))
         return text
 
 
-def _write_launcher(path: Path, kernel: str) -> None:
+def _write_launcher(folder: Path, kernel: str) -> None:
     """The header that CANN's build generates for each kernel."""
+    path = folder / f"aclrtlaunch_{kernel}.h"
+    if path.exists():
+        return
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_suffix(f".{os.getpid()}")
     draft.write_text(f'#pragma once\n#include "acl/launcher.h"\nNPUSIM_DECLARE_LAUNCHER({kernel})\n')

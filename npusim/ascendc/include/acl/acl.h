@@ -158,6 +158,8 @@ aclError aclrtMemcpyAsync(void* to, size_t room, const void* from, size_t count,
                           aclrtStream stream);
 aclError aclrtMemcpy2d(void* to, size_t toPitch, const void* from, size_t fromPitch, size_t width, size_t height,
                        aclrtMemcpyKind kind);
+aclError aclrtMemcpy2dAsync(void* to, size_t toPitch, const void* from, size_t fromPitch, size_t width, size_t height,
+                            aclrtMemcpyKind kind, aclrtStream stream);
 aclError aclrtMemset(void* to, size_t room, int32_t value, size_t count);
 aclError aclrtMemsetAsync(void* to, size_t room, int32_t value, size_t count, aclrtStream stream);
 

@@ -31,6 +31,14 @@ const CoreFacts& this_core();
 uint64_t on_chip_base();
 uint64_t stack_hash();
 
+// What the CPU twin gives its kernels; see tikicpulib.h.
+struct Twin {
+    bool has_key;
+    uint64_t key;
+    uint8_t* workspace;  // null but in ICPU_RUN_KF
+};
+Twin& twin();
+
 // Each argument of a kernel starts at a multiple of this in its launch's bytes.
 constexpr size_t ARGUMENT_ALIGNMENT = 64;
 constexpr size_t argument_room(size_t size)

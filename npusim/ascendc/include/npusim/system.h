@@ -12,6 +12,16 @@ namespace npusim {
 
 inline __BLOCK_LOCAL__ uint8_t* system_workspace = nullptr;
 
+struct TilingKey {
+    operator uint64_t() const
+    {
+        if (!twin().has_key && !twin().workspace) {
+            call("npusim.ascendc.bridge.intrinsics:note_missing_key");
+        }
+        return twin().key;
+    }
+};
+
 // A pointer is printed as the number that it is.
 template <class T>
 auto printable(const T& value)
@@ -87,12 +97,19 @@ inline void SetSysWorkspace(uint8_t* workspace)
         SetSysWorkspaceForce(workspace);
     }
 }
-inline uint8_t* GetSysWorkSpacePtr() { return npusim::system_workspace; }
+inline uint8_t* GetSysWorkSpacePtr()
+{
+    return npusim::system_workspace ? npusim::system_workspace : npusim::twin().workspace;
+}
 inline void SetSysWorkSpacePtr(uint8_t* workspace) { SetSysWorkspaceForce(workspace); }
 
 // The user's part follows the system's. With no system workspace set, the argument is taken to start with one.
+// The CPU twin keeps the two apart.
 inline uint8_t* GetUserWorkspace(uint8_t* workspace)
 {
+    if (npusim::twin().workspace) {
+        return workspace;
+    }
     return (npusim::system_workspace ? npusim::system_workspace : workspace) + RESERVED_WORKSPACE;
 }
 
@@ -162,6 +179,14 @@ void divide_workspace(T& workspace)
 }  // namespace npusim
 
 using AscendC::GetSysWorkSpacePtr, AscendC::PRINTF, AscendC::SetSysWorkSpacePtr;
+
+// It is no macro, so that a build can define one of this name and fix the key.
+constexpr npusim::TilingKey TILING_KEY_VAR;
+#define TILING_KEY_IS(key) (TILING_KEY_VAR == (key))
+#define TILING_KEY_LIST(first, second) (TILING_KEY_IS(first) || TILING_KEY_IS(second))
+#define REGISTER_TILING_DEFAULT(...)
+#define REGISTER_TILING_FOR_TILINGKEY(...)
+#define REGISTER_NONE_TILING
 
 #ifndef NPUSIM_HOST_PASS
 #define printf npusim_printf

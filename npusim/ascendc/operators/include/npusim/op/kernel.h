@@ -15,20 +15,34 @@ void read_tiling(T& data, const void* address)
 
 }  // namespace npusim::op
 
+#undef REGISTER_TILING_DEFAULT
+#undef REGISTER_TILING_FOR_TILINGKEY
+#ifdef NPUSIM_OPERATOR_KERNEL
 // operators/variants.py reads and replaces the names that start with npusim_, and finds the keys by the 0x4B4559.
+#undef TILING_KEY_IS
 #define TILING_KEY_IS(key) (TILING_KEY_VAR + 0 * 0x4B4559 == (key))
-#define TILING_KEY_LIST(first, second) (TILING_KEY_IS(first) || TILING_KEY_IS(second))
 #define REGISTER_TILING_DEFAULT(...) \
     npusim_tiling_struct { "", __VA_ARGS__ }
 #define REGISTER_TILING_FOR_TILINGKEY(condition, ...) \
     npusim_tiling_struct { condition, __VA_ARGS__ }
-#define REGISTER_NONE_TILING
+#define GET_TILING_DATA(name, address) GET_TILING_DATA_WITH_STRUCT(npusim_tiling_type, name, address)
+#else
+// The kernel is compiled without its project, as by a unit test. These hide the two below in its body.
+using npusim_default_tiling = void;
+using npusim_keyed_tiling = void;
+#define REGISTER_TILING_DEFAULT(...) using npusim_default_tiling = __VA_ARGS__
+#define REGISTER_TILING_FOR_TILINGKEY(...) using npusim_keyed_tiling = int
+#define GET_TILING_DATA(name, address)                                                                   \
+    static_assert(!std::is_void_v<npusim_default_tiling> && std::is_void_v<npusim_keyed_tiling>,         \
+                  "outside load_op, GET_TILING_DATA needs REGISTER_TILING_DEFAULT and no other struct; " \
+                  "use GET_TILING_DATA_WITH_STRUCT");                                                    \
+    GET_TILING_DATA_WITH_STRUCT(npusim_default_tiling, name, address)
+#endif
 
 #define __tiling_data_ptr__
 #define GET_TILING_DATA_WITH_STRUCT(Data, name, address) \
     Data name;                                           \
     ::npusim::op::read_tiling(name, address);
-#define GET_TILING_DATA(name, address) GET_TILING_DATA_WITH_STRUCT(npusim_tiling_type, name, address)
 #define GET_TILING_DATA_MEMBER(Data, member, name, address) \
     GET_TILING_DATA_WITH_STRUCT(decltype(((Data*)0)->member), name, &((Data*)(address))->member)
 #define GET_TILING_DATA_PTR_WITH_STRUCT(Data, name, address) Data* name = (Data*)(address);

@@ -29,7 +29,7 @@
 #define ASCENDC_TPL_DETERMINISTIC_SEL(...) NPUSIM_CHOICES("deterministic", "", 0, __VA_ARGS__)
 #define ASCENDC_TPL_TILING_STRUCT_SEL(...) NPUSIM_CHOICES("struct", #__VA_ARGS__, 0, 0)
 
-#ifdef __NPU_DEVICE__
+#ifdef NPUSIM_OPERATOR_KERNEL
 
 // These stay in the text for operators/keys.py.
 #define NPUSIM_CHOICES(...) (__VA_ARGS__)
@@ -38,6 +38,12 @@
     npusim_declared_keys { __VA_ARGS__ }
 #define ASCENDC_TPL_SEL(...) \
     npusim_selected_keys { __VA_ARGS__ }
+
+#elif defined(NPUSIM_PRELUDE_H)
+
+// Without its project, a kernel is launched with its template arguments.
+#define ASCENDC_TPL_ARGS_DECL(...)
+#define ASCENDC_TPL_SEL(...)
 
 #else
 
