@@ -19,6 +19,7 @@ class Architecture(NamedTuple):
     unit_flags: bool = False
     mutexes: bool = False
     scalar_atomics: bool = False
+    ssbuffer_bytes: int = 0
     software_barrier_only: bool = False
     cross_core_wait_per_pipe: bool = False  # it then has mode 4 too
 
@@ -162,6 +163,7 @@ ARCHITECTURES = {
         pipes={CoreKind.CUBE: _all_but(Pipe.V, Pipe.MTE3), CoreKind.VECTOR: _VECTOR},
         mutexes=True,
         scalar_atomics=True,
+        ssbuffer_bytes=3072,
         cross_core_wait_per_pipe=True,
         fixpipe_chooses_ub=True,
         matmul_library=True,

@@ -70,6 +70,7 @@ class Chip:
             sizes |= {scales: sizes[matrix] // SCALE_RATIO for matrix, scales in SCALE_BUFFERS.items()}
         if ARCHITECTURES[self.arch].sparse_products:
             sizes[Buffer.L0B_INDEX] = sizes[Buffer.L0B] // INDEX_RATIO
+        sizes[Buffer.SSBUF] = ARCHITECTURES[self.arch].ssbuffer_bytes
         return tuple(sizes.get(buffer, 0) for buffer in Buffer)
 
     @cached_property

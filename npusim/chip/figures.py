@@ -36,7 +36,7 @@ FIGURES = {
 CAPACITY_KEYS = {
     buffer: f"{buffer.name.lower()}_{'gib' if buffer is Buffer.GM else 'kib'}"
     for buffer in Buffer
-    if buffer not in (*SCALE_BUFFERS.values(), Buffer.L0B_INDEX)
+    if buffer not in (*SCALE_BUFFERS.values(), Buffer.L0B_INDEX, Buffer.SSBUF)
 }
 
 

@@ -21,6 +21,7 @@ class Buffer(IntEnum):
     L0A_MX = 8
     L0B_MX = 9
     L0B_INDEX = 10  # says which elements a sparse B keeps
+    SSBUF = 11  # the scalar units of a block share it
 
 
 SCALE_BUFFERS = {Buffer.L0A: Buffer.L0A_MX, Buffer.L0B: Buffer.L0B_MX}

@@ -37,6 +37,8 @@ def name_bytes(program: Program, buffer: Buffer, ranges: Ranges) -> str:
     if buffer is Buffer.GM:
         argument, start = argument_at(program, first)
         return f"{noun} {ranges.shifted(-start)} of {argument.name + ' in ' if argument else ''}GM"
+    if buffer is Buffer.SSBUF:
+        return f"{noun} {ranges} of the SSBuffer"
     holders = [
         tensor
         for tensor in program.declarations

@@ -285,6 +285,8 @@ def _fix_on_one_core(first: Access, second: Access) -> str:
 
 
 def _fix_between_cores(first: Access, second: Access) -> str:
+    if second.span.buffer is Buffer.SSBUF:
+        return "order them with cross_core_set_flag after the one and cross_core_wait_flag before the other, on PIPE_S"
     kinds = {first.trace.kind, second.trace.kind}
     if first.trace.block == second.trace.block and CoreKind.CUBE in kinds:
         return (

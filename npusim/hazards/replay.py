@@ -26,7 +26,7 @@ from npusim.program.operands import GM_SHIFT
 from npusim.program.records import Link, Op, OpKind, Program, Segment, Trace
 
 _LINE = Footprint.bursts(0, 0, SCALAR_CACHE_LINE)
-_GM, _CROSS_CORE = Buffer.GM, Link.CROSS_CORE
+_GM, _SSBUF, _CROSS_CORE = Buffer.GM, Buffer.SSBUF, Link.CROSS_CORE
 _WORK, _SIGNAL, _AWAIT, _BARRIER = OpKind.WORK, OpKind.SIGNAL, OpKind.AWAIT, OpKind.BARRIER
 
 
@@ -152,6 +152,9 @@ class _Replay:
             if op.kind is _WORK:
                 named = op.part(span.footprint) if recipe.plan.parts else op
                 access = Access(trace, named, tick, span, mode, tick, clock.done)
+                if span.buffer is _SSBUF and recipe.plan.polls:
+                    self.judge.note_poll(access)
+                    continue
                 if disputes.open:
                     self.judge.settle(disputes, access)
                 for earlier in history.visit(access, clock):

@@ -41,6 +41,7 @@ _ALIGNMENT = {
     Buffer.L0A_MX: BLOCK,
     Buffer.L0B_MX: BLOCK,
     Buffer.L0B_INDEX: 1,
+    Buffer.SSBUF: 1,
 }
 
 
@@ -127,7 +128,7 @@ class Draft:
     def _core_kind(self, pipe: Pipe) -> CoreKind | None:
         if pipe in _PIPE_OWNER:
             return _PIPE_OWNER[pipe]
-        buffers = {port.buffer for port in self.ports} - {Buffer.GM}
+        buffers = {port.buffer for port in self.ports} - {Buffer.GM, Buffer.SSBUF}
         return None if not buffers else CoreKind.VECTOR if Buffer.UB in buffers else CoreKind.CUBE
 
 

@@ -80,7 +80,7 @@ def diagnose(
         if state:
             faults.append((state[0], f"{plan.name}: {plan.roles[index]} {state[1]}", state[2]))
         faults += _misalignments(plan, index, operand)
-        if operand.port.buffer is not Buffer.GM:
+        if operand.port.buffer not in (Buffer.GM, Buffer.SSBUF):
             check_use(program, gm.chip, log, operand.region, operand.address + plan.extents[index][1])
         if not state or operand.port.buffer is not Buffer.GM:  # a bad pointer has no bounds to leave
             faults += _overruns(plan, index, operand, program, gm)
@@ -164,6 +164,10 @@ def _overruns(
                 f"{region.end - region.start:,} B that {role} was given; correct the size in set_global_buffer",
                 region.where,
             )
+    elif buffer is Buffer.SSBUF:
+        if operand.address < 0 or high > operand.nbytes:
+            place = f"bytes {operand.address:,} to {operand.address + high - 1:,} of the SSBuffer"
+            yield OUT_OF_BOUNDS, f"this {verb} {place}, which has {region.end:,} B", None
     elif low < 0 or operand.address < region.start:
         before = max(-low, region.start - operand.address - low)
         message = f"{plan.name} {verb} {before:,} B before its {buffer.name} tensor{cause}; start further in"

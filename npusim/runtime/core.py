@@ -32,6 +32,7 @@ WRONG_CORE = rule(
     "The instruction needs a kind of core that this kernel type does not launch.",
 )
 _LARGEST_FLAG = 512  # bytes
+_FLAG_LULLS = 8
 
 
 class Site(NamedTuple):
@@ -62,7 +63,7 @@ class Core(Recorder):
         self._parts: dict[Hashable, Any] = {}
         self.turns = 0
         self._regions: dict[tuple[Buffer, int, int], Region] = {}  # the latest last
-        self._gave_way: set[Op] = set()
+        self._gave_way: set[Location] = set()
 
     def part(self, kind: "Callable[[Core], Part]") -> Part:
         """This core's one `kind(core)`, made on first use."""
@@ -139,11 +140,8 @@ class Core(Recorder):
                 self._misrouted(plan, where)
             return
         for index in gm_stores:
-            if op in machine.flag_writes and op not in self._gave_way:
-                self._gave_way.add(op)
-                self.give_way(where, machine.flag_writes[op])
-            elif op in machine.flag_writes and addresses[index] >> GM_SHIFT in machine.polled:
-                self.give_way(where)  # so that a poll which can pass on the old value does
+            if op in machine.flag_writes:
+                self.let_readers_go_first(where, addresses[index], machine.flag_writes[op])
             machine.contents.stored.add(addresses[index] >> GM_SHIFT)
         if self.inserts_sync:
             self.part(Dependencies).before_any(where, plan, addresses)
@@ -151,6 +149,14 @@ class Core(Recorder):
             self.unit_flags.record_between_flags(op, plan, addresses)
         else:
             self.record_work(op, addresses)
+
+    def let_readers_go_first(self, where: Location, address: int, lulls: int = _FLAG_LULLS) -> None:
+        """Call before a write that may raise a flag, so that a poll which can pass on the old value does."""
+        if where not in self._gave_way:
+            self._gave_way.add(where)
+            self.give_way(where, lulls)
+        elif address >> GM_SHIFT in self.machine.polled:
+            self.give_way(where)
 
     def declare(self, where: Location, buffer: Buffer, start: int, nbytes: int) -> Region:
         machine = self.machine
@@ -214,7 +220,7 @@ def _delay_of_flag(plan: Plan, operand: int) -> int:
     low, high = plan.extents[operand]
     if high - low > _LARGEST_FLAG or plan.pipe not in (Pipe.S, Pipe.MTE3):
         return 0
-    return int(not plan.atomic) if plan.ports[operand].dtype.is_float else 8
+    return int(not plan.atomic) if plan.ports[operand].dtype.is_float else _FLAG_LULLS
 
 
 @lru_cache(maxsize=2048)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NoReturn
 
+from npusim.chip import Buffer
 from npusim.program.findings import Location
 
 # Gives the variables of a loop that polls. While they repeat, only memory can end the loop.
@@ -44,6 +45,16 @@ class Frontend:
     def poll_at(self, core: Any, where: Location) -> LoopState | None:
         """The loop's state, if the scalar read that `core` has just made is known to be a poll."""
         return None
+
+    def would_wait(
+        self, core: Any, buffer: Buffer, address: int, value: bytes, earlier: bytes | None
+    ) -> bool:
+        """Whether the scalar read that has just given `value` would be repeated on another, such as `earlier`."""
+        return False
+
+    def ignores(self, core: Any, where: Location, address: int, value: bytes, other: bytes) -> bool:
+        """Whether the core is sure to do the same if the atomic update that has just given `value` gave `other`."""
+        return False
 
     def state(self, core: Any) -> Hashable:
         """All the variables of a core at its latest scalar read, or a hash of them; None if unknown."""

@@ -123,7 +123,8 @@ def test_a_tensor_may_be_placed_through_its_address_fields():
 
 
 @pytest.mark.parametrize(
-    ("word", "waits", "faults"), [(767, 1, set()), (768, 1, {"out-of-bounds"}), (0, 0, {"undefined-scalar"})]
+    ("word", "waits", "faults"),
+    [(767, 1, set()), (768, 1, {"out-of-bounds"}), (0, 0, {"undefined-scalar", "core-race"})],
 )
 def test_the_cores_of_a_block_share_the_ssbuffer(word, waits, faults):
     y = np.zeros(32, "u4")

@@ -98,3 +98,136 @@ def test_only_the_core_with_the_last_ticket_comes_after_the_others():
     assert not launch(sum_on_a_ticket, np.zeros(16, "i4"), values, 3)
     assert values[1] == 1 + 2 + 3 + 4
     assert launch(sum_on_a_ticket, np.zeros(16, "i4"), values, 2) == {"core-race"}
+
+
+def put(values, slot, value):
+    asc.write_gm_by_pass_dcache(values + 32 * slot, value)
+
+
+def sum_up(values, slots, into):
+    put(values, into, sum(asc.read_gm_by_pass_dcache(values + 32 * slot) for slot in slots))
+
+
+def in_groups(counters, values, short):
+    block = asc.get_block_idx()
+    put(values, block, block + 1)
+    if asc.atomic_add(counters + block % 2, 1) == 2 - short:
+        sum_up(values, range(block % 2, block + 1, 2), 60 + block % 2)
+
+
+def while_some_cores_idle(counters, values, short):
+    block = asc.get_block_idx()
+    if block < 4:
+        put(values, block, block + 1)
+        if asc.atomic_add(counters, -1) == short - 3:
+            sum_up(values, range(block + 1), 60)
+
+
+def for_each_tile(counters, values, short):
+    for tile in range(2 * asc.get_block_idx(), 2 * asc.get_block_idx() + 2):
+        put(values, tile, tile)
+        if asc.atomic_add(counters, 1) == 11 - short:
+            sum_up(values, range(tile + 1), 60)
+
+
+def acting_later(counters, values, short):
+    block, tickets = asc.get_block_idx(), []
+    for row in range(2):
+        put(values, 6 * row + block, block + row)
+        tickets.append(asc.atomic_add(counters + row, 1))
+    for row in range(2):
+        if tickets[row] == 5 - short:
+            sum_up(values, range(6 * row, 6 * row + block + 1), 60 + row)
+
+
+def in_rounds(counters, values, short):
+    block = asc.get_block_idx()
+    for turn in range(2):
+        if block < 3:
+            put(values, block, block + turn)
+            if asc.atomic_add(counters, 1) % 3 == 2:
+                sum_up(values, range(3), 60 + turn)
+        if not short:
+            asc.sync_all()
+
+
+def taking_the_count_back(counters, values, short):
+    block = asc.get_block_idx()
+    if block < 3:
+        put(values, block, block + 1)
+        if asc.atomic_add(counters, 1) == 2 - short:
+            sum_up(values, range(block + 1), 60)
+            asc.atomic_add(counters, -3)
+
+
+def up_a_tree(counters, values, short):
+    block = asc.get_block_idx()
+    put(values, block, block + 1)
+    for counter, last in ((1 + block // 2, 1), (0, 2 - short)):
+        if asc.atomic_add(counters + counter, 1) != last:
+            return
+    sum_up(values, range(block + 1), 60)
+
+
+def as_a_barrier(counters, values, short):
+    block = asc.get_block_idx()
+    for turn in range(1, 3) if block < 3 else ():
+        put(values, 3 * turn + block, block + turn)
+        if asc.atomic_add(counters, 1) == 3 * turn - 1 - short:
+            asc.atomic_max(counters + 32, turn)
+        while asc.read_gm_by_pass_dcache(counters + 32) < turn:
+            pass
+        if block == 0:
+            sum_up(values, range(3 * turn, 3 * turn + 3), 59 + turn)
+
+
+def without_a_look(counters, values, short):
+    block = asc.get_block_idx()
+    put(values, block, block + 1)
+    asc.atomic_add(counters, 1)
+    if not short:
+        asc.sync_all()
+    if block == 5:
+        sum_up(values, range(6), 60)
+
+
+@pytest.mark.parametrize(
+    ("body", "sums"),
+    [
+        (in_groups, [9, 12]),
+        (while_some_cores_idle, [10, 0]),
+        (for_each_tile, [66, 0]),
+        (acting_later, [15, 21]),
+        (in_rounds, [3, 6]),
+        (taking_the_count_back, [6, 0]),
+        (up_a_tree, [21, 0]),
+        (as_a_barrier, [6, 9]),
+        (without_a_look, [21, 0]),
+    ],
+)
+def test_the_last_ticket_of_a_round(body, sums):
+    @asc.jit
+    def kernel(counters: asc.GlobalAddress, values: asc.GlobalAddress, short: int):
+        body(counters, values, short)
+
+    values = np.zeros((64, 32), "i4")
+    assert not launch(kernel, np.zeros(64, "i4"), values, 0, blocks=6)
+    assert values[60:62, 0].tolist() == sums
+    assert launch(kernel, np.zeros(64, "i4"), values, 1, blocks=6) == {"core-race"}
+
+
+def test_tickets_that_only_give_places_do_not_slow_the_estimate():
+    @asc.jit
+    def scatter(counts: asc.GlobalAddress, places: asc.GlobalAddress, shared: int):
+        block = asc.get_block_idx()
+        for item in range(200):
+            key = item if shared else 200 * block + item
+            put(places, 4 * key + asc.atomic_add(counts + (199 - key if shared and block % 2 else key), 1), 1)
+
+    def time_us(shared):
+        arrays = np.zeros(800, "i4"), np.zeros((3200, 32), "i4")
+        return npusim.estimate(
+            scatter, *arrays, shared, blocks=4, chip="950PR_9589", kernel_type="AIV_ONLY"
+        ).time_us
+
+    assert time_us(1) == pytest.approx(time_us(0), rel=0.05)

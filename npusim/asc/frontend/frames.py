@@ -53,6 +53,9 @@ class PythonFrontend(Frontend):
     def poll_at(self, core: Core, where: Location) -> LoopState | None:
         return self._polls.find(where, _user_frames(_getframe()))
 
+    def ignores(self, core: Core, where: Location, address: int, value: bytes, other: bytes) -> bool:
+        return self._polls.is_discarded(_user_frames(_getframe()))
+
     def _learn(self, innermost: FrameType) -> Location:
         frames = list(_user_frames(innermost))
         first, *callers = (Location(one.f_code.co_filename, one.f_lineno) for one in frames or [innermost])

@@ -23,6 +23,7 @@ _MOST_ITEMS = 64  # of a container, in a loop's state
 class _Lines(NamedTuple):
     polling: dict[int, frozenset[str]]  # with each loop's scratch names
     returning: set[int]  # a call here gives its function's result
+    discarding: set[int]  # nothing uses the result of a call here
 
 
 class _Assignment(NamedTuple):
@@ -50,6 +51,14 @@ class PollFinder:
                     break
             self._plain.add(where)
         return None
+
+    def is_discarded(self, frames: Iterator[FrameType]) -> bool:
+        """Whether nothing uses the result of the call that is now being made."""
+        for frame in frames:
+            lines = self._lines(frame.f_code)
+            if frame.f_lineno not in lines.returning:
+                return frame.f_lineno in lines.discarding
+        return False
 
     def _lines(self, code: CodeType) -> _Lines:
         name = code.co_filename
@@ -96,7 +105,7 @@ def _from_bytecode(code: CodeType) -> _Lines:
         if "BACKWARD" in step.opname and step.argval not in for_loops
     ]
     lines = (line for start, _, line in code.co_lines() if line and any(start in loop for loop in loops))
-    return _Lines(dict.fromkeys(lines, frozenset()), set())
+    return _Lines(dict.fromkeys(lines, frozenset()), set(), set())
 
 
 @lru_cache(maxsize=32)
@@ -107,16 +116,33 @@ def _from_source(source: str) -> _Lines | None:
         ]
     except SyntaxError:
         return None
-    lines = _Lines({}, set())
+    lines = _Lines({}, set(), set())
     for function in functions:
         assignments = list(_assignments(function))
         results = [node.value for node in ast.walk(function) if isinstance(node, ast.Return) and node.value]
         sources, _ = _feeding([function.body] if isinstance(function, ast.Lambda) else results, assignments)
         lines.returning.update(_call_lines(sources, set()))
+        lines.discarding.update(_discarding_lines(function))
         for loop in ast.walk(function):
             if isinstance(loop, ast.While) or (isinstance(loop, ast.For) and _only_counts(loop)):
                 lines.polling.update(_polling_lines(loop, assignments))
     return lines if functions else None
+
+
+def _discarding_lines(function: ast.AST) -> Iterator[int]:
+    """Those of an `atomic_add` that stands alone, or whose variable nothing reads."""
+    nodes = list(ast.walk(function))
+    read = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)}
+    for node in nodes:
+        match node:
+            case ast.Expr(ast.Call() as call):
+                pass
+            case ast.Assign([ast.Name(name)], ast.Call() as call) if name not in read:
+                pass
+            case _:
+                continue
+        if [inner for inner in _calls(call) if ast.unparse(inner.func).endswith("atomic_add")] == [call]:
+            yield call.lineno
 
 
 def _polling_lines(loop: ast.While | ast.For, in_function: list[_Assignment]) -> dict[int, frozenset[str]]:

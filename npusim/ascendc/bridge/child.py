@@ -11,7 +11,7 @@ from enum import IntEnum
 from itertools import count
 from pathlib import Path
 
-from npusim.ascendc.bridge.forms import Run, compile_form, read_forms
+from npusim.ascendc.bridge.forms import Form, Run, compile_form, read_forms
 from npusim.ascendc.bridge.lines import Symbols
 from npusim.ascendc.errors import Crash
 from npusim.ascendc.toolchain.support import PROTOCOL
@@ -24,11 +24,11 @@ _SENT, _RECEIVED = struct.Struct("3Q"), struct.Struct("4Q")
 class Ending(IntEnum):
     """Why the child has sent a batch; as in runtime.h."""
 
-    MORE, ASK, DONE, HELLO = range(4)
+    MORE, ASK, DONE, HELLO, REHEARSED = range(5)
 
 
 class Order(IntEnum):
-    RESUME, START, INVOKE, LOAD, DESCRIBE = range(5)
+    RESUME, START, INVOKE, LOAD, DESCRIBE, HASH, REHEARSE, QUIT = range(8)
 
 
 class Ended(Crash):
@@ -59,6 +59,7 @@ class Child:
         self._reader = self._socket.makefile("rb", 1 << 16)
         self.symbols = Symbols(str(program.absolute()))
         self.forms: list[Run] = []
+        self.described: list[Form] = []  # what each was compiled from
         self.window = self.arch = 0
         self.fiber_numbers = count(1)
         self.in_step = False  # the child waits for an order; an interrupt may leave it otherwise
@@ -82,6 +83,10 @@ class Child:
             raise Ended(self._process.wait()) from None
         return self._receive(fiber)
 
+    def hash_of(self, fiber: int) -> int:
+        """Stands for all the variables of a core that waits for a reply."""
+        return self.exchange(fiber, Order.HASH, b"")[1][0]
+
     def _receive(self, fiber: int) -> tuple[int, list[int], memoryview]:
         ending, forms, words, blobs = _RECEIVED.unpack(self._read(_RECEIVED.size))
         data = memoryview(self._read(forms + words + blobs))
@@ -90,6 +95,7 @@ class Child:
                 # The host's lines are wanted only for a message.
                 where = form.frames if fiber == HOST else self.symbols.locate(form.frames)
                 self.forms.append(compile_form(form, where))
+                self.described.append(form)
         self.in_step = True
         return ending, data[forms : forms + words].cast("q").tolist(), data[forms + words :]
 

@@ -6,11 +6,13 @@ from functools import partial
 from typing import Any
 
 from npusim.api import system
+from npusim.ascendc.bridge import rehearsals
 from npusim.ascendc.bridge.child import HOST, Child, Ended, Ending, Order
 from npusim.ascendc.bridge.memory import Pointers
 from npusim.ascendc.bridge.tensors import METHOD_NAMES
 from npusim.ascendc.bridge.values import reply
 from npusim.ascendc.toolchain.support import cpp_names
+from npusim.chip import Buffer
 from npusim.errors import InputError, Unsupported
 from npusim.program.findings import Location
 from npusim.program.operands import Operand
@@ -30,7 +32,7 @@ class Fiber:
         self.child, self.number, self.pointers, self.core = child, number, pointers, core
         self.handles: dict[int, Any] = {0: None}
         self.blobs = memoryview(b"")
-        self.stack_hash = 0
+        self.batch: list[int] = []
         self.elements: dict[int, Operand] = {}  # what a tensor's operator() has lately handed out, by address
         self._reply = b""
 
@@ -39,7 +41,7 @@ class Fiber:
         exchange, forms, core, handles = self.child.exchange, self.child.forms, self.core, self.handles
         while True:
             ending, words, self.blobs = exchange(self.number, order, payload)
-            self._reply, at, end = b"", 0, len(words)
+            self._reply, self.batch, at, end = b"", words, 0, len(words)
             try:
                 while at < end:
                     at = forms[words[at]](words, at, core, handles, self)
@@ -153,4 +155,16 @@ class CppFrontend(Frontend):
 
     def state(self, core: Core) -> Hashable:
         fiber = core.part(_Running).fiber
-        return None if fiber is None else fiber.stack_hash
+        return None if fiber is None else fiber.child.hash_of(fiber.number)
+
+    def would_wait(
+        self, core: Core, buffer: Buffer, address: int, value: bytes, earlier: bytes | None
+    ) -> bool:
+        return rehearsals.would_wait(
+            core.part(_Running).fiber, rehearsals.Read(buffer, address, value), earlier
+        )
+
+    def ignores(self, core: Core, where: Location, address: int, value: bytes, other: bytes) -> bool:
+        return rehearsals.ignores(
+            core.part(_Running).fiber, rehearsals.Read(Buffer.GM, address, value), other
+        )

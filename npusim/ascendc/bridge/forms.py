@@ -4,7 +4,7 @@ The function takes a batch's words and its own place among them, and returns the
 """
 
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from copy import copy
 from enum import IntEnum
 from functools import cache, lru_cache
@@ -41,6 +41,7 @@ _WORDS = {
     "TEXT": 2,
 }
 _HOLDS_MEMORY, _EMPTY_LOCAL, _EMPTY_GLOBAL = range(3)
+_HANDLE_MARK = 0x4E5055  # as in runtime.h
 _new = object.__new__
 
 
@@ -55,6 +56,16 @@ class Form(NamedTuple):
     replies: bool
     items: list[Item]
     frames: Frames
+
+    @property
+    def size(self) -> int:
+        """The words of its records."""
+        return 1 + sum(_WORDS.get(item.tag, 0) for item in self.items)
+
+    def arguments(self, record: list[int]) -> Hashable:
+        """What a record passes, apart from the handles, which are new each time, and the longer arguments."""
+        words = (0 if word >> 40 == _HANDLE_MARK else word for word in record[1:])
+        return tuple(self.items), tuple(words)
 
 
 def read_forms(data: bytes) -> Iterator[Form]:
@@ -207,17 +218,18 @@ class _Decoder:
         return _Code(f"make_struct({self.code(key)}, {listed})" if key else f"({listed})")
 
 
-def compile_form(form: Form, where: object) -> Run:
+def compile_form(form: Form, where: object, stand_in: Callable[..., Any] | None = None) -> Run:
+    """`stand_in` is called in place of the form's target."""
     try:
         decoder = _Decoder(form.items)
-        body = _body(form, decoder)
+        body = _body(form, decoder, stand_in)
     except (InputError, Unsupported) as error:
         # C++ runs ahead, so a bad argument counts only once the kernel gets to its call.
         return _maker(1, "  raise c0")(where, error)
     return _maker(len(decoder.constants), "\n".join(f"  {line}" for line in body))(where, *decoder.constants)
 
 
-def _body(form: Form, decoder: _Decoder) -> list[str]:
+def _body(form: Form, decoder: _Decoder, stand_in: Callable[..., Any] | None) -> list[str]:
     name, _, listed = form.target.partition("|")
     function, wants_fiber = _function(name)
     keywords, arguments = iter(listed.split(",")), ["fiber"] * wants_fiber
@@ -241,7 +253,7 @@ def _body(form: Form, decoder: _Decoder) -> list[str]:
                 code, updates = results[-1], False
             keyword = next(keywords, "")
             arguments.append(f"{keyword}={code}" if keyword else code)
-    lines += [f"result = {decoder.code(function)}({', '.join(arguments)})", *after]
+    lines += [f"result = {decoder.code(stand_in or function)}({', '.join(arguments)})", *after]
     if form.replies:
         lines.append(f"fiber.answer({', '.join(results)})")
     return [*lines, f"return i + {decoder.words}"]

@@ -15,8 +15,7 @@ _UNSIGNED = {8: DataType.UINT64, 4: DataType.UINT32, 2: DataType.UINT16, 1: Data
 _ELEMENTS_KEPT = 8
 
 
-def get_value(fiber: Fiber, tensor: BaseTensor, index: int, stack_hash: int) -> Any:
-    fiber.stack_hash = stack_hash
+def get_value(fiber: Fiber, tensor: BaseTensor, index: int) -> Any:
     return scalar.get_value(fiber.core, fiber.core.where, tensor, index)
 
 
@@ -32,11 +31,8 @@ def element(fiber: Fiber, tensor: BaseTensor) -> Operand:
     return tensor
 
 
-def read(fiber: Fiber, address: int, nbytes: int, stack_hash: int) -> bytes:
-    fiber.stack_hash = stack_hash
-    core, offset = fiber.core, address - fiber.pointers.window.base
-    if ssbuffer.holds(offset):
-        return ssbuffer.read(core, offset, nbytes)
+def read(fiber: Fiber, address: int, nbytes: int) -> bytes:
+    core = fiber.core
     return b"".join(
         int(scalar.get_value(core, core.where, piece, 0, raw=raw)).to_bytes(size, "little")
         for piece, _, size, raw in _pieces(fiber, address, nbytes)
@@ -44,9 +40,7 @@ def read(fiber: Fiber, address: int, nbytes: int, stack_hash: int) -> bytes:
 
 
 def write(fiber: Fiber, address: int, data: memoryview) -> None:
-    core, offset = fiber.core, address - fiber.pointers.window.base
-    if ssbuffer.holds(offset):
-        return ssbuffer.write(core, offset, data)
+    core = fiber.core
     for piece, at, size, raw in _pieces(fiber, address, len(data)):
         scalar.set_value(core, core.where, piece, 0, int.from_bytes(data[at : at + size], "little"), raw=raw)
 
@@ -54,7 +48,11 @@ def write(fiber: Fiber, address: int, data: memoryview) -> None:
 def _pieces(fiber: Fiber, address: int, nbytes: int) -> Iterator[tuple[Operand, int, int, bool]]:
     """The scalar unit moves up to 8 B at a time. Each piece comes with its offset, its size and whether it is raw."""
     tensor = fiber.elements.get(address)
-    whole = tensor or fiber.pointers.operand(address, DataType.UINT8)
+    whole = (
+        tensor
+        or ssbuffer.operand_at(fiber.core, address - fiber.pointers.window.base)
+        or fiber.pointers.operand(address, DataType.UINT8)
+    )
     at = 0
     while at < nbytes:
         size = next(

@@ -181,7 +181,11 @@ void end_call(bool await_reply)
     fiber.items.resize(mark.items);
     fiber.words.resize(mark.words);
     if (await_reply || fiber.id == HOST) {
+        fiber.caller = *static_cast<void* const*>(__builtin_frame_address(0));
         exchange(Ending::Ask);
+        if (fiber.id != HOST) {
+            keep_or_recall_reply(mark.target, fiber.reply);
+        }
     }
 }
 

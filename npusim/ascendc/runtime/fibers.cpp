@@ -1,6 +1,7 @@
 // Each core is a fiber. Python says which one goes on, so that they take turns as its greenlets do.
 #include <dlfcn.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <cstdio>
 #include <deque>
@@ -15,6 +16,7 @@ namespace {
 
 uint64_t quiet_limit = UINT64_MAX;  // how many basic blocks a core may run without a call
 
+constexpr uint64_t REHEARSED_BLOCKS = 1 << 20;  // the same in a rehearsal, whose values may make a loop endless
 constexpr size_t STACK_BYTES = 8 << 20;
 constexpr size_t GUARD_BYTES = 1 << 20;
 
@@ -139,6 +141,48 @@ void keep_locals(Fiber& fiber)
     }
 }
 
+// Stands for the variables of a core that waits for a reply.
+uint64_t stack_hash(const Fiber& fiber)
+{
+    uint64_t hash = std::hash<std::string>()(fiber.locals);
+    const auto bottom = static_cast<const uint64_t*>(fiber.caller);
+    for (auto word = bottom; word < reinterpret_cast<const uint64_t*>(fiber.stack_top); ++word) {
+        hash = (hash ^ (*word >> 40 == HANDLE_MARK >> 40 ? 0 : *word)) * 0x100000001B3 + (hash >> 29);
+    }
+    return hash;
+}
+
+// Carries out an order that lets no fiber go on, and tells whether it was one.
+bool serve(Message& message)
+{
+    switch (message.order) {
+        case Order::Load:
+            load(message.payload);
+            break;
+        case Order::Describe: {
+            const Opening wanted = opening_of(message.payload);
+            state().images[wanted.image_or_parent].first[wanted.entry_or_function].describe();
+            break;
+        }
+        case Order::Hash:
+            batch.words.push_back(stack_hash(*state().cores.at(message.fiber)));
+            break;
+        case Order::Rehearse:
+            if (fork_rehearsal()) {
+                message.order = Order::Resume;
+                quiet_limit = REHEARSED_BLOCKS;
+                return false;
+            }
+            break;
+        case Order::Quit:
+            _exit(0);
+        default:
+            return false;
+    }
+    send(message.order == Order::Rehearse ? Ending::Rehearsed : Ending::Done);
+    return true;
+}
+
 void switch_to(Fiber& next)
 {
     Fiber& previous = *running;
@@ -170,17 +214,10 @@ void exchange(Ending ending)
     }
     send(ending);
     Message message = receive();
-    // Whichever fiber is waiting serves these.
-    for (; message.order == Order::Load || message.order == Order::Describe; message = receive()) {
-        if (message.order == Order::Load) {
-            load(message.payload);
-        } else {
-            const Opening wanted = opening_of(message.payload);
-            state().images[wanted.image_or_parent].first[wanted.entry_or_function].describe();
-        }
-        send(Ending::Done);
-    }
     keep_locals(self);
+    while (serve(message)) {
+        message = receive();
+    }
     Fiber& next = message.order != Order::Resume ? start(message)
                   : message.fiber == HOST        ? state().host
                                                  : *state().cores.at(message.fiber);
@@ -203,17 +240,6 @@ void leave_core()
 {
     exchange(Ending::Done);
     __builtin_unreachable();
-}
-
-uint64_t stack_hash()
-{
-    uint64_t hash = 0;
-    // The caller's own frame holds nothing of the kernel's.
-    const auto bottom = *static_cast<const uint64_t* const*>(__builtin_frame_address(0));
-    for (auto word = bottom; word < reinterpret_cast<const uint64_t*>(running->stack_top); ++word) {
-        hash = (hash ^ (*word >> 40 == HANDLE_MARK >> 40 ? 0 : *word)) * 0x100000001B3 + (hash >> 29);
-    }
-    return hash;
 }
 
 }  // namespace npusim

@@ -13,8 +13,8 @@
 namespace npusim {
 
 // bridge/child.py has the same numbers.
-enum class Ending : uint64_t { More, Ask, Done, Hello };
-enum class Order : uint64_t { Resume, Start, Invoke, Load, Describe };
+enum class Ending : uint64_t { More, Ask, Done, Hello, Rehearsed };
+enum class Order : uint64_t { Resume, Start, Invoke, Load, Describe, Hash, Rehearse, Quit };
 constexpr uint64_t HOST = 0;
 
 // The upper bits of every handle, by which `stack_hash` tells handles from data.
@@ -48,6 +48,7 @@ struct Fiber {
     ucontext_t context;
     char* stack = nullptr;
     const char* stack_top = nullptr;
+    const void* caller = nullptr;  // the frame that waits for a reply
     CoreFacts facts = {};
     const Image* image = nullptr;
     std::string locals;
@@ -88,6 +89,10 @@ void connect_once();
 void send(Ending ending);
 Message receive();
 void exchange(Ending ending);
+// Whether this is the copy, which goes on. The original returns once that has ended.
+bool fork_rehearsal();
+// In the copy, a reply that Python leaves empty is the last one to such a call.
+void keep_or_recall_reply(const char* target, std::string& reply);
 void use_frames(void* const* frames, int count);
 
 void reserve_window();

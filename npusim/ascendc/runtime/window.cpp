@@ -30,8 +30,7 @@ void before_read(const void* address, size_t size)
     if (registers::takes_access(address)) {
         return registers::scalar_load(address, size);
     }
-    const std::string bytes =
-        call<std::string>("npusim.ascendc.bridge.pointers:read", uint64_t(address), size, stack_hash());
+    const std::string bytes = call<std::string>("npusim.ascendc.bridge.pointers:read", uint64_t(address), size);
     std::memcpy(const_cast<void*>(address), bytes.data(), size);
 }
 

@@ -12,7 +12,7 @@ from npusim.ascendc.toolchain.targets import HOST, macros
 
 HOME = Path(__file__).resolve().parents[1]
 INCLUDE, RUNTIME = HOME / "include", HOME / "runtime"
-PROTOCOL = f"{npusim.__version__}/1"
+PROTOCOL = f"{npusim.__version__}/2"
 
 LANGUAGE = [
     "-std=c++17", "-w", "-fPIC", "-fdelayed-template-parsing", "-Wno-c++11-narrowing", "-Wno-register",
@@ -26,10 +26,21 @@ _DEVICE = [
     "-O0", "-fno-omit-frame-pointer", "-ffunction-sections", "-fdata-sections", "-fvisibility=hidden",
     "-fsanitize=thread,integer-divide-by-zero", "-fno-sanitize-ignorelist",
     "-fno-sanitize-thread-atomics", "-fno-sanitize-thread-func-entry-exit", "-fsanitize-coverage=trace-pc,no-prune",
-    "-fsanitize-coverage=trace-loads,trace-stores", "-mllvm", "-tsan-instrument-read-before-write",
+    "-fsanitize-coverage=trace-loads,trace-stores,trace-cmp", "-mllvm", "-tsan-instrument-read-before-write",
     "-fno-strict-float-cast-overflow",
 ]  # fmt: skip
-_PARTS = ("channel", "calls", "fibers", "window", "faults", "divisions", "launches", "acl", "registers")
+_PARTS = (
+    "channel",
+    "calls",
+    "fibers",
+    "window",
+    "faults",
+    "divisions",
+    "launches",
+    "acl",
+    "registers",
+    "rehearsals",
+)
 
 
 @cache

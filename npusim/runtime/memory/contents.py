@@ -94,7 +94,9 @@ class Contents:
 
     def is_stale(self, buffer: Buffer, address: int) -> bool:
         """Whether reading there needs `catch_up` first."""
-        return not self.current and (buffer is not _GM or self._is_stored(address >> GM_SHIFT))
+        if self.current or buffer is Buffer.SSBUF:  # only scalar writes reach that, and none is deferred
+            return False
+        return buffer is not _GM or self._is_stored(address >> GM_SHIFT)
 
     def owes_results(self) -> bool:
         """Whether a real argument was written by effects that have not been applied."""
@@ -128,7 +130,7 @@ class Contents:
     def write(self, trace: Trace, buffer: Buffer, address: int, data: Array, is_known: bool = True) -> None:
         """Store uint8 `data`. Until `catch_up`, it must be the value of the trace's latest record."""
         place = self._place(trace, buffer, address)
-        if self.current:
+        if self.current or buffer is Buffer.SSBUF:
             self._store(place, data, is_known)
         else:
             self._deferred[trace.index].append(_Deferred(trace.ops[-1], place, data, is_known))

@@ -18,13 +18,14 @@ from npusim.program.work import ScalarWork
 from npusim.runtime.core import Core
 from npusim.runtime.memory.peek_poke import read_bytes
 from npusim.runtime.memory.scalar_cache import ScalarCache
+from npusim.runtime.polling.gm_writes import shared_address
 from npusim.runtime.polling.poller import Poller
 from npusim.runtime.sync.auto_sync import Dependencies, order_pipes
 from npusim.tensors import DataType
 from npusim.tensors.dtypes import pack_nibbles, unpack_nibbles
 
 STORE_ATOMIC = "store_atomic"  # the register: a type, which is 0 for off, and an operation
-_REACHABLE = (Buffer.GM, Buffer.UB)
+_REACHABLE = (Buffer.GM, Buffer.UB, Buffer.SSBUF)
 _NAMES = {  # by whether it writes, and whether it goes through the cache
     (False, True): "get_value",
     (True, True): "set_value",
@@ -130,7 +131,7 @@ def _element(operand: Operand, index: int) -> Operand:
 
 
 def _access(core: Core, where: Location, element: Operand, writes: bool, cached: bool, raw: bool) -> bool:
-    """Issue the access; tell whether it takes effect, which on a cube core it does only in GM."""
+    """Issue the access; tell whether it takes effect, which on a cube core it does not in UB."""
     machine, buffer, on_cube = core.machine, element.port.buffer, core.kind is CoreKind.CUBE
     # The compiler orders every access to UB, but in GM only reads; and nothing on a cube core or through a raw pointer.
     ordered = buffer is not Buffer.GM or (
@@ -138,8 +139,10 @@ def _access(core: Core, where: Location, element: Operand, writes: bool, cached:
     )
     if ordered and machine.program.auto_sync and not (on_cube or raw):
         core.part(Dependencies).before_scalar(where, buffer, (_cell(element.port), element.address), writes)
+    if writes and buffer is Buffer.SSBUF:
+        core.let_readers_go_first(where, shared_address(core.trace, buffer, element.address))
     core.issue(where, _plan_access, (writes, cached), element)
-    return buffer is Buffer.GM or (buffer is Buffer.UB and not on_cube)
+    return buffer in _REACHABLE and not (on_cube and buffer is Buffer.UB)
 
 
 @cache
@@ -160,7 +163,8 @@ def _convert(value: Any, dtype: DataType) -> Array:
 
 def _plan_access(target: Target, ports: tuple[Port, ...], writes: bool, cached: bool) -> Plan:
     buffer = ports[0].buffer
-    draft = Draft(_NAMES[writes, cached], target, ports, ("the element",))
+    name = ("a load", "a store")[writes] if buffer is Buffer.SSBUF else _NAMES[writes, cached]
+    draft = Draft(name, target, ports, ("the element",))
     draft.alignments[0] = 1
     if buffer not in _REACHABLE:
         draft.report(

@@ -1,6 +1,5 @@
 """The 950's atomic updates of one element of GM. They go past the scalar cache, and give the old value."""
 
-from collections import defaultdict
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -19,6 +18,7 @@ from npusim.program.work import ScalarWork
 from npusim.runtime.core import Core
 from npusim.runtime.memory.peek_poke import read_bytes, write_bytes
 from npusim.runtime.polling.poller import Poller
+from npusim.runtime.polling.tickets import DRAW, Tickets
 from npusim.tensors import DataType
 
 _WORDS = (DataType.UINT32, DataType.UINT64)
@@ -32,7 +32,7 @@ class Update(NamedTuple):
     takes_locks: bool = False
 
 
-ADD = Update("atomic_add", np.add, _NUMBERS)
+ADD = Update(DRAW, np.add, _NUMBERS)
 MAX = Update("atomic_max", np.maximum, _NUMBERS)
 MIN = Update("atomic_min", np.minimum, _NUMBERS)
 EXCHANGE = Update("atomic_exch", lambda _, new: new, _WORDS, takes_locks=True)
@@ -60,23 +60,12 @@ def update(core: Core, where: Location, how: Update, element: Operand, *argument
         write_bytes(core, element, new)
     poller = core.part(Poller)
     is_poll = poller.after_read(where, Buffer.GM, (cell, element.address), old.tobytes())
-    if not is_poll and (how.takes_locks or (how is ADD and _is_last_ticket(core, element.address))):
+    if not is_poll and how.takes_locks:
         poller.follow_writers(where, (cell, element.address))
+    elif not is_poll and how is ADD:
+        core.machine.part(Tickets).draw(core, where, element.address, old.tobytes())
     value: int | float = old.view(dtype.numpy).item()
     return value
-
-
-def _adders_by_address(machine: object) -> dict[int, set[int]]:
-    return defaultdict(set)
-
-
-def _is_last_ticket(core: Core, address: int) -> bool:
-    """Whichever core adds last comes after all the others. For an earlier one, the order is only chance."""
-    machine = core.machine
-    adders = machine.part(_adders_by_address)[address]
-    is_new = core.trace.index not in adders
-    adders.add(core.trace.index)
-    return is_new and len(adders) == machine.program.blocks * machine.block_cores.count(core.kind)
 
 
 def _cell(port: Port) -> Footprint:

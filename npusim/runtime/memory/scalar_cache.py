@@ -17,7 +17,7 @@ from npusim.program.ranges import overlap
 from npusim.program.records import Link
 from npusim.program.unknown import NotComputed
 from npusim.runtime.core import Core
-from npusim.runtime.polling.spins import records_back
+from npusim.runtime.polling.sources import records_back
 from npusim.runtime.polling.watches import Polls
 
 CACHED_POLL = rule(

@@ -1,21 +1,18 @@
-"""Who has written where in GM, for the cores that poll; and the signals that those writes turn out to be."""
+"""Who has written where in GM and the SSBuffers, and the signals that those writes turn out to be for polls."""
 
-from array import array
-from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass
-
-import numpy as np
 
 from npusim.chip import Buffer, Pipe
 from npusim.chip.hardware import SCALAR_CACHE_LINE
 from npusim.program.findings import rule
 from npusim.program.operands import GM_SHIFT
 from npusim.program.ranges import Placed
-from npusim.program.records import Link, Op, OpKind, Segment, Trace
+from npusim.program.records import Link, Op, OpKind, Trace
 from npusim.program.steps import Flush
 from npusim.runtime.machine import Machine
+from npusim.runtime.polling.insertions import Insertion, insert
 
 UNFLUSHED = rule(
     "poll-unflushed",
@@ -24,6 +21,7 @@ UNFLUSHED = rule(
     "A core polls for a scalar write that the writer never flushes from its cache.",
 )
 
+SHARED = (Buffer.GM, Buffer.SSBUF)
 _PAGE = 512  # writes within this many bytes are indexed by page, larger ones by allocation
 
 
@@ -35,6 +33,11 @@ class GmWrite:
     segment: int  # its place in the Program's order
     done_at: int  # the record after which other cores see it: its own, or the flush of a scalar write
     cached: bool
+
+
+def shared_address(trace: Trace, buffer: Buffer, address: int) -> int:
+    """The address among all that cores can poll: each block's SSBuffer is an allocation below those of GM."""
+    return address if buffer is Buffer.GM else address - (trace.block + 1 << GM_SHIFT)
 
 
 class GmWrites:
@@ -60,9 +63,10 @@ class GmWrites:
                 if op.kind is not OpKind.WORK or op.plan is None or op.plan.is_absurd:
                     continue
                 for footprint in op.plan.writes:
-                    if op.plan.ports[footprint.operand].buffer is Buffer.GM:
-                        placed = (footprint, args[footprint.operand])
-                        cached = op.pipe is Pipe.S and not op.plan.bypasses_cache
+                    if (buffer := op.plan.ports[footprint.operand].buffer) in SHARED:
+                        trace = program.traces[segment.trace]
+                        placed = (footprint, shared_address(trace, buffer, args[footprint.operand]))
+                        cached = buffer is Buffer.GM and op.pipe is Pipe.S and not op.plan.bypasses_cache
                         self._add(GmWrite(segment.trace, op, placed, number, position, cached))
                 if op.pipe is Pipe.S and op.plan.steps and isinstance(step := op.plan.steps[0], Flush):
                     self._flush(
@@ -80,23 +84,13 @@ class GmWrites:
 
     def insert_signals(self) -> None:
         """Put each signal into its writer's records. This renumbers them, so it comes last in a run."""
-        program = self._machine.program
-        positions = {index: sorted(signals) for index, signals in self._signals.items()}
-        for index, after in positions.items():
-            self._insert(program.traces[index], after)
-        for number, (index, start, stop, first_arg) in enumerate(program.order):
-            earlier, through = (bisect_left(positions.get(index, ()), end) for end in (start, stop))
-            program.order[number] = Segment(index, start + earlier, stop + through, first_arg + earlier)
-
-    def _insert(self, trace: Trace, after: list[int]) -> None:
-        machine = self._machine
-        signals = [self._signals[trace.index][position] for position in after]
-        new_ops = [self._signal_op(write).index for write, _ in signals]
-        ops = np.array(trace.ops, np.int64)
-        arg_ends = np.array([op.arity for op in machine.program.ops])[ops].cumsum()
-        args = np.insert(np.array(trace.args, np.int64), arg_ends[after], [event for _, event in signals])
-        trace.ops[:] = array("I", np.insert(ops, np.add(after, 1), new_ops).tolist())
-        trace.args[:] = array("q", args.tolist())
+        insertions = {
+            trace: [
+                Insertion(after, self._signal_op(write), event) for after, (write, event) in signals.items()
+            ]
+            for trace, signals in self._signals.items()
+        }
+        insert(self._machine.program, insertions)
 
     def _signal_op(self, write: GmWrite) -> Op:
         op = write.op

@@ -3,32 +3,22 @@
 Each attempt awaits the writes that it sees. An attempt that sees nothing new lets the other cores run.
 """
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
 
 from npusim.chip import Buffer, Pipe
 from npusim.program.findings import Location
-from npusim.program.footprint import Footprint
 from npusim.program.operands import GM_OFFSET_MASK
-from npusim.program.ranges import Placed, is_dense, overlap
-from npusim.program.records import Link, OpKind
-from npusim.program.steps import Move, Step
+from npusim.program.ranges import Placed
+from npusim.program.records import Link
 from npusim.runtime.core import Blame, Core
-from npusim.runtime.polling.spins import SpinFinder, records_back
+from npusim.runtime.polling.sources import Origin, Sources
+from npusim.runtime.polling.spins import SpinFinder
 from npusim.runtime.polling.watches import Polls, Watch
 
-_LOOK_BACK = 256  # records between a poll's copy and its read
 _HOPELESS = 16  # attempts in a row with the same value and the same variables
 _HOPELESS_UNSEEN = 1 << 14  # the same, where the front end cannot show the variables
-
-
-class _Origin(NamedTuple):
-    """The record that read a polled value from GM, and the bytes that it came from."""
-
-    position: int
-    placed: Placed
 
 
 @dataclass(slots=True)
@@ -36,7 +26,7 @@ class _Attempts:
     """The run of equal values that one line has read from one address."""
 
     value: bytes
-    origins: list[_Origin]  # of the latest
+    origins: list[Origin]  # of the latest
     state: Hashable = None
     idle: int = 0  # how many in a row had the same state
     count: int = 0
@@ -53,7 +43,6 @@ class Poller:
         self._woken_at: dict[Watch, int] = {}  # the number of writes that have already ended a wait
         self._changes = 0
         self.writes_met = 0
-        self._origins: dict[Placed, tuple[int, list[_Origin]]] = {}  # with the record they were sought from
 
     def after_read(self, where: Location, buffer: Buffer, cell: Placed, value: bytes) -> bool:
         """Call with each scalar read as the last record. Tells whether it is a poll; if not, it does nothing."""
@@ -63,8 +52,7 @@ class Poller:
             if frontend.knows_polls or not core.part(SpinFinder).is_poll(where, buffer, cell, value):
                 return False
             state, verdict = partial(frontend.state, core), core.part(SpinFinder).verdict_on(where)
-        position = len(self._core.trace.ops) - 1
-        origins = [_Origin(position, cell)] if buffer is Buffer.GM else self._trace_back(position, cell)
+        origins = core.part(Sources).of_last_read(buffer, cell)
         for origin in origins:
             self._await_writers(where, origin, verdict)
         attempts = self._attempts.get((where, cell[1]))
@@ -77,9 +65,9 @@ class Poller:
 
     def follow_writers(self, where: Location, cell: Placed) -> None:
         """The last record, which is no poll, comes after the writes that it saw in GM, as in taking a lock."""
-        self._await_writers(where, _Origin(len(self._core.trace.ops) - 1, cell), _certainly)
+        self._await_writers(where, Origin(len(self._core.trace.ops) - 1, cell), _certainly)
 
-    def _await_writers(self, where: Location, origin: _Origin, verdict: Callable[[], bool]) -> None:
+    def _await_writers(self, where: Location, origin: Origin, verdict: Callable[[], bool]) -> None:
         core, polls = self._core, self._polls
         watch = polls.watch(core.trace.index, origin.placed)
         watch.attempts[origin.position] = verdict
@@ -93,7 +81,7 @@ class Poller:
         self.writes_met += len(news)
 
     def _stand_by(
-        self, where: Location, variables: Hashable, attempts: _Attempts, origins: list[_Origin]
+        self, where: Location, variables: Hashable, attempts: _Attempts, origins: list[Origin]
     ) -> None:
         """Let the others run. The loop may end by itself, so it goes on, ever longer, when none of them can."""
         state = (self._changes, variables)
@@ -125,14 +113,13 @@ class Poller:
             self._attempts.clear()
             self._watched.clear()
 
-    def _describe(self, origins: list[_Origin]) -> str:
+    def _describe(self, origins: list[Origin]) -> str:
         if not origins:
             return "nothing in the loop brings it a new value; copy from GM inside the loop"
         footprint, address = origins[0].placed
         argument = self._core.machine.gm.argument_at(address)
-        place = (
-            f"byte {(address + footprint.low) & GM_OFFSET_MASK:,} of {argument.name if argument else 'GM'}"
-        )
+        memory = "the SSBuffer" if address < 0 else argument.name if argument else "GM"
+        place = f"byte {(address + footprint.low) & GM_OFFSET_MASK:,} of {memory}"
         return f"no core that can still run writes the value that it wants to {place}"
 
     def _segment_of(self, position: int) -> int:
@@ -143,43 +130,6 @@ class Poller:
                 return number
         return 0  # it is still held in a blocked pipe
 
-    def _trace_back(self, position: int, cell: Placed) -> list[_Origin]:
-        """Follow on-chip bytes back through the latest records, to where they left GM."""
-        sought_from, origins = self._origins.get(cell, (0, []))
-        wanted, found = [cell], []
-        for number, step, buffers, addresses in self._steps_back(max(sought_from, position - _LOOK_BACK)):
-            if step.dst is None or buffers[step.dst.operand] is not Buffer.UB:
-                continue
-            for placed in [one for one in wanted if overlap((step.dst, addresses[step.dst.operand]), one)]:
-                wanted.remove(placed)
-                for source in step.sources:
-                    came_from = _narrowed(step, source, addresses, placed)
-                    if buffers[source.operand] is Buffer.GM:
-                        found.append(_Origin(number, came_from))
-                    elif buffers[source.operand] is Buffer.UB and len(wanted) < _LOOK_BACK:
-                        wanted.append(came_from)
-            if not wanted:
-                break
-        self._origins[cell] = (position, found or (origins if cell in wanted else []))
-        return self._origins[cell][1]
-
-    def _steps_back(self, first: int) -> Iterator[tuple[int, Step, list[Buffer], list[int]]]:
-        for number, op, addresses in records_back(self._core, first):
-            if op.kind is OpKind.WORK and op.plan is not None and op.plan.writes and not op.plan.is_absurd:
-                buffers = [port.buffer for port in op.plan.ports]
-                for step in reversed(op.plan.steps):
-                    yield number, step, buffers, addresses
-
 
 def _certainly() -> bool:
     return True
-
-
-def _narrowed(step: Step, source: Footprint, addresses: list[int], wanted: Placed) -> Placed:
-    """The part of a source that feeds the wanted bytes: all of it, except in a plain copy."""
-    if isinstance(step, Move) and is_dense(step.dst) and is_dense(source):
-        start = addresses[step.dst.operand] + step.dst.low
-        footprint, address = wanted
-        if start <= address + footprint.low and address + footprint.high <= start + step.dst.nbytes:
-            return footprint, address - start + addresses[source.operand] + source.low
-    return source, addresses[source.operand]

@@ -11,6 +11,7 @@ from npusim.program.ranges import Placed, is_dense, overlap
 from npusim.program.records import Op
 from npusim.runtime.machine import Machine
 from npusim.runtime.polling.gm_writes import GmWrite, GmWrites
+from npusim.runtime.recorder import Recorder
 
 
 class Watch:
@@ -28,27 +29,27 @@ class Watch:
         self.idle: dict[int, tuple[GmWrite | None, int]] = {}
         self._lists = writes.near(placed)
         self._cursors = [0] * len(self._lists)
-        self._unseen: list[GmWrite] = []
+        self.unseen: list[GmWrite] = []
 
     def has_news(self) -> bool:
         for number, writes in enumerate(self._lists):
             for write in writes[self._cursors[number] :]:
                 if write.trace != self.trace and overlap(write.placed, self.placed):
-                    self._unseen.append(write)
+                    self.unseen.append(write)
                     self.writes += 1
             self._cursors[number] = len(writes)
-        return bool(self._unseen)
+        return bool(self.unseen)
 
     def see(self, segment: int) -> list[GmWrite]:
         """The writes that are new to a read in that segment, and that its value depends on."""
         self.has_news()
         latest: dict[tuple[int, Pipe], GmWrite] = {}
-        for write in sorted(self._unseen, key=lambda write: (write.segment, write.done_at)):
+        for write in sorted(self.unseen, key=lambda write: (write.segment, write.done_at)):
             if write.segment < segment:
                 if self._replaces_all(write):
                     latest.clear()
                 latest[write.trace, write.op.pipe] = write
-        self._unseen = [write for write in self._unseen if write.segment >= segment]
+        self.unseen = [write for write in self.unseen if write.segment >= segment]
         return list(latest.values())
 
     def _replaces_all(self, write: GmWrite) -> bool:
@@ -76,10 +77,16 @@ class Polls:
         return self._watches[key]
 
     def has_news(self, watch: Watch) -> bool:
-        if watch.placed[1] >> GM_SHIFT not in self._machine.contents.stored:
+        address = watch.placed[1]
+        if address >= 0 and address >> GM_SHIFT not in self._machine.contents.stored:
             return False
         self.writes.update()
         return watch.has_news()
+
+    def is_written_since(self, segment: int, core: Recorder, placed: Placed) -> bool:
+        """By another core."""
+        watch = Watch(self.writes, core.trace.index, placed)
+        return self.has_news(watch) and any(write.segment >= segment for write in watch.unseen)
 
     def _finish(self) -> None:
         program = self._machine.program

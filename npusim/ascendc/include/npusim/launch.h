@@ -29,7 +29,6 @@ struct CoreFacts {
 const CoreFacts& this_core();
 [[noreturn]] void leave_core();
 uint64_t on_chip_base();
-uint64_t stack_hash();
 
 // What the CPU twin gives its kernels; see tikicpulib.h.
 struct Twin {

@@ -60,10 +60,10 @@ protected:
     {
         constexpr const char* target = "npusim.ascendc.bridge.pointers:get_value";
         if constexpr (BITS<PrimType> < 8) {
-            return call<PrimType>(target, *this, index, stack_hash());
+            return call<PrimType>(target, *this, index);
         } else {
             using Bits = Unsigned<PrimType>;
-            return __builtin_bit_cast(PrimType, call<Bits>(target, as<Bits>(), index, stack_hash()));
+            return __builtin_bit_cast(PrimType, call<Bits>(target, as<Bits>(), index));
         }
     }
     void set(int64_t index, PrimType value) const

@@ -1,0 +1,226 @@
+"""What a core would do if its latest scalar read gave another value.
+
+The child forks, and its copy runs on from that read. None of the copy's calls is made. They are only listed, and its
+reads are answered from memory as it is now.
+"""
+
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import suppress
+from itertools import count
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from npusim.api.tensor import GlobalAddress
+from npusim.ascendc.bridge import ssbuffer
+from npusim.ascendc.bridge.child import Ending, Order
+from npusim.ascendc.bridge.forms import Form, compile_form
+from npusim.ascendc.bridge.values import reply
+from npusim.chip import Buffer
+from npusim.errors import InputError
+from npusim.program.operands import Operand
+from npusim.program.plan import port
+from npusim.program.unknown import NotComputed
+from npusim.tensors import DataType
+
+_MOST_CALLS, _MOST_REPLIES = 4096, 512  # of one rehearsal
+_LEAST_TURNS = 3  # of a loop that waits
+_LIKE_CALLS = 64  # two runs that agree on so many are taken to agree from then on
+_COMPARED = "npusim.ascendc.bridge.rehearsals:compared"
+_READERS = {
+    "npusim.ascendc.bridge.pointers:get_value": "element",
+    "npusim.ascendc.bridge.pointers:read": "raw",
+    "npusim.api.scalar:read_gm_by_pass_dcache": "pointee",
+} | {f"npusim.api.scalar_atomics:atomic_{name}": "pointee" for name in ("add", "cas", "exch", "max", "min")}
+
+
+def compared(first: int, second: int) -> None:
+    """Only the copy calls this, with the operands of its first few comparisons."""
+
+
+class Read(NamedTuple):
+    """The scalar read at which a core stands."""
+
+    buffer: Buffer
+    address: int
+    value: bytes
+
+
+class _Call(NamedTuple):
+    site: Hashable
+    arguments: Hashable
+
+
+def would_wait(fiber: Any, read: Read, earlier: bytes | None) -> bool:
+    """Whether some other value would keep the core in a loop, which does nothing but wait for this one."""
+    actual = _Rehearsal(fiber, read, read.value).run()
+    if not actual.attempts:
+        return False
+    number = int.from_bytes(read.value, "little")
+    near = [_Rehearsal(fiber, read, other).run() for other in _others(read, [number + 1, number - 1])]
+    if any(len(it.attempts) > len(actual.attempts) and not it.period for it in near):
+        return False  # the value says how many turns the loop makes: it is a bound
+    guesses = [0, -1, *(operand + step for step in (0, -1, 1) for operand in actual.compared)]
+    guesses = [int.from_bytes(earlier or b"", "little"), *guesses]
+    far = _others(read, [it for it in guesses if abs(it - number) > 1])
+    return any(it.waits_beside(actual) for it in near) or any(
+        _Rehearsal(fiber, read, other).run().waits_beside(actual) for other in far
+    )
+
+
+def ignores(fiber: Any, read: Read, other: bytes) -> bool:
+    """Whether, had it read `other`, the core would make the same calls and keep nothing of the value."""
+    actual = _Rehearsal(fiber, read, read.value).run()
+    if actual.state is None:
+        return False
+    rehearsed = _Rehearsal(fiber, read, other, once=True).run()
+    return (actual.calls, actual.state) == (rehearsed.calls, rehearsed.state)
+
+
+def _others(read: Read, numbers: list[int]) -> list[bytes]:
+    size = len(read.value)
+    values = dict.fromkeys((number % (1 << 8 * size)).to_bytes(size, "little") for number in numbers)
+    return [value for value in values if value != read.value]
+
+
+class _Handles(dict[int, Any]):
+    """A tensor that the copy has made does not exist here. It counts as the one that the core read from."""
+
+    stand_in: Any = None
+
+    def __missing__(self, handle: int) -> Any:
+        return self.stand_in
+
+
+class _Rehearsal:
+    """The cell holds `given` until the core has shown that it loops on that, and then its true value."""
+
+    def __init__(self, fiber: Any, read: Read, given: bytes, once: bool = False) -> None:
+        self._fiber, self._read, self._given, self._once = fiber, read, given, once
+        self._handles = _Handles(fiber.handles)
+        self._reply = b""
+        self._turns: list[frozenset[_Call]] = []  # the calls from one attempt to the next
+        self._resumed = 0  # the number of calls when the true value came back
+        self.pointers = self
+        self.calls: list[_Call] = []
+        self.attempts: list[int] = []  # the calls that read the cell
+        self.compared: list[int] = []
+        self.period = 0  # attempts in a turn of its loop
+        self.state: int | None = None  # a hash of its variables where it was stopped, or 0 at its end
+
+    def run(self) -> "_Rehearsal":
+        fiber, child = self._fiber, self._fiber.child
+        *_, (form, words) = _records(child.described, fiber.batch)
+        if form.target.partition("|")[0] not in _READERS:
+            return self
+        self._handles.stand_in = self._handles.get(words[1])
+        self._take(form, words)
+        known, order = len(child.forms), Order.REHEARSE
+        for replies in count():
+            ending, batch, _ = child.exchange(fiber.number, order, self._reply)
+            if ending == Ending.REHEARSED:  # the copy has died
+                break
+            self._reply, order = b"", Order.RESUME
+            for form, words in _records(child.described, batch):
+                self._take(form, words)
+            if ending == Ending.DONE or replies == _MOST_REPLIES or len(self.calls) > self._horizon():
+                if ending != Ending.MORE:
+                    self.state = child.hash_of(fiber.number) if ending == Ending.ASK else 0
+                child.exchange(fiber.number, Order.QUIT, b"")
+                break
+        del child.forms[known:], child.described[known:]
+        return self
+
+    def waits_beside(self, actual: "_Rehearsal") -> bool:
+        """Whether it looped where the run with the true value did not, and the loop changed nothing."""
+        if not self.period:
+            return False
+        site = self.calls[self.attempts[self.period]].site
+        if all(call.site != site for call in actual.calls[1:]):
+            return True
+        # The true run comes there too: in a later round, in a later loop, or because the value ends no loop.
+        if (
+            site != actual.calls[0].site
+            or self._turns[1 : self.period + 1] == actual._turns[1 : self.period + 1]
+        ):
+            return False
+        # If the true value came in the middle of a turn, that run needs one more.
+        starts = (0, actual.attempts[: 2 * self.period + 1][-1])
+        later = self.calls[self._resumed :]
+        return any(
+            later[at : at + _LIKE_CALLS] == actual.calls[start + 1 : start + 1 + _LIKE_CALLS]
+            for start in starts
+            for at in range(len(later) + 1)
+        )
+
+    def _horizon(self) -> int:
+        return 2 * (self._resumed + _LIKE_CALLS) if self.period else _MOST_CALLS
+
+    def _take(self, form: Form, words: list[int]) -> None:
+        target = form.target.partition("|")[0]
+        if target == _COMPARED:
+            self.compared += words[1:]
+            return
+        self.calls.append(_Call((target, form.frames), form.arguments(words)))
+        if target in _READERS:
+            # With no answer, the copy takes the last that the core got from this call.
+            with suppress(InputError, AttributeError, KeyError):
+                stand_in: Callable[..., Any] = getattr(self, f"_{_READERS[target]}")
+                compile_form(form, None, stand_in)(words, 0, self, self._handles, self)
+
+    def answer(self, *values: Any) -> None:
+        self._reply = reply(values, self._fiber.pointers.address_of)
+
+    def operand(self, address: int, dtype: DataType) -> Operand:
+        """As `Pointers.operand`, but no allocation joins the launch."""
+        pointers, core = self._fiber.pointers, self._fiber.core
+        allocation = pointers.window.near(address)
+        if allocation is not None and allocation not in pointers.placed:
+            return GlobalAddress(port(Buffer.GM, dtype), 0, core.machine.gm.operand_at(0).region)
+        found: Operand = ssbuffer.operand_at(core, address - pointers.window.base) or pointers.operand(
+            address, dtype
+        )
+        return found
+
+    def _element(self, _: object, tensor: Operand, index: int) -> Any:
+        return self._pointee(
+            Operand(tensor.port, tensor.address + (index * tensor.port.bits >> 3), tensor.region)
+        )
+
+    def _pointee(self, element: Operand, *_: object, **__: object) -> Any:
+        data = self._bytes(element, max(element.port.bits >> 3, 1))
+        return np.frombuffer(data, element.port.dtype.numpy if element.port.bits >= 8 else np.uint8)[0].item()
+
+    def _raw(self, _: object, address: int, nbytes: int) -> bytes:
+        return self._bytes(self.operand(address, DataType.UINT8), nbytes)
+
+    def _bytes(self, operand: Operand, nbytes: int) -> bytes:
+        core, buffer, read = self._fiber.core, operand.port.buffer, self._read
+        data = (read.value * nbytes)[:nbytes]
+        if not core.machine.contents.is_stale(buffer, operand.confined):
+            with suppress(NotComputed):
+                data = core.machine.contents.read(core.trace, buffer, operand.confined, nbytes).tobytes()
+        at = read.address - operand.confined
+        if buffer is not read.buffer or not 0 <= at <= nbytes - len(read.value):
+            return data
+        self._note_attempt()
+        is_over = self.period or (self._once and len(self.attempts) > 1)
+        return data[:at] + (read.value if is_over else self._given) + data[at + len(read.value) :]
+
+    def _note_attempt(self) -> None:
+        if self.attempts:
+            self._turns.append(frozenset(self.calls[self.attempts[-1] + 1 :]))
+        self.attempts.append(len(self.calls) - 1)
+        # The first attempt may stand before the loop.
+        turns = self._turns[1:]
+        period, rest = divmod(len(turns), _LEAST_TURNS)
+        if period and not (rest or self.period) and turns[period:] == turns[:-period]:
+            self.period, self._resumed = period, len(self.calls)
+
+
+def _records(forms: list[Form], batch: list[int]) -> Iterator[tuple[Form, list[int]]]:
+    at = 0
+    while at < len(batch):
+        form = forms[batch[at]]
+        start, at = at, at + form.size
+        yield form, batch[start:at]
