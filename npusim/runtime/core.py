@@ -165,11 +165,15 @@ class Core(Recorder):
         self._regions[buffer, start, nbytes] = region
         return region
 
-    def region_at(self, where: Location, buffer: Buffer, address: int) -> Region:
-        """The latest tensor that this core has declared over an on-chip address, or else the whole buffer."""
-        for region in reversed(self._regions.values()):
-            if region.start <= address < region.end and region.buffer is buffer:
-                return region
+    def region_at(self, where: Location, buffer: Buffer, address: int, furthest: bool = False) -> Region:
+        """The latest tensor that this core has declared over an on-chip address, or else the whole buffer.
+
+        With `furthest`, one that ends later goes before one that was declared later.
+        """
+        latest_first = reversed(self._regions.values())
+        around = (it for it in latest_first if it.start <= address < it.end and it.buffer is buffer)
+        if region := max(around, key=lambda it: it.end, default=None) if furthest else next(around, None):
+            return region
         capacity = self.machine.program.capacities[buffer]
         return Region(buffer, 0, capacity, capacity if address >= 0 else ALWAYS_CHECK, where)
 

@@ -141,7 +141,7 @@ def test_each_bug_example_has_the_findings_and_time_of_its_twin(run, tmp_path, n
     [
         ("int x = ;", r"bad.asc:4:.*expected expression\n +4 \| int x = ;"),
         ("AscendC::Gemm();", "bad.asc:4:.*AscendC::Gemm is unsupported by npusim"),
-        ("vadds(1);", "bad.asc:4:.*if vadds is part of Ascend C or ACL, it is unsupported"),
+        ("vreduce(1);", "bad.asc:4:.*if vreduce is part of Ascend C or ACL, it is unsupported"),
         ("AscendC::DataCopy(1, 2);", "bad.asc:4:.*no matching function for call to 'DataCopy'"),
     ],
 )

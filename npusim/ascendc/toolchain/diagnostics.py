@@ -10,9 +10,9 @@ from npusim.ascendc.toolchain.extensions import TORCH_HEADER
 from npusim.ascendc.toolchain.support import HOME
 
 _BUILT_IN = (
-    r"(?:copy|load|img2col|create|set|get)_\w+|mad\w*|vector_dup|__builtin_cce_\w+"
+    r"(?:copy|load|img2col|create|set|get)_\w+|mad\w*|scatter_\w+|vld_va_reg|__builtin_cce_\w+"
     r"|v(?:add|sub|mul|div|max|min|exp|ln|abs|rec|r?sqrt|l?relu|and|or|not|sh[lr]|axpy|brcb|sel|cmp|conv|copy|gather)\w*"
-    r"|vcg?(?:add|max|min)|vreducev2|vtranspose|vbitsort|vmrgsort4"
+    r"|vcg?(?:add|max|min)|vreduce\w*|vtranspose|vbitsort|vmrgsort4|vector_dup|vci"
 )
 _UNKNOWN = re.compile(
     r"error: no (?:member|type|template) named '(?P<member>\w+)' in (?:namespace )?"

@@ -16,7 +16,7 @@ from npusim.ascendc.toolchain.aliases import alias_files
 from npusim.ascendc.toolchain.targets import TARGETS
 from npusim.chip import Buffer, load_chip
 
-_DECLARING_PACKAGES = ("npusim.api", "npusim.ascendc.host")
+_DECLARING_PACKAGES = ("npusim.api", "npusim.ascendc.host", "npusim.ascendc.builtins")
 
 # The first of these that a function's name starts with says which kind of core it shows to be needed.
 _SIGNS = {
@@ -29,6 +29,8 @@ _SIGNS = {
     "npusim.api.regbase": "npusim::uses_vector(); ",
     "npusim.api.cross_core:cross_core": "npusim::uses_vector(); ",
     "npusim.api.copies:data_copy_pad": "npusim::uses_vector(); ",
+    "npusim.ascendc.builtins.cube": "npusim::uses_cube(); ",
+    "npusim.ascendc.builtins.vector": "npusim::uses_vector(); ",
 }
 
 
@@ -236,7 +238,9 @@ def _arguments(function: Callable[..., Any], one: Signature) -> Iterator[tuple[s
             sent.append(name)
             yield name, _template_value(parameter)
     try:
-        signature(function).bind(*[None] * sent.count(""), **dict.fromkeys(filter(None, sent)))
+        signature(function).bind(
+            *[None] * (sent.count("") + ("fiber" in names)), **dict.fromkeys(filter(None, sent))
+        )
     except TypeError as error:
         raise TypeError(f"{one.name} does not fit {function.__qualname__}: {error}") from None
 
@@ -245,7 +249,7 @@ def _names() -> dict[str, str]:
     """From the Python names that messages use to the C++ names. Of several, the first declared wins."""
     names = dict(SPELLINGS)
     for declared in _in_order():
-        if isinstance(declared, Call):
+        if isinstance(declared, Call) and declared.place.header != "builtins":
             for one in overloads(declared.signatures[0]):
                 names.setdefault(declared.function.__name__, one.name)
                 for parameter in (*one.parameters, *(one.template or ())):

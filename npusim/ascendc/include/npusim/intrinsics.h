@@ -27,7 +27,13 @@ inline void set_mask_norm() { AscendC::SetMaskNorm(); }
 inline void set_mask_count() { AscendC::SetMaskCount(); }
 inline void set_vector_mask(uint64_t high, uint64_t low) { AscendC::SetVectorMask<half>(high, low); }
 inline void set_atomic_none() { AscendC::SetAtomicNone(); }
-inline void set_padding(uint64_t bits) { AscendC::SetLoadDataPaddingValue(uint32_t(bits)); }
+inline void set_padding(uint64_t bits)
+{
+    if (bits) {  // the model's register holds a number, not bits
+        npusim::call("npusim.ascendc.bridge.intrinsics:refuse", "set_padding of anything but 0");
+    }
+    AscendC::SetLoadDataPaddingValue(0U);
+}
 inline void set_deqscale(half scale) { AscendC::SetDeqScale(scale); }
 inline void set_nd_para(uint64_t bits) { AscendC::SetFixpipeNz2ndFlag(bits & 0xFFFF, bits >> 16 & 0xFFFF, bits >> 32); }
 inline int64_t get_sys_cnt() { return AscendC::GetSystemCycle(); }

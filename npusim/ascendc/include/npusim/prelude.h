@@ -34,6 +34,9 @@
 #include "npusim/library.h"
 #include "npusim/system.h"
 #include "npusim/intrinsics.h"
+#if NPUSIM_ARCH == 2201
+#include "npusim/builtins.h"
+#endif
 #include "npusim/undocumented.h"
 #include "npusim/arch3510.h"
 #include "npusim/families.h"
