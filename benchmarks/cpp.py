@@ -4,6 +4,7 @@
 program is timed from source to report, in elapsed seconds and against `python -c "import numpy"` in the same run.
 """
 
+import gc
 import os
 import shutil
 import subprocess
@@ -16,63 +17,43 @@ from tempfile import TemporaryDirectory
 sys.path.insert(0, str(Path(__file__).parents[1]))  # so that it also runs as a plain script
 
 import npusim
-import npusim.asc as asc
+from benchmarks.workloads import twins
 from npusim.ascendc.bridge.server import server
 
 REPEATS = 5
 EXAMPLES = Path(__file__).parents[1] / "examples" / "cpp"
-TILE, LENGTH, BLOCKS = 4096, 8192 * 8192, 48
+LENGTH, SIDE = 8192 * 8192, 4096
 FRESH_LIMIT_S, CACHED_LIMIT_S = 3, 1
-
-
-@asc.jit
-def twin(x, y, z, length: int):
-    """examples/cpp/add.asc, call for call."""
-    x_gm, y_gm, z_gm = asc.GlobalTensor(), asc.GlobalTensor(), asc.GlobalTensor()
-    x_gm.set_global_buffer(x)
-    y_gm.set_global_buffer(y)
-    z_gm.set_global_buffer(z)
-    pipe, no_padding = asc.TPipe(), asc.DataCopyPadExtParams(asc.half)
-    xs, ys, zs = (asc.TQue(asc.TPosition[at], 2) for at in ("VECIN", "VECIN", "VECOUT"))
-    for queue in (xs, ys, zs):
-        pipe.init_buffer(queue, 2, 2 * TILE)
-    for start in range(asc.get_block_idx() * TILE, length, asc.get_block_num() * TILE):
-        count = min(length - start, TILE)
-        burst = asc.DataCopyExtParams(1, 2 * count, 0, 0)
-        x_ub, y_ub = xs.alloc_tensor(asc.half), ys.alloc_tensor(asc.half)
-        asc.data_copy_pad(x_ub, x_gm[start:], burst, no_padding)
-        asc.data_copy_pad(y_ub, y_gm[start:], burst, no_padding)
-        xs.enque(x_ub)
-        ys.enque(y_ub)
-        x_ub, y_ub, z_ub = xs.deque(asc.half), ys.deque(asc.half), zs.alloc_tensor(asc.half)
-        asc.add(z_ub, x_ub, y_ub, count)
-        zs.enque(z_ub)
-        xs.free_tensor(x_ub)
-        ys.free_tensor(y_ub)
-        z_ub = zs.deque(asc.half)
-        asc.data_copy_pad(z_gm[start:], z_ub, burst)
-        zs.free_tensor(z_ub)
 
 
 def child_seconds(process: int) -> float:
     return int(Path(f"/proc/{process}/schedstat").read_text().split()[0]) / 1e9
 
 
-def estimate_ratio() -> float:
-    add = npusim.ascendc.load(EXAMPLES / "add.asc", "add<half>")
-    vectors = [npusim.empty((LENGTH,), "float16") for _ in range(3)]
-    npusim.estimate(add, *vectors, TILE)
-    child = server().child.process_id
-
-    def seconds(kernel) -> tuple[float, float]:
+def estimate_ratio(kernel, twin, *arguments, blocks: int) -> float:
+    def seconds(chosen) -> tuple[float, float]:
+        gc.collect()
         start = time.process_time() + child_seconds(child)
-        estimated = npusim.estimate(kernel, *vectors, LENGTH, blocks=BLOCKS).time_us
+        estimated = npusim.estimate(chosen, *arguments, blocks=blocks).time_us
         return time.process_time() + child_seconds(child) - start, estimated
 
-    pairs = [(seconds(add), seconds(twin)) for _ in range(REPEATS)]
+    child = server().child.process_id
+    _, *pairs = [(seconds(kernel), seconds(twin)) for _ in range(REPEATS + 1)]  # the first compiles
     if any(ours[1] != theirs[1] for ours, theirs in pairs):
         raise SystemExit("the two kernels are not twins: their estimates differ")
     return median(ours[0] / theirs[0] for ours, theirs in pairs)
+
+
+def add_ratio() -> float:
+    add = npusim.ascendc.load(EXAMPLES / "add.asc", "add<half>")
+    vectors = [npusim.empty((LENGTH,), "float16") for _ in range(3)]
+    return estimate_ratio(add, twins.add, *vectors, LENGTH, blocks=48)
+
+
+def matmul_ratio() -> float:
+    matmul = npusim.ascendc.load(EXAMPLES / "matmul.asc", "matmul")
+    matrices = [npusim.empty((SIDE, SIDE), dtype) for dtype in ("float16", "float16", "float32")]
+    return estimate_ratio(matmul, twins.matmul, *matrices, SIDE, SIDE, SIDE, blocks=24)
 
 
 def elapsed(*arguments: str | Path) -> float:
@@ -96,9 +77,10 @@ def program_seconds() -> tuple[float, float, float]:
 
 
 def main() -> int:
-    ratio, (fresh, cached, numpy) = estimate_ratio(), program_seconds()
+    add, matmul, (fresh, cached, numpy) = add_ratio(), matmul_ratio(), program_seconds()
     rows = [
-        ("estimate of the add in C++, against its Python twin", ratio, "times", 1, ""),
+        ("estimate of the add in C++, against its Python twin", add, "times", 1, ""),
+        ("the same for the matmul", matmul, "times", 1, ""),
         (
             "a small program, from source to report",
             fresh,

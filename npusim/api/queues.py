@@ -30,6 +30,7 @@ _ONE_FOR_THE_BLOCK = 4  # in the mask of a TSCM queue: both vector cores get the
 class TQueBind:
     """A queue that carries buffers from one position to another. Depth 0 fixes each buffer's event ids."""
 
+    # C++ skips the plain cases of the first four methods, and goes straight to `_queue`: see bridge/forms.py.
     __slots__ = ("_announced", "_position", "_queue")
 
     def __init__(

@@ -77,6 +77,7 @@ class Core(Recorder):
         self.target = Target(self.machine.chip.arch, self.kind, saturation)
         self._sites: dict[Hashable, Site] = self.machine.sites[self.target]
         self._pairs = self.machine.plain_pairs[self.target]
+        self.repeats = self.machine.repeats[self.target]
 
     def initialise(self) -> None:
         """InitSocState, which a TPipe calls too."""
@@ -157,6 +158,34 @@ class Core(Recorder):
             self.give_way(where, lulls)
         elif address >> GM_SHIFT in self.machine.polled:
             self.give_way(where)
+
+    def allow_repeats(self, key: Hashable, unset: list[str], site: tuple[Any, ...]) -> None:
+        """Let a front end's `key` stand for a site of `issue`'s fast path, while the registers `unset` are so."""
+        if site in self._pairs:
+            self.repeats[key] = (unset, *self._pairs[site])
+
+    def repeat(self, key: Hashable, dst: Operand, dst_offset: int, src: Operand, src_offset: int) -> bool:
+        """The fast path of `issue`, on views so many bytes into the operands. Tells whether it could be taken."""
+        known = self.repeats.get(key)
+        if known is None or dst_offset < 0 or src_offset < 0:
+            return False
+        unset, index, dst_need, dst_mask, src_need, src_mask, stores = known
+        to, origin = dst.address + dst_offset, src.address + src_offset
+        if (
+            to + dst_need > dst.region.limit
+            or origin + src_need > src.region.limit
+            or to & dst_mask
+            or origin & src_mask
+            or len(self._ops) >= self.attention
+            or (unset and not self.registers.keys().isdisjoint(unset))
+        ):
+            return False
+        self._ops.append(index)
+        self._args.append(to)
+        self._args.append(origin)
+        if stores:
+            self.machine.contents.stored.add(to >> GM_SHIFT)
+        return True
 
     def declare(self, where: Location, buffer: Buffer, start: int, nbytes: int) -> Region:
         machine = self.machine

@@ -226,6 +226,7 @@ class RunState(ABC):
         self.pending: dict[int, Pending] = {}
         self.sites: defaultdict[Target, dict[Hashable, Any]] = defaultdict(dict)
         self.plain_pairs: defaultdict[Target, dict[Hashable, tuple[int, ...]]] = defaultdict(dict)
+        self.repeats: defaultdict[Target, dict[Hashable, tuple[Any, ...] | None]] = defaultdict(dict)
         self.readers_go_first = frontend.may_poll and program.blocks * len(self.block_cores) > 1
         self.polled: set[int] = set()  # GM allocation numbers
         self.flag_writes: dict[Op, int] = {}  # with the lulls that each core lets pass before its first

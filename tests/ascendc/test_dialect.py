@@ -87,6 +87,7 @@ def test_printing_and_assertions(capsys):
         (1, "@later", "divided by zero"),
         (2, "@at-once", "divided by zero"),
         (3, "@condition", "divided by zero"),
+        (8, "@in-a-struct", "divided by zero"),
         (4, "@null", "null pointer"),
         (5, "@recursion", "stack overflows"),
     ],

@@ -6,6 +6,7 @@ import pytest
 import npusim
 import npusim.asc as asc
 from npusim.asc import TPosition
+from npusim.runtime.run import program_of
 from tests.ascendc.kit import assert_twins, kernel, rules
 
 RNG = np.random.default_rng(0)
@@ -257,3 +258,46 @@ def test_a_group_barrier_orders_the_stores_of_all_that_arrive(waits):
     run = npusim.simulate(kernel("basic.asc", "group_barrier"), np.zeros(1024, np.uint8), y, waits, blocks=3)
     assert set(rules(run)) == (set() if waits else {"core-race"})
     assert y[1].tolist() == ([1] * 16 + [2] * 16 if waits else [0] * 32)
+
+
+@asc.jit
+def repeats(y, to: int, origin: int, count: int, adds: bool, frees: bool):
+    y_gm, pipe, queue = asc.GlobalTensor(), asc.TPipe(), asc.TQue(TPosition.VECOUT, 1)
+    y_gm.set_global_buffer(y + 64, 192)
+    pipe.init_buffer(queue, 1, 512)
+    row = queue.alloc_tensor(asc.float32)
+    for turn, (at, start, length) in enumerate([(0, 0, 64), (64, 0, 64), (to, origin, count)]):
+        if turn == 2 and adds:
+            asc.set_atomic_add(asc.float32)
+        if turn == 2 and frees:
+            queue.free_tensor(row)
+        asc.data_copy(y_gm[at:], row[start:], length)
+    asc.set_atomic_none()
+    if not frees:
+        queue.free_tensor(row)
+
+
+@pytest.mark.parametrize(
+    ("last_turn", "faults"),
+    [
+        ((128, 64, 64, False, False), 0),
+        ((128, 0, 32, False, False), 0),
+        ((128, 0, 64, True, False), 0),
+        ((128, 0, 64, False, True), 1),
+        ((136, 0, 64, False, False), 1),
+        ((-72, 0, 64, False, False), 1),
+        ((128, 72, 64, False, False), 1),
+        ((128, -8, 64, False, False), 1),
+        ((128, 1, 64, False, False), 1),
+    ],
+)
+def test_a_repeated_call_is_checked_and_recorded_as_its_first_was(last_turn, faults):
+    def outcome(chosen):
+        run = npusim.estimate(chosen, npusim.empty((256,), "float32"), *last_turn)
+        program = program_of(run)
+        plans = [program.ops[index].plan for index in program.traces[0].ops]
+        return rules(run), [plan and (plan.work, plan.atomic) for plan in plans], program.traces[0].args
+
+    ours = outcome(kernel("basic.asc", "repeats"))
+    assert ours == outcome(repeats)
+    assert len(ours[0]) == faults

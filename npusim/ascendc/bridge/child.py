@@ -74,7 +74,7 @@ class Child:
             raise InputError("this program was built against another version of npusim; build it again")
         self.window, self.arch = words
 
-    def exchange(self, fiber: int, order: Order, payload: bytes) -> tuple[int, list[int], memoryview]:
+    def exchange(self, fiber: int, order: Order, payload: bytes) -> tuple[int, memoryview, memoryview]:
         """Let a fiber go on, up to its next batch: why that ended, its words and its longer arguments."""
         self.in_step = False
         try:
@@ -87,7 +87,7 @@ class Child:
         """Stands for all the variables of a core that waits for a reply."""
         return self.exchange(fiber, Order.HASH, b"")[1][0]
 
-    def _receive(self, fiber: int) -> tuple[int, list[int], memoryview]:
+    def _receive(self, fiber: int) -> tuple[int, memoryview, memoryview]:
         ending, forms, words, blobs = _RECEIVED.unpack(self._read(_RECEIVED.size))
         data = memoryview(self._read(forms + words + blobs))
         if forms:
@@ -97,7 +97,7 @@ class Child:
                 self.forms.append(compile_form(form, where))
                 self.described.append(form)
         self.in_step = True
-        return ending, data[forms : forms + words].cast("q").tolist(), data[forms + words :]
+        return ending, data[forms : forms + words].cast("q"), data[forms + words :]
 
     def _read(self, size: int) -> bytes:
         try:

@@ -9,7 +9,7 @@ from npusim.api import system
 from npusim.ascendc.bridge import rehearsals
 from npusim.ascendc.bridge.child import HOST, Child, Ended, Ending, Order
 from npusim.ascendc.bridge.memory import Pointers
-from npusim.ascendc.bridge.tensors import METHOD_NAMES
+from npusim.ascendc.bridge.tensors import METHOD_NAMES, QueueBuffers
 from npusim.ascendc.bridge.values import reply
 from npusim.ascendc.toolchain.support import cpp_names
 from npusim.chip import Buffer
@@ -32,7 +32,7 @@ class Fiber:
         self.child, self.number, self.pointers, self.core = child, number, pointers, core
         self.handles: dict[int, Any] = {0: None}
         self.blobs = memoryview(b"")
-        self.batch: list[int] = []
+        self.batch = memoryview(b"")
         self.elements: dict[int, Operand] = {}  # what a tensor's operator() has lately handed out, by address
         self._reply = b""
 
@@ -41,16 +41,16 @@ class Fiber:
         exchange, forms, core, handles = self.child.exchange, self.child.forms, self.core, self.handles
         while True:
             ending, words, self.blobs = exchange(self.number, order, payload)
-            self._reply, self.batch, at, end = b"", words, 0, len(words)
+            self._reply, self.batch, unread = b"", words, iter(words)
             try:
-                while at < end:
-                    at = forms[words[at]](words, at, core, handles, self)
+                for form in unread:
+                    forms[form](unread, core, handles, self)
             except (InputError, Unsupported) as error:
                 self._blame(error)
                 raise
             if ending == Ending.DONE:
                 return
-            self.after_batch(end)
+            self.after_batch(len(words))
             order, payload = Order.RESUME, self._reply
 
     def answer(self, *values: Any) -> None:
@@ -98,6 +98,7 @@ class HostFiber(Fiber):
 class CoreFiber(Fiber):
     def __init__(self, child: Child, pointers: Pointers, core: Core) -> None:
         super().__init__(child, next(child.fiber_numbers), pointers, core)
+        self.buffers = QueueBuffers()
         self._issued = self._idle = 0
 
     def start(self, order: Order, first: int, second: int, arguments: bytes) -> None:

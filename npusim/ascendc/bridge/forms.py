@@ -1,6 +1,6 @@
 """From a form, which is all that repeats from one call to the next, to a function that makes such a call.
 
-The function takes a batch's words and its own place among them, and returns the next record's place.
+The function takes its own words from an iterator over the batch.
 """
 
 import struct
@@ -15,12 +15,13 @@ from typing import Any, NamedTuple
 
 from npusim.api.dtypes import DataType
 from npusim.api.tensor import BaseTensor, GlobalTensor, LocalTensor
+from npusim.ascendc.bridge.repeats import call_and_learn
 from npusim.ascendc.bridge.values import enumerator, make_struct
 from npusim.errors import InputError, Unsupported
 from npusim.program.plan import Port, port
 from npusim.tensors import DataType as Element
 
-Run = Callable[..., int]
+Run = Callable[..., None]
 Frames = tuple[tuple[str, int], ...]  # files and addresses in them, innermost first
 
 # As in wire.h.
@@ -43,6 +44,14 @@ _WORDS = {
 _HOLDS_MEMORY, _EMPTY_LOCAL, _EMPTY_GLOBAL = range(3)
 _HANDLE_MARK = 0x4E5055  # as in runtime.h
 _new = object.__new__
+_OFTEN_REPEATED = ("npusim.api.copies:", "npusim.api.loads:")  # vector calls depend on their addresses
+# Most calls are these. Each stands for the plain case of a method of TQueBind, and {1} is its tensor or dtype.
+_QUEUE_CALLS = {
+    "alloc_tensor|,dtype": "fiber.buffers[{0}._queue.alloc(where), {1}.name, {0}._position]",
+    "deque|,dtype": "fiber.buffers[{0}._queue.deque(where), {1}.name, {0}._position]",
+    "enque|,": "{0}._queue.enque(where, {1}.region)",
+    "free_tensor|,": "{0}._queue.free(where, {1}.region)",
+}
 
 
 class Item(NamedTuple):
@@ -92,10 +101,10 @@ class _Retyped(dict[Port, Port]):
     """The port of a tensor's view as one element type."""
 
     def __init__(self, element: Element) -> None:
-        self._element = element
+        self.element = element
 
     def __missing__(self, old: Port) -> Port:
-        new = self[old] = port(old.buffer, self._element, old.bypasses_l2)
+        new = self[old] = port(old.buffer, self.element, old.bypasses_l2)
         return new
 
 
@@ -136,12 +145,13 @@ def _maker(constants: int, body: str) -> Callable[..., Run]:
     scope = {
         "view": view,
         "copy": copy,
+        "call_and_learn": call_and_learn,
         "make_struct": make_struct,
         "Local": LocalTensor,
         "Global": GlobalTensor,
     }
     exec(
-        f"def make(where{names}):\n def run(w, i, core, H, fiber):\n  core.where = where\n{body}\n return run",
+        f"def make(where{names}):\n def run(words, core, H, fiber):\n  core.where = where\n{body}\n return run",
         scope,
     )
     return scope["make"]  # type: ignore[return-value]
@@ -155,7 +165,8 @@ class _Decoder:
     def __init__(self, items: list[Item]) -> None:
         self._items = iter(items)
         self.constants: list[Any] = []
-        self.words = 1
+        self.reads: list[str] = []  # lines that take the record's words, as w0, w1 and so on
+        self.views: list[str] = []  # lines that then turn the tensors among those into views
 
     def code(self, value: Any) -> str:
         if isinstance(value, _Code):
@@ -167,8 +178,13 @@ class _Decoder:
         for item in self._items:
             if item.tag == "END":
                 return
-            first, second = f"w[i + {self.words}]", f"w[i + {self.words + 1}]"
-            self.words += _WORDS.get(item.tag, 0)
+            first, second = f"w{len(self.reads)}", f"w{len(self.reads) + 1}"
+            is_handle = item.tag == "OBJECT" or item[:2] == ("TENSOR", _HOLDS_MEMORY)
+            reads = [
+                f"{first} = {'H[next(words)]' if is_handle else 'next(words)'}",
+                f"{second} = next(words)",
+            ]
+            self.reads += reads[: _WORDS.get(item.tag, 0)]
             yield item, self._value(item, first, second)
 
     def _value(self, item: Item, first: str, second: str) -> Any:
@@ -188,16 +204,19 @@ class _Decoder:
                 return DataType(item.name)
             case "STRUCT" | "LIST":
                 return self._compound(item.name, [value for _, value in self.values()])
-            case "SIGNED_WORD" | "KEEP":
+            case "SIGNED_WORD" | "OBJECT" | "KEEP":
                 return _Code(first)
             case "UNSIGNED_WORD":
                 return _Code(f"({first} & 0xFFFFFFFFFFFFFFFF)")
-            case "OBJECT":
-                return _Code(f"H[{first}]")
             case "POINTER":
                 return _Code(f"fiber.pointers.operand({first}, {self.code(Element.of(item.name))})")
             case "TENSOR" if item.bits == _HOLDS_MEMORY:
-                return _Code(f"view(H[{first}], {second}, {self.code(_retyped(item.name))})")
+                ports = _retyped(item.name)
+                self.views.append(
+                    f"if {second} or {first}.port.dtype is not {self.code(ports.element)}: "
+                    f"{first} = view({first}, {second}, {self.code(ports)})"
+                )
+                return _Code(first)
             case "TENSOR" if item.bits == _EMPTY_GLOBAL:
                 return _Code("Global()")
             case "TENSOR":
@@ -253,7 +272,23 @@ def _body(form: Form, decoder: _Decoder, stand_in: Callable[..., Any] | None) ->
                 code, updates = results[-1], False
             keyword = next(keywords, "")
             arguments.append(f"{keyword}={code}" if keyword else code)
-    lines += [f"result = {decoder.code(stand_in or function)}({', '.join(arguments)})", *after]
+    call, short_cut = f"{decoder.code(stand_in or function)}({', '.join(arguments)})", []
+    if template := _QUEUE_CALLS.get(form.target.removeprefix("npusim.api.queues:TQueBind.")):
+        call = template.format(*(argument.removeprefix("dtype=") for argument in arguments))
+    elif _may_repeat(form):
+        integers = "".join(f", w{number}" for number in range(4, len(decoder.reads)))
+        key = f"({decoder.code(object())}, w0.port, w2.port{integers})"
+        short_cut = [f"if core.repeat(key := {key}, w0, w1, w2, w3): return"]
+        call = f"call_and_learn(core, key, {decoder.code(function)}, {', '.join(arguments)})"
     if form.replies:
-        lines.append(f"fiber.answer({', '.join(results)})")
-    return [*lines, f"return i + {decoder.words}"]
+        after.append(f"fiber.answer({', '.join(results)})")
+    return [*decoder.reads, *short_cut, *decoder.views, *lines, f"result = {call}", *after]
+
+
+def _may_repeat(form: Form) -> bool:
+    """Whether it is a transfer whose record has two tensors and then only integers."""
+    return (
+        form.target.startswith(_OFTEN_REPEATED)
+        and [item[:2] for item in form.items[:2]] == [("TENSOR", _HOLDS_MEMORY)] * 2
+        and all(Tag[item.tag] <= Tag.UNSIGNED_WORD for item in form.items[2:])
+    )

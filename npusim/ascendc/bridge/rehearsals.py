@@ -166,7 +166,7 @@ class _Rehearsal:
             # With no answer, the copy takes the last that the core got from this call.
             with suppress(InputError, AttributeError, KeyError):
                 stand_in: Callable[..., Any] = getattr(self, f"_{_READERS[target]}")
-                compile_form(form, None, stand_in)(words, 0, self, self._handles, self)
+                compile_form(form, None, stand_in)(iter(words[1:]), self, self._handles, self)
 
     def answer(self, *values: Any) -> None:
         self._reply = reply(values, self._fiber.pointers.address_of)
@@ -218,9 +218,9 @@ class _Rehearsal:
             self.period, self._resumed = period, len(self.calls)
 
 
-def _records(forms: list[Form], batch: list[int]) -> Iterator[tuple[Form, list[int]]]:
+def _records(forms: list[Form], batch: memoryview) -> Iterator[tuple[Form, list[int]]]:
     at = 0
     while at < len(batch):
         form = forms[batch[at]]
         start, at = at, at + form.size
-        yield form, batch[start:at]
+        yield form, batch[start:at].tolist()

@@ -7,7 +7,7 @@ from npusim.api.numeric import number
 from npusim.api.queues import TQueBind
 from npusim.api.tensor import BaseTensor, GlobalAddress, GlobalTensor, LocalTensor, TPosition
 from npusim.errors import InputError
-from npusim.program.operands import Operand
+from npusim.program.operands import Operand, Region
 from npusim.runtime.machine import current_core
 from npusim.runtime.memory.positions import position_buffers
 
@@ -16,6 +16,15 @@ METHOD_NAMES = {
     name: name.title().replace("_", "")
     for name in ("get_size", "get_value", "set_global_buffer", "set_l2_cache_hint", "set_value")
 }
+
+
+class QueueBuffers(dict[tuple[Region, str, TPosition], LocalTensor]):
+    """C++ changes only copies of a tensor, so a queue may hand it the same one for a buffer again and again."""
+
+    def __missing__(self, key: tuple[Region, str, TPosition]) -> LocalTensor:
+        region, dtype, position = key
+        tensor = self[key] = LocalTensor.over(region, DataType(dtype), position)
+        return tensor
 
 
 def global_tensor(buffer: Operand, size: int | None = None) -> GlobalTensor:

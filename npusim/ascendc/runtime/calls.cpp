@@ -96,10 +96,16 @@ void define_form(const Fiber& fiber, const Fiber::Mark& mark, bool replies, void
     }
 }
 
+struct Form {
+    uint64_t number;
+    std::pair<const std::string, Form>* next;  // what followed it last time; in a loop, this saves hashing the key
+};
+
 uint64_t form_of(const Fiber& fiber, const Fiber::Mark& mark, bool replies)
 {
-    static auto& known = *new std::unordered_map<std::string, uint64_t>;  // outlives a user's static objects
+    static auto& known = *new std::unordered_map<std::string, Form>;  // outlives a user's static objects
     static auto& key = *new std::string;
+    static Form start, *last = &start;
     void* frames[MOST_FRAMES];
     const int depth = walk(fiber, frames);
     key.clear();
@@ -108,11 +114,15 @@ uint64_t form_of(const Fiber& fiber, const Fiber::Mark& mark, bool replies)
     key.append(reinterpret_cast<const char*>(frames), depth * sizeof(void*));
     key.append(reinterpret_cast<const char*>(fiber.items.data() + mark.items),
                (fiber.items.size() - mark.items) * sizeof(Item));
-    const auto [place, is_new] = known.try_emplace(key, known.size());
-    if (is_new) {
-        define_form(fiber, mark, replies, frames, depth);
+    if (!last->next || last->next->first != key) {
+        const auto [place, is_new] = known.try_emplace(key, Form{known.size(), nullptr});
+        if (is_new) {
+            define_form(fiber, mark, replies, frames, depth);
+        }
+        last->next = &*place;
     }
-    return place->second;
+    last = &last->next->second;
+    return last->number;
 }
 
 }  // namespace
@@ -141,29 +151,43 @@ void begin_call(const char* target)
 
 void put_item(Tag tag, const char* name, uint64_t bits)
 {
+    watch_value(bits);
     running->items.push_back({static_cast<uint64_t>(tag), name, bits});
 }
 
-void put_word(uint64_t word) { running->words.push_back(word); }
+void put_word(Tag tag, uint64_t word, const char* name)
+{
+    watch_value(word);
+    put_item(tag, name);
+    running->words.push_back(word);
+}
+
+void put_tensor(uint64_t handle, int64_t offset, const char* dtype, uint64_t kind_if_empty)
+{
+    put_item(Tag::Tensor, dtype, handle ? 0 : kind_if_empty);
+    running->words.push_back(handle);
+    running->words.push_back(offset);
+}
 
 void put_blob(Tag tag, const void* data, size_t size)
 {
     Fiber& fiber = *running;
-    put_item(tag);
     fiber.blob_words.push_back(fiber.words.size());
-    put_word(fiber.blobs.size());
-    put_word(size);
+    put_word(tag, fiber.blobs.size());
+    fiber.words.push_back(size);
     fiber.blobs.append(static_cast<const char*>(data), size);
 }
 
-uint64_t put_keep()
+uint64_t put_keep(bool changes_first)
 {
     const uint64_t handle = HANDLE_MARK | (++handles & 0xFFFFFFFFFF);
-    put_word(handle);
+    put_item(Tag::Keep, nullptr, changes_first);
+    running->words.push_back(handle);
     return handle;
 }
 
-void end_call(bool await_reply)
+// Inlined into a hook, it would take the kernel's own frame for the caller's.
+__attribute__((noinline)) void end_call(bool await_reply)
 {
     Fiber& fiber = *running;
     const Fiber::Mark mark = fiber.marks.back();

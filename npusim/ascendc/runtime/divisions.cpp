@@ -65,6 +65,14 @@ void before_store(const void* address, size_t size)
 
 }  // namespace
 
+// Stands in for the load of a value that goes into a call.
+void watch_value(uint64_t value)
+{
+    if (marks && running->id != HOST) {
+        before_load(&value, sizeof value);
+    }
+}
+
 bool skip_division([[maybe_unused]] void* context)
 {
 #ifdef __x86_64__

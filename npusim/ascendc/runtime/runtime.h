@@ -105,6 +105,7 @@ constexpr uint64_t WINDOW_BYTES = 1ULL << 44;
 void catch_faults();
 [[noreturn]] void report_fault(int signal, const void* address);
 bool skip_division(void* context);
+void watch_value(uint64_t value);
 int built_architecture();
 
 }  // namespace npusim

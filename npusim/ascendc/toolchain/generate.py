@@ -145,8 +145,8 @@ def _struct(declared: Record) -> str:
     wanted = [_template_value(one) for one in template if folded(one.name) in parameter_names(declared.make)]
     puts = " ".join(f"npusim::put({value});" for value in (*sent, *wanted))
     lines += [
-        f'void npusim_put() const {{ npusim::put_item(npusim::Tag::Struct, "{key_of(declared)}"); {puts} '
-        "npusim::put_item(npusim::Tag::End); }",
+        f'NPUSIM_UNWATCHED void npusim_put() const {{ npusim::put_item(npusim::Tag::Struct, "{key_of(declared)}");',
+        f"{puts} npusim::put_item(npusim::Tag::End); }}",
         f"template <class = void> void npusim_get() {{ {' '.join(f'npusim::get(this->{name});' for name in sent)} }}",
         expanded(declared.members),
         "};",

@@ -120,7 +120,7 @@ def precompiled(compiler: Compiler, arch: int, name: str) -> Path:
 def runtime_object(compiler: Compiler, *parts: str) -> Path:
     """The runtime, or some other files of its folder, as one object."""
     text = "".join(f'#include "{part}.cpp"\n' for part in parts or _PARTS)
-    options = ["-std=c++17", "-O1", "-fPIC", "-fno-omit-frame-pointer", "-fno-optimize-sibling-calls"]
+    options = ["-std=c++17", "-O2", "-fPIC", "-fno-omit-frame-pointer", "-fno-optimize-sibling-calls"]
     options.append(
         "-fno-c++-static-destructors"
     )  # a shared library's copy would destroy the same objects again

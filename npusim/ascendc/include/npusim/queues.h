@@ -10,7 +10,7 @@ namespace npusim {
 template <class Made>
 class Lazy {
 public:
-    Object npusim_self() const
+    NPUSIM_UNWATCHED Object npusim_self() const
     {
         if (!self_.handle) {
             self_ = static_cast<const Made*>(this)->npusim_make();

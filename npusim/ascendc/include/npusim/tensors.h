@@ -20,23 +20,16 @@ struct View {
     const char* dtype;
     uint64_t kind_if_empty;  // as in bridge/forms.py
 
-    void npusim_put() const;
+    NPUSIM_UNWATCHED void npusim_put() const { put_tensor(handle, offset, dtype, kind_if_empty); }
 };
-
-inline void View::npusim_put() const
-{
-    put_item(Tag::Tensor, dtype, handle ? 0 : kind_if_empty);
-    put_word(handle);
-    put_word(static_cast<uint64_t>(offset));
-}
 
 template <class T, uint64_t kind_if_empty>
 class Tensor {
 public:
     using PrimType = Prim<T>;
 
-    void npusim_put() const { as<PrimType>().npusim_put(); }
-    void npusim_keep(uint64_t handle) { handle_ = handle, offset_ = 0; }
+    NPUSIM_UNWATCHED void npusim_put() const { put_tensor(handle_, offset_, Dtype<PrimType>::name, kind_if_empty); }
+    NPUSIM_UNWATCHED void npusim_keep(uint64_t handle) { handle_ = handle, offset_ = 0; }
     bool npusim_is_empty() const { return !handle_; }
 
     void SetShapeInfo(const AscendC::ShapeInfo& shape) { change("npusim.api.tensor:BaseTensor.set_shape_info", shape); }

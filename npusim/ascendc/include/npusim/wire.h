@@ -11,6 +11,14 @@
 #include <type_traits>
 #include <vector>
 
+// Device code calls a hook at every block, load and store. Code that only hands values to the runtime does without
+// those, since the runtime looks at each value itself. Reads through device pointers are still trapped.
+#ifdef __clang__
+#define NPUSIM_UNWATCHED __attribute__((no_sanitize("coverage")))
+#else
+#define NPUSIM_UNWATCHED
+#endif
+
 namespace npusim {
 
 // bridge/forms.py reads these. Those up to End are part of a call's form; the others stand for words of its record.
@@ -48,9 +56,10 @@ struct Value {
 
 void begin_call(const char* target);
 void put_item(Tag tag, const char* name = nullptr, uint64_t bits = 0);
-void put_word(uint64_t word);
+void put_word(Tag tag, uint64_t word, const char* name = nullptr);
+void put_tensor(uint64_t handle, int64_t offset, const char* dtype, uint64_t kind_if_empty);
 void put_blob(Tag tag, const void* data, size_t size);
-uint64_t put_keep();
+uint64_t put_keep(bool changes_first);
 void end_call(bool await_reply);
 Value next_value();
 std::string next_text();
@@ -148,9 +157,9 @@ const char* npusim_enum_name(T)
 
 // A class takes part through `npusim_put() const` and `npusim_get()`.
 template <class T>
-void put(const T& value);
+NPUSIM_UNWATCHED void put(const T& value);
 template <class T>
-void put(const Dtype<T>&)
+NPUSIM_UNWATCHED void put(const Dtype<T>&)
 {
     put_item(Tag::Dtype, Dtype<T>::name);
 }
@@ -197,15 +206,13 @@ void put(const T& value)
         const char* text = value;
         text ? put_blob(Tag::Text, text, std::strlen(text)) : put_item(Tag::None);
     } else if constexpr (std::is_pointer_v<T>) {
-        put_item(Tag::Pointer, Dtype<std::remove_pointer_t<T>>::name);
-        put_word(reinterpret_cast<uint64_t>(value));
+        put_word(Tag::Pointer, reinterpret_cast<uint64_t>(value), Dtype<std::remove_pointer_t<T>>::name);
     } else if constexpr (IsSequence<T>::value) {
         put(span(std::data(value), std::size(value)));
     } else if constexpr (std::is_same_v<T, Bytes>) {
         put_blob(Tag::Bytes, value.data, value.size);
     } else if constexpr (std::is_base_of_v<Object, T>) {
-        put_item(Tag::Object);
-        put_word(value.handle);
+        put_word(Tag::Object, value.handle);
     } else if constexpr (std::is_same_v<T, Callback>) {
         put_item(Tag::Callback, nullptr, reinterpret_cast<uint64_t>(value.function));
     } else {
@@ -215,12 +222,10 @@ void put(const T& value)
 
 // A plain integer argument often differs from call to call, so it is no part of the form.
 template <class T>
-void put_argument(const T& value)
+NPUSIM_UNWATCHED void put_argument(const T& value)
 {
     if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool>) {
-        const uint64_t word = static_cast<uint64_t>(value);
-        put_item(std::is_signed_v<T> ? Tag::SignedWord : Tag::UnsignedWord);
-        put_word(word);
+        put_word(std::is_signed_v<T> ? Tag::SignedWord : Tag::UnsignedWord, static_cast<uint64_t>(value));
     } else {
         put(value);
     }
@@ -287,7 +292,7 @@ template <class T>
 struct StaysInPython<T, decltype(std::declval<T&>().npusim_keep(0))> : std::true_type {};
 
 template <class Result = void, class... Arguments>
-Result call(const char* target, const Arguments&... arguments)
+NPUSIM_UNWATCHED Result call(const char* target, const Arguments&... arguments)
 {
     constexpr bool has_out = (IsKind<Out, Arguments>::value || ...);
     constexpr bool replies = has_out || (IsKind<InOut, Arguments>::value || ...);
@@ -306,11 +311,11 @@ Result call(const char* target, const Arguments&... arguments)
     } else if constexpr (StaysInPython<Result>::value) {
         static_assert(!replies, "a call that makes an object or a tensor has no other output");
         Result result;
-        put_item(Tag::Keep, nullptr, std::is_same_v<Result, Changed>);
+        const uint64_t handle = put_keep(std::is_same_v<Result, Changed>);
         if constexpr (std::is_base_of_v<Object, Result>) {
-            result.handle = put_keep();
+            result.handle = handle;
         } else {
-            result.npusim_keep(put_keep());
+            result.npusim_keep(handle);
         }
         end_call(false);
         close_call();
