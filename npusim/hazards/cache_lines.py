@@ -4,8 +4,8 @@ The verdicts come from happens-before: a line is outdated by any write that is n
 """
 
 from bisect import bisect_left
-from collections import defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -39,7 +39,7 @@ UNFLUSHED_SOURCE = rule(
 )
 
 _FLUSH = "data_cache_clean_and_invalid"
-_MOST_WRITES = 16  # remembered for one line
+_MOST_WRITES = 64  # remembered for one line; one replaces that of its pipe to the same bytes
 
 
 @dataclass(slots=True)
@@ -65,9 +65,10 @@ class CacheLines:
         """`used` has the numbers of those lines, in ascending order."""
         self._program, self._log, self._used = program, log, used
         self._caches: defaultdict[int, dict[int, _Line]] = defaultdict(dict)  # by trace, oldest line first
-        self._writes: defaultdict[int, deque[tuple[int, Access]]] = defaultdict(
-            lambda: deque(maxlen=_MOST_WRITES)
-        )
+        self._writes: defaultdict[int, dict[Hashable, tuple[int, Access]]] = defaultdict(dict)  # oldest first
+        self._polled: dict[
+            int, tuple[_Line, int]
+        ] = {}  # by trace: the line that a poll has just loaded, and when
         self._serial = 0
 
     def visit(self, access: Access, clock: Clock) -> None:
@@ -78,7 +79,17 @@ class CacheLines:
             self._check_source(access)
         if access.mode is not Mode.READ:
             for number in self._lines_under(access):
-                self._writes[number].append((self._serial, access))
+                writes = self._writes[number]
+                key = (access.trace.index, access.op.pipe, uses_cache(access), _bytes_in(number, access))
+                if writes.pop(key, None) is None and len(writes) == _MOST_WRITES:
+                    del writes[next(iter(writes))]
+                writes[key] = (self._serial, access)
+
+    def follow_poll(self, trace: int, tick: int, clock: Clock) -> None:
+        """A line comes in whole, so one that a poll has just loaded holds all that preceded the write it saw."""
+        line, last = self._polled.get(trace, (None, 0))
+        if line is not None and tick == last + 1:
+            line.remote, self._polled[trace] = clock.remote, (line, tick)
 
     def flush(self, trace: int, address: int | None) -> None:
         """Write back and drop the line at an address, or every line."""
@@ -99,6 +110,7 @@ class CacheLines:
             if len(cache) == SCALAR_CACHE_LINES:
                 self.flush(access.trace.index, next(iter(cache)) * SCALAR_CACHE_LINE)
             line = cache[number] = _Line(access, self._serial, clock.done.copy(), clock.remote)
+            self._polled[access.trace.index] = (line, access.tick)
         return line
 
     def _use(self, access: Access, clock: Clock) -> None:
@@ -144,7 +156,7 @@ class CacheLines:
     def _missed(self, number: int, line: _Line) -> Iterator[tuple[Access, int]]:
         """The writes that the line may lack, latest first, each with the bytes that no later patch replaced."""
         may_differ = (line.load.trace.index, line.load.op.location) in self._program.outdated_loads
-        for serial, write in reversed(self._writes.get(number, ())):
+        for serial, write in reversed(self._writes.get(number, {}).values()):
             if serial > line.serial and not may_differ:
                 continue  # the run saw it leave the bytes as they were
             is_patch = write.trace is line.load.trace and uses_cache(write)

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from npusim.chip import Buffer
+from npusim.chip import Buffer, Pipe
 from npusim.chip.hardware import SCALAR_CACHE_LINE
 from npusim.hazards.accesses import Recipe
 from npusim.hazards.aliases import merge_aliases, moved
@@ -26,7 +26,7 @@ from npusim.program.operands import GM_SHIFT
 from npusim.program.records import Link, Op, OpKind, Program, Segment, Trace
 
 _LINE = Footprint.bursts(0, 0, SCALAR_CACHE_LINE)
-_GM, _SSBUF, _CROSS_CORE = Buffer.GM, Buffer.SSBUF, Link.CROSS_CORE
+_GM, _SSBUF, _CROSS_CORE, _MEMORY = Buffer.GM, Buffer.SSBUF, Link.CROSS_CORE, Link.MEMORY
 _WORK, _SIGNAL, _AWAIT, _BARRIER = OpKind.WORK, OpKind.SIGNAL, OpKind.AWAIT, OpKind.BARRIER
 
 
@@ -120,6 +120,8 @@ class _Replay:
                 known = clocks.wait(op, tick, args[position])
                 if op.counter is not None:
                     self._counters.take(trace, op, op.counter, tick, args[position], known)
+                elif op.implied and op.link is _MEMORY and op.pipe is Pipe.S:
+                    self.cache_lines.follow_poll(trace.index, tick, clocks.at(op.pipe, tick))
             elif kind is _BARRIER:
                 clocks.barrier(op, tick)
             elif (recipe := self._recipes[index]) is not None:

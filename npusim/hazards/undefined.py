@@ -255,7 +255,10 @@ class Tracker:
         footprint = flow.step.dst or flow.step.sources[0]
         address, store = addresses[footprint.operand], None
         if flow.step.dst is not None:
-            store = self._written.leave_holes(op, footprint, address, tags == 0)
+            source = self._origins[int(tags.max())].span
+            store = self._written.leave_holes(
+                op, footprint, address, tags == 0, source.address if source else -1
+            )
             if store in self._written.read_back:
                 return
             start, end = limits(self._program, Buffer.GM, address)
@@ -288,13 +291,14 @@ class Tracker:
         if reader is None or span is None or ranges is None:
             return f"{op.label} writes undefined padding to {end}"
         if reader is op and span.buffer is Buffer.GM and op.plan is not None and op.plan.atomic:
+            updated = end if step.dst else name_bytes(program, span.buffer, ranges)
             undo = (
                 f", or call set_atomic_none if {name_line(op.cause, where)} left the mode on"
                 if op.cause
                 else ""
             )
             return (
-                f"{op.label} atomically updates {end}, which nothing wrote; "
+                f"{op.label} atomically updates {updated}, which nothing wrote; "
                 f"write a start value there first, such as zeros for a sum{undo}"
             )
         if reader is op and isinstance(step, Move | Read) and flow.sources[0] is span:

@@ -25,6 +25,7 @@ class WrittenBytes:
             set()
         )  # the names that `leave_holes` gave to stores that were read again
         self._watched: dict[int, dict[Hashable, list[Placed]]] = {}
+        self._sums: dict[Op, set[int]] = {}
         shared = {moved(number << GM_SHIFT, moves) >> GM_SHIFT for number in moves}
         for number, argument in enumerate(program.arguments, 1):
             if argument.written is None:
@@ -57,15 +58,28 @@ class WrittenBytes:
             footprint.store_bytes(self.masks[home], offset, True)
         return holes
 
-    def leave_holes(self, op: Op, footprint: Footprint, address: int, defined: Array) -> Hashable:
-        """Undefined bytes that a store leaves count as unwritten. Gives a name for its stores to this array."""
+    def leave_holes(
+        self, op: Op, footprint: Footprint, address: int, defined: Array, source: int
+    ) -> Hashable:
+        """Undefined bytes that a store leaves count as unwritten. Gives a name for its stores to this array.
+
+        `source` is the address that they were first read from. If that is the same place and no byte is defined,
+        this is a sum with no start value, and not padding: it is harmless only if its last store is read back too.
+        """
         home, offset = divmod(moved(address, self._moves), 1 << GM_SHIFT)
+        name: Hashable = (op, home)
+        if source == address and not defined.any():
+            sums = self._sums.setdefault(op, set())
+            if address in sums or len(sums) < _MOST_STORES:
+                sums.add(address)
+                name = (op, home, offset)
+                self.read_back.discard(name)
         if home in self.masks and not (op.plan and op.plan.atomic):
             footprint.store_bytes(self.masks[home], offset, defined)
-            if (op, home) not in self.read_back:
-                stores = self._watched.setdefault(home, {}).setdefault((op, home), [])
+            if name not in self.read_back:
+                stores = self._watched.setdefault(home, {}).setdefault(name, [])
                 stores += [(footprint, offset)] * (len(stores) < _MOST_STORES)
-        return op, home
+        return name
 
     def _placed(
         self, plan: Plan, footprints: Sequence[Footprint], addresses: Sequence[int]

@@ -153,11 +153,19 @@ class Core(Recorder):
 
     def let_readers_go_first(self, where: Location, address: int, lulls: int = _FLAG_LULLS) -> None:
         """Call before a write that may raise a flag, so that a poll which can pass on the old value does."""
-        if where not in self._gave_way:
-            self._gave_way.add(where)
-            self.give_way(where, lulls)
-        elif address >> GM_SHIFT in self.machine.polled:
+        machine, allocation = self.machine, address >> GM_SHIFT
+        is_first = where not in self._gave_way
+        if not (is_first or allocation in machine.polled):
+            return
+        self._gave_way.add(where)
+        machine.raisers[allocation] += 1
+        self.give_way(where, lulls if is_first else 1)
+        machine.raisers[allocation] -= 1
+        # The last of several stands back again, for a poll that waits for too few of them.
+        is_last = not machine.raisers[allocation] and machine.raised_at.get(allocation) == machine.lulls
+        if is_last and allocation in machine.polled:
             self.give_way(where)
+        machine.raised_at[allocation] = machine.lulls
 
     def allow_repeats(self, key: Hashable, unset: list[str], site: tuple[Any, ...]) -> None:
         """Let a front end's `key` stand for a site of `issue`'s fast path, while the registers `unset` are so."""

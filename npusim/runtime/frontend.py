@@ -42,7 +42,7 @@ class Frontend:
         """Where the running core's current call stands. It is asked only while `core.where` is None."""
         return Location("", 0)
 
-    def poll_at(self, core: Any, where: Location) -> LoopState | None:
+    def poll_at(self, core: Any, where: Location, buffer: Buffer) -> LoopState | None:
         """The loop's state, if the scalar read that `core` has just made is known to be a poll."""
         return None
 

@@ -1,7 +1,7 @@
 """Records and events: what a core has issued, and which of its pipes wait for which others."""
 
 from abc import ABC, abstractmethod
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, NoReturn, TypeVar
@@ -229,6 +229,8 @@ class RunState(ABC):
         self.repeats: defaultdict[Target, dict[Hashable, tuple[Any, ...] | None]] = defaultdict(dict)
         self.readers_go_first = frontend.may_poll and program.blocks * len(self.block_cores) > 1
         self.polled: set[int] = set()  # GM allocation numbers
+        self.raisers: Counter[int] = Counter()  # by allocation: the cores that are putting off a write
+        self.raised_at: dict[int, int] = {}  # and the lull of the last such write
         self.flag_writes: dict[Op, int] = {}  # with the lulls that each core lets pass before its first
         self.lulls = self.last_awaited_lull = 0  # a lull is a time at which no core can move
         self.on_completion: list[Callable[[], None]] = []  # run when every core has come to its end

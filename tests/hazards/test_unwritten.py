@@ -4,6 +4,7 @@ import pytest
 import npusim
 import npusim.asc as asc
 from npusim.runtime.memory.arguments import Unwritten
+from tests.runtime import sync_kit
 from tests.runtime.sync_kit import EVENT, PIPE, copy_block, gm, mark, only, ramp, sync, ub, zeros
 
 
@@ -150,3 +151,22 @@ def test_padding_may_pass_through_a_workspace_that_is_read_back(is_fresh, read, 
 
     run = npusim.simulate(padded, ramp(), npusim.unwritten(zeros()) if is_fresh else zeros(), zeros())
     assert [(it.rule, mark(it.location)) for it in run.findings] == [("undefined-output", it) for it in lines]
+
+
+@pytest.mark.parametrize("starts", [True, False])
+def test_a_sum_that_is_built_in_place_needs_a_start_value(starts):
+    def body(total, _, __):
+        if starts:
+            sync_kit.fill(total, 0)
+        for _ in range(3):
+            asc.data_copy(sync_kit.ub(), total, 8)
+            sync_kit.drain()
+            asc.adds(sync_kit.ub(), sync_kit.ub(), 1, 8)
+            sync_kit.drain()
+            asc.data_copy(total, sync_kit.ub(), 8)
+            sync_kit.drain()
+
+    total, *unused = np.full((3, 8), 9, np.int32)
+    run = npusim.simulate(sync_kit.on_tensors, body, npusim.unwritten(total), *unused)
+    assert sync_kit.rules(run) == ([] if starts else ["undefined-output"])
+    assert not starts or (total == 3).all()

@@ -56,3 +56,19 @@ def only(run, rule):
 
 def mark(location):
     return linecache.getline(location.file, location.line).partition("# @")[2].strip()
+
+
+def drain():
+    asc.pipe_barrier(PIPE.PIPE_ALL)
+
+
+def fill(tensor, value):
+    asc.duplicate(ub(512), value, 8)
+    drain()
+    asc.data_copy(tensor, ub(512), 8)
+    drain()
+
+
+@asc.jit
+def on_tensors(body: asc.ConstExpr, a, b, c):
+    body(gm(a), gm(b), gm(c))

@@ -231,3 +231,17 @@ def test_tickets_that_only_give_places_do_not_slow_the_estimate():
         ).time_us
 
     assert time_us(1) == pytest.approx(time_us(0), rel=0.05)
+
+
+def test_an_exchange_needs_an_old_value_only_if_that_is_used():
+    @asc.jit
+    def kernel(word: asc.GlobalAddress, uses: int):
+        if uses and asc.atomic_exch(word, 0):
+            return
+        asc.atomic_exch(word, 0)
+        asc.atomic_add(word, 4)
+
+    word = np.zeros(16, "u4")
+    assert not launch(kernel, npusim.unwritten(word), 0, blocks=1)
+    assert word[0] == 4
+    assert launch(kernel, npusim.unwritten(word), 1, blocks=1) == {"undefined-scalar"}

@@ -19,10 +19,10 @@ from npusim.asc.frontend.jit_options import (
     read_options,
     refuse_clashes,
 )
-from npusim.asc.frontend.poll_loops import may_poll
+from npusim.asc.frontend.poll_loops import READERS, may_poll
 from npusim.asc.frontend.rewriting import pyasc_values
 from npusim.asc.frontend.rewriting.function import DeviceFunction
-from npusim.asc.frontend.rewriting.reach import has_uncounted_loop, mentioned
+from npusim.asc.frontend.rewriting.reach import has_uncounted_loop, mentioned, reached
 from npusim.asc.frontend.rewriting.transform import Rewriter
 from npusim.asc.frontend.watchdog import Stuck
 from npusim.asc.lib.runtime.state import device
@@ -91,12 +91,14 @@ class JITFunction(DeviceFunction):
         options = read_options({**self.options, **{k: v for k, v in kwargs.items() if k in OPTION_NAMES}})
         kwargs = {name: value for name, value in kwargs.items() if name not in OPTION_NAMES}
         binding = Binding(self.__name__, self.signature, self.constexprs, gm, args, kwargs, self.is_for_pyasc)
-        uses = mentioned(self, binding.constants, {_MATMUL, _AUTO_TENSOR})
+        uses = mentioned(self, binding.constants, {_MATMUL, _AUTO_TENSOR, *READERS})
         insert_sync = _AUTO_TENSOR in uses if options.insert_sync is None else options.insert_sync
 
         code, ready_made = self.fn.__code__, is_ready_made(self.fn)
+        functions = reached(self, binding.constants.values()) if uses & READERS and not ready_made else []
+        files = {getattr(each, "fn", each).__code__.co_filename for each, _ in functions}
         frontend = PythonFrontend(
-            may_poll(code.co_filename),
+            any(map(may_poll, files)),
             lambda: not ready_made and has_uncounted_loop(self, binding.constants.values()),
         )
         frontend.scalar_types = {} if ready_made else scalars.WIDE

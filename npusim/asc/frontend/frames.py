@@ -10,6 +10,7 @@ from typing import Any
 from npusim.asc.frontend.poll_loops import PollFinder
 from npusim.asc.frontend.rewriting.reach import is_library
 from npusim.asc.frontend.watchdog import Watchdog
+from npusim.chip import Buffer
 from npusim.program.findings import Location
 from npusim.runtime.core import Core
 from npusim.runtime.frontend import Frontend, LoopState
@@ -50,8 +51,8 @@ class PythonFrontend(Frontend):
         except KeyError:
             return self._learn(_getframe(3))
 
-    def poll_at(self, core: Core, where: Location) -> LoopState | None:
-        return self._polls.find(where, _user_frames(_getframe()))
+    def poll_at(self, core: Core, where: Location, buffer: Buffer) -> LoopState | None:
+        return self._polls.find(where, buffer is Buffer.UB, _user_frames(_getframe()))
 
     def ignores(self, core: Core, where: Location, address: int, value: bytes, other: bytes) -> bool:
         return self._polls.is_discarded(_user_frames(_getframe()))

@@ -7,49 +7,63 @@ The answer comes from the source, since a poll that succeeds at once behaves jus
 import ast
 import dis
 import linecache
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Set
 from functools import lru_cache, partial
 from numbers import Number
 from types import CodeType, FrameType
 from typing import NamedTuple
 
+from npusim.asc.frontend.dataflow import Assignment, assignments, called, calls, feeding, guarded, names
 from npusim.program.findings import Location
 from npusim.runtime.frontend import LoopState
 
-_READ_NOTHING = {"min", "max", "int", "len", "cast", "ceildiv", "number", "get_block_num", "get_task_ratio"}
+READERS = {"get_value", "read_gm_by_pass_dcache", "atomic_add", "atomic_cas", "atomic_exch", "atomic_max"}
+_READ_NOTHING = {
+    "min", "max", "int", "len", "range", "cast", "ceildiv", "number", "get_block_num", "get_task_ratio", "print",
+    "printf",
+}  # fmt: skip
+_COPIES = {"data_copy", "data_copy_pad"}
 _MOST_ITEMS = 64  # of a container, in a loop's state
 
 
+class _Loop(NamedTuple):
+    scratch: frozenset[str]  # its variables that have no bearing on when it ends
+    fields: frozenset[str] = frozenset()  # the attributes that do
+    copies_on: bool = False  # each turn copies other bytes, so a read of UB is a search
+
+
 class _Lines(NamedTuple):
-    polling: dict[int, frozenset[str]]  # with each loop's scratch names
+    polling: dict[int, _Loop]
+    calling: dict[int, _Loop]  # a call here may set the fields that its loop waits for
     returning: set[int]  # a call here gives its function's result
+    storing: dict[int, set[str]]  # a call here gives these attributes their values
     discarding: set[int]  # nothing uses the result of a call here
-
-
-class _Assignment(NamedTuple):
-    names: set[str]
-    value: ast.expr
-    guards: tuple[ast.expr, ...]  # the tests of the enclosing `if`s
-    steps: bool  # the new value derives from the old
 
 
 class PollFinder:
     """The source is read once in a run."""
 
     def __init__(self) -> None:
-        self._plain: set[Location] = set()
+        self._plain: set[tuple[Location, bool]] = set()
         self._files: dict[str, _Lines | None] = {}
 
-    def find(self, where: Location, frames: Iterator[FrameType]) -> LoopState | None:
+    def find(self, where: Location, in_ub: bool, frames: Iterator[FrameType]) -> LoopState | None:
         """The loop that the read now being made at `where` polls for, in its function or in a caller."""
-        if where not in self._plain:
-            for frame in frames:
-                lines = self._lines(frame.f_code)
-                if frame.f_lineno in lines.polling:
-                    return partial(_state, [frame, *frames], lines.polling[frame.f_lineno])
-                if frame.f_lineno not in lines.returning:
-                    break
-            self._plain.add(where)
+        if (where, in_ub) in self._plain:
+            return None
+        is_returned, fields = True, set[str]()
+        for frame in frames:
+            lines, line = self._lines(frame.f_code), frame.f_lineno
+            loop = lines.polling.get(line) if is_returned else None
+            if loop is None and line in lines.calling and lines.calling[line].fields & fields:
+                loop = lines.calling[line]
+            if loop is not None and not (in_ub and loop.copies_on):
+                return partial(_state, [frame, *frames], loop.scratch)
+            fields |= lines.storing.get(line, set()) if is_returned else set()
+            is_returned = is_returned and line in lines.returning
+            if not (is_returned or fields):
+                break
+        self._plain.add((where, in_ub))
         return None
 
     def is_discarded(self, frames: Iterator[FrameType]) -> bool:
@@ -69,9 +83,8 @@ class PollFinder:
 
 def may_poll(file: str) -> bool:
     """Whether a file has a loop that a scalar read may end."""
-    source = "".join(linecache.getlines(file))
-    lines = _from_source(source) if "get_value" in source or "by_pass_dcache" in source else None
-    return bool(lines and lines.polling)
+    lines = _from_source("".join(linecache.getlines(file)))
+    return bool(lines and (lines.polling or lines.calling))
 
 
 def _state(frames: list[FrameType], scratch: frozenset[str]) -> Hashable:
@@ -105,7 +118,7 @@ def _from_bytecode(code: CodeType) -> _Lines:
         if "BACKWARD" in step.opname and step.argval not in for_loops
     ]
     lines = (line for start, _, line in code.co_lines() if line and any(start in loop for loop in loops))
-    return _Lines(dict.fromkeys(lines, frozenset()), set(), set())
+    return _Lines(dict.fromkeys(lines, _Loop(frozenset())), {}, set(), {}, set())
 
 
 @lru_cache(maxsize=32)
@@ -116,21 +129,24 @@ def _from_source(source: str) -> _Lines | None:
         ]
     except SyntaxError:
         return None
-    lines = _Lines({}, set(), set())
+    lines = _Lines({}, {}, set(), {}, set())
     for function in functions:
-        assignments = list(_assignments(function))
-        results = [node.value for node in ast.walk(function) if isinstance(node, ast.Return) and node.value]
-        sources, _ = _feeding([function.body] if isinstance(function, ast.Lambda) else results, assignments)
-        lines.returning.update(_call_lines(sources, set()))
+        assigned = list(assignments(function))
+        sources, _ = feeding(_results(function), assigned)
+        lines.returning.update(_call_lines(sources))
         lines.discarding.update(_discarding_lines(function))
+        for one in assigned:
+            if fields := _fields(one.names):
+                for line in _call_lines(feeding([one.value, *one.guards], assigned)[0]):
+                    lines.storing.setdefault(line, set()).update(fields)
         for loop in ast.walk(function):
-            if isinstance(loop, ast.While) or (isinstance(loop, ast.For) and _only_counts(loop)):
-                lines.polling.update(_polling_lines(loop, assignments))
+            if isinstance(loop, ast.While | ast.For) and _may_wait(loop):
+                _add_loop(lines, loop, function, assigned)
     return lines if functions else None
 
 
 def _discarding_lines(function: ast.AST) -> Iterator[int]:
-    """Those of an `atomic_add` that stands alone, or whose variable nothing reads."""
+    """Those of an atomic update that stands alone, or whose variable nothing reads."""
     nodes = list(ast.walk(function))
     read = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)}
     for node in nodes:
@@ -141,32 +157,88 @@ def _discarding_lines(function: ast.AST) -> Iterator[int]:
                 pass
             case _:
                 continue
-        if [inner for inner in _calls(call) if ast.unparse(inner.func).endswith("atomic_add")] == [call]:
+        if [inner for inner in calls(call) if called(inner).startswith("atomic_")] == [call]:
             yield call.lineno
 
 
-def _polling_lines(loop: ast.While | ast.For, in_function: list[_Assignment]) -> dict[int, frozenset[str]]:
-    inside = list(_assignments(loop))
-    conditions = [loop.test] if isinstance(loop, ast.While) else []
-    for node, guards in _guarded(loop):
-        if isinstance(node, ast.Break | ast.Return):
-            conditions += guards
+def _results(function: ast.FunctionDef | ast.Lambda) -> list[ast.expr]:
+    """What it returns, and the tests that choose among that."""
+    if isinstance(function, ast.Lambda):
+        return [function.body]
+    returns = ((node.value, guards) for node, guards in guarded(function) if isinstance(node, ast.Return))
+    return [part for value, guards in returns if value for part in (value, *guards)]
+
+
+def _may_wait(loop: ast.While | ast.For) -> bool:
+    """A `for` must be a number of tries: its variable reaches no call."""
+    if isinstance(loop.body[-1], ast.Break | ast.Return) and not any(_jumps(loop, ast.Continue)):
+        return False
+    if isinstance(loop, ast.While):
+        return True
+    passed = [call for statement in loop.body for call in _reads(statement)]
+    return not names(loop.target) & feeding(passed, list(assignments(loop)))[1]
+
+
+def _add_loop(
+    lines: _Lines, loop: ast.While | ast.For, function: ast.AST, in_function: list[Assignment]
+) -> None:
+    inside = list(assignments(loop))
+    exits = [
+        *_jumps(loop, ast.Break),
+        *(guards for node, guards in guarded(loop) if isinstance(node, ast.Return)),
+    ]
+    ways = [*exits, *_jumps(loop, ast.Continue)] if exits else []
+    conditions = [test for guards in ways for test in guards] + (
+        [loop.test] if isinstance(loop, ast.While) else []
+    )
+    match loop:
+        case ast.For(iter=ast.Call(ast.Name("iter"), [_, _]) as until):
+            conditions.append(until)
     assigned = {name for one in inside for name in one.names}
     cursors = assigned - {name for one in inside if not one.steps for name in one.names}
-    counters = cursors & _stepped_anyway(loop, inside)
-    _, deciding = _feeding(conditions, inside)
-    # What is compared with a counter is the loop's bound: the loop ends though it never changes.
-    sources, awaited = _feeding(conditions, inside, lambda part: not _names(part) & counters)
+    tries = names(loop.target) if isinstance(loop, ast.For) else set()
+    counters = (cursors & _stepped_anyway(loop, inside)) | tries
+    sums = cursors & {name for one in inside if one.adds and not one.guards for name in one.names}
+    cursors -= _stepped_on_success(loop, inside)
+
+    def is_awaited(part: ast.expr) -> bool:
+        """What is compared with a counter is the loop's bound: the loop ends though it never changes."""
+        is_bound = isinstance(part, ast.Compare) and names(part) & sums and any(_reads(part))
+        return not (is_bound or names(part) & counters)
+
+    _, deciding = feeding(conditions, inside)
+    sources, awaited = feeding(conditions, inside, is_awaited)
     # The first attempt often stands before the loop.
-    reread = {name for assigned in inside if any(_calls(assigned.value)) for name in assigned.names}
+    reread = {name for one in inside if any(calls(one.value)) for name in one.names}
     for name in reread & awaited:
         before = [one.value for one in in_function if name in one.names and one.value.lineno < loop.lineno]
         sources += before[-1:]
-    counter = _names(loop.target) if isinstance(loop, ast.For) else set()
-    return dict.fromkeys(_call_lines(sources, cursors), frozenset(assigned - deciding - counter))
+    attempts = {ast.dump(call) for source in sources for call in _reads(source)}
+    for node in ast.walk(function):
+        if isinstance(node, ast.If) and node.lineno < loop.lineno and _skips(node, loop):
+            sources += [call for call in calls(node.test) if ast.dump(call) in attempts]
+    copies = [call for call in calls(loop) if called(call) in _COPIES and len(call.args) > 1]
+    moving = [counters & feeding([call.args[1]], inside)[1] for call in copies]
+    fields = {node.attr for source in sources for node in ast.walk(source) if isinstance(node, ast.Attribute)}
+    fields -= {called(call) for source in sources for call in calls(source)}
+    found = _Loop(frozenset(assigned - deciding - tries), frozenset(fields), bool(copies) and all(moving))
+    lines.polling.update(dict.fromkeys(_call_lines(sources, cursors), found))
+    if fields and not counters & deciding:
+        lines.calling.update(dict.fromkeys(_call_lines([loop], cursors), found))
 
 
-def _stepped_anyway(loop: ast.AST, inside: list[_Assignment]) -> set[str]:
+def _jumps(loop: ast.AST, kind: type[ast.stmt]) -> Iterator[tuple[ast.expr, ...]]:
+    """The tests around each `break` or `continue` that is the loop's own."""
+    inner = (node for node, _ in guarded(loop) if isinstance(node, ast.While | ast.For))
+    foreign = {node for other in inner for statement in other.body for node in ast.walk(statement)}
+    return (guards for node, guards in guarded(loop) if isinstance(node, kind) and node not in foreign)
+
+
+def _skips(branch: ast.If, loop: ast.AST) -> bool:
+    return loop in ast.walk(branch) or isinstance(branch.body[-1], ast.Return)
+
+
+def _stepped_anyway(loop: ast.AST, inside: list[Assignment]) -> set[str]:
     """The variables that every turn assigns, whatever it has read."""
     exits = {
         node.test
@@ -177,81 +249,37 @@ def _stepped_anyway(loop: ast.AST, inside: list[_Assignment]) -> set[str]:
     found: set[str] = set()
     for one in inside:
         others = [other for other in inside if not other.names & one.names]
-        sources, _ = _feeding([one.value, *(set(one.guards) - exits)], others)
-        calls = {ast.unparse(call.func).rpartition(".")[2] for source in sources for call in _calls(source)}
-        if calls <= _READ_NOTHING:
+        sources, _ = feeding([one.value, *(set(one.guards) - exits)], others)
+        reads = [call for source in sources for call in _reads(source)]
+        # A plain function of the variable alone, as in `i = following(i)`, has no tensor to read.
+        if all(isinstance(call.func, ast.Name) and names(*call.args) == one.names for call in reads):
             found |= one.names
     return found
 
 
-def _only_counts(loop: ast.For) -> bool:
-    """Whether it is a number of tries: the body never looks at the variable."""
-    return not any(_names(loop.target) & _names(statement) for statement in loop.body)
+def _stepped_on_success(loop: ast.AST, inside: list[Assignment]) -> set[str]:
+    """The variables that stand still until a read passes a test, as the index of the next flag to await does."""
+    tests = {
+        node.test
+        for node in ast.walk(loop)
+        if isinstance(node, ast.If) and not node.orelse
+        if any(any(_reads(source)) for source in feeding([node.test], inside)[0])
+    }
+    patient = {name for one in inside if tests & set(one.guards) for name in one.names}
+    return patient - {name for one in inside if not tests & set(one.guards) for name in one.names}
 
 
-def _feeding(
-    results: Iterable[ast.expr], assignments: list[_Assignment], wanted: Callable[[ast.expr], bool] = bool
-) -> tuple[list[ast.expr], set[str]]:
-    """The expressions and names whose values can reach the results, through the `wanted` parts of conditions."""
-    sources, names = list(filter(wanted, _parts(results))), set[str]()
-    for source in sources:  # grows as it goes
-        new = _names(source) - names
-        names |= new
-        for assignment in assignments:
-            if assignment.names & new:
-                sources += filter(wanted, _parts((assignment.value, *assignment.guards)))
-    return sources, names
+def _fields(variables: set[str]) -> set[str]:
+    return {name.partition(".")[2] for name in variables if "." in name}
 
 
-def _parts(conditions: Iterable[ast.expr]) -> Iterator[ast.expr]:
-    """What `and`, `or` and `not` join."""
-    for node in conditions:
-        match node:
-            case ast.BoolOp(values=values):
-                yield from _parts(values)
-            case ast.UnaryOp(operand=operand):
-                yield from _parts([operand])
-            case ast.BinOp(left=ast.Compare() as left, op=ast.BitAnd() | ast.BitOr(), right=right):
-                yield from _parts([left, right])
-            case _:
-                yield node
+def _reads(root: ast.AST) -> Iterator[ast.Call]:
+    """The calls that may read memory."""
+    return (call for call in calls(root) if called(call) not in _READ_NOTHING)
 
 
-def _assignments(root: ast.AST) -> Iterator[_Assignment]:
-    for node, guards in _guarded(root):
-        if isinstance(node, ast.Assign | ast.AugAssign | ast.AnnAssign | ast.NamedExpr) and node.value:
-            names = _names(*node.targets) if isinstance(node, ast.Assign) else _names(node.target)
-            steps = isinstance(node, ast.AugAssign) or bool(names & _names(node.value))
-            yield _Assignment(names, node.value, guards, steps)
-
-
-def _guarded(
-    root: ast.AST, guards: tuple[ast.expr, ...] = ()
-) -> Iterator[tuple[ast.AST, tuple[ast.expr, ...]]]:
-    """Every node below `root`, in source order, with the tests of the `if`s around it."""
-    for node in ast.iter_child_nodes(root):
-        yield node, guards
-        yield from _guarded(node, (*guards, node.test) if isinstance(node, ast.If) else guards)
-
-
-def _call_lines(sources: Iterable[ast.expr], cursors: set[str]) -> Iterator[int]:
+def _call_lines(sources: Iterable[ast.AST], cursors: Set[str] = frozenset()) -> Iterator[int]:
     for source in sources:
-        for call in _calls(source):
-            if not _names(call) & cursors:
+        for call in calls(source):
+            if not names(call) & cursors:
                 yield from range(call.lineno, (call.end_lineno or call.lineno) + 1)
-
-
-def _calls(root: ast.AST) -> Iterator[ast.Call]:
-    return (node for node in ast.walk(root) if isinstance(node, ast.Call))
-
-
-def _names(*roots: ast.AST) -> set[str]:
-    """Variables, and attributes of `self` under their own names."""
-    found = (node for root in roots for node in ast.walk(root))
-    return {ast.unparse(node) for node in found if _is_variable(node)} - {"self"}
-
-
-def _is_variable(node: ast.AST) -> bool:
-    return isinstance(node, ast.Name) or (
-        isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name) and node.value.id == "self"
-    )

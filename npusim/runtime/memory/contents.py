@@ -96,7 +96,7 @@ class Contents:
         """Whether reading there needs `catch_up` first."""
         if self.current or buffer is Buffer.SSBUF:  # only scalar writes reach that, and none is deferred
             return False
-        return buffer is not _GM or self._is_stored(address >> GM_SHIFT)
+        return buffer is not _GM or self.is_stored(address >> GM_SHIFT)
 
     def owes_results(self) -> bool:
         """Whether a real argument was written by effects that have not been applied."""
@@ -142,8 +142,8 @@ class Contents:
             self._memories.pop((trace.index, buffer), None)
             self._known.pop((trace.index, buffer), None)
 
-    def _is_stored(self, number: int) -> bool:
-        """Also through another argument on the same memory."""
+    def is_stored(self, number: int) -> bool:
+        """Whether an instruction has written this allocation, also through another argument on the same memory."""
         return number in self.stored or not self.stored.isdisjoint(self._gm.sharing(number))
 
     def _store(self, place: _Place, data: Array, is_known: bool) -> None:

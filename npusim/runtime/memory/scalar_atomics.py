@@ -13,7 +13,7 @@ from npusim.program.findings import Location
 from npusim.program.footprint import Array, Footprint
 from npusim.program.operands import Operand
 from npusim.program.plan import Plan, Port, Target
-from npusim.program.steps import Read, Write
+from npusim.program.steps import Read, Step, Write
 from npusim.program.work import ScalarWork
 from npusim.runtime.core import Core
 from npusim.runtime.memory.peek_poke import read_bytes, write_bytes
@@ -54,7 +54,8 @@ def update(core: Core, where: Location, how: Update, element: Operand, *argument
 
     # A failed attempt on a lock must not count as a write, or two waiting cores would wake each other for ever.
     writes = not np.array_equal(*old_and_new())
-    core.issue(where, _plan, (how.name, how.dtypes, writes), element)
+    reads = not (how is EXCHANGE and _is_a_plain_store(core, where, element))
+    core.issue(where, _plan, (how.name, how.dtypes, reads, writes or not reads), element)
     old, new = old_and_new()  # other cores may have run meanwhile
     if writes:
         write_bytes(core, element, new)
@@ -68,12 +69,35 @@ def update(core: Core, where: Location, how: Update, element: Operand, *argument
     return value
 
 
+def _ignored_by_line(machine: object) -> dict[Location, bool]:
+    return {}
+
+
+def _is_a_plain_store(core: Core, where: Location, element: Operand) -> bool:
+    """An exchange whose result is dropped needs no old value. That matters only in GM that starts unwritten."""
+    machine, size = core.machine, element.port.bits >> 3
+    argument, ignored = machine.gm.argument_at(element.address), machine.part(_ignored_by_line)
+    if argument is None or argument.written is None:
+        return False
+    if where not in ignored:
+        old = read_bytes(core, element, size)
+        ignored[where] = machine.frontend.ignores(
+            core, where, element.address, old.tobytes(), (old ^ 1).tobytes()
+        )
+    return ignored[where]
+
+
 def _cell(port: Port) -> Footprint:
     return Footprint.bursts(0, 0, port.bits >> 3)
 
 
 def _plan(
-    target: Target, ports: tuple[Port, ...], name: str, dtypes: tuple[DataType, ...], writes: bool
+    target: Target,
+    ports: tuple[Port, ...],
+    name: str,
+    dtypes: tuple[DataType, ...],
+    reads: bool,
+    writes: bool,
 ) -> Plan:
     draft, cell = Draft(name, target, ports, ("address",)), _cell(ports[0])
     draft.alignments[0] = cell.high
@@ -83,5 +107,5 @@ def _plan(
         )
     elif ports[0].dtype not in dtypes:
         draft.report(UNSUPPORTED_DTYPE, f"it takes {', '.join(map(str, dtypes))}, not {ports[0].dtype}")
-    steps = (Read(cell), Write(cell)) if writes else (Read(cell),)
+    steps: list[Step] = [*[Read(cell)] * reads, *[Write(cell)] * writes]
     return draft.finish(Pipe.S, steps, ScalarWork("read", Buffer.GM), atomic=True, bypasses_cache=True)

@@ -151,18 +151,19 @@ class ScalarCache:
     def _was_overwritten(self, start: int, line: _Line) -> bool:
         """Whether an instruction has gone past the cache to the line. A poke, say, is coherent."""
         core = self._core
-        if start >> GM_SHIFT not in core.machine.contents.stored:
+        if not core.machine.contents.is_stored(start >> GM_SHIFT):
             return False
         writes = core.machine.part(Polls).writes
         core.cut()
         writes.update()
-        for near in writes.near((_WHOLE_LINE, start)):
+        placed = writes.home((_WHOLE_LINE, start))
+        for near in writes.near(placed):
             for write in reversed(near):
                 if write.segment < line.segments:
                     break
                 own, plan = write.trace == core.trace.index, write.op.plan
                 is_patch = own and write.op.pipe is Pipe.S and not (plan and plan.bypasses_cache)
-                if not is_patch and overlap(write.placed, (_WHOLE_LINE, start)):
+                if not is_patch and overlap(write.placed, placed):
                     return True
         return False
 

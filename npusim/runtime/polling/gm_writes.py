@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from npusim.chip import Buffer, Pipe
 from npusim.chip.hardware import SCALAR_CACHE_LINE
+from npusim.hazards.aliases import merge_aliases, moved
 from npusim.program.findings import rule
 from npusim.program.operands import GM_SHIFT
 from npusim.program.ranges import Placed
@@ -45,10 +46,15 @@ class GmWrites:
 
     def __init__(self, machine: Machine) -> None:
         self._machine = machine
+        self._moves = merge_aliases(machine.program)[1]
         self._segments_read = 0
         self._lists: defaultdict[Hashable, list[GmWrite]] = defaultdict(list)
         self._cached: defaultdict[int, dict[int, list[GmWrite]]] = defaultdict(dict)  # by trace, then line
         self._signals: defaultdict[int, dict[int, tuple[GmWrite, int]]] = defaultdict(dict)
+
+    def home(self, placed: Placed) -> Placed:
+        """The same bytes under the one address that all overlapping arguments share. Writes are kept by that."""
+        return placed[0], moved(placed[1], self._moves)
 
     def near(self, placed: Placed) -> list[list[GmWrite]]:
         """Lists that grow with `update`, and between them hold every write that may touch these bytes."""
@@ -65,13 +71,14 @@ class GmWrites:
                 for footprint in op.plan.writes:
                     if (buffer := op.plan.ports[footprint.operand].buffer) in SHARED:
                         trace = program.traces[segment.trace]
-                        placed = (footprint, shared_address(trace, buffer, args[footprint.operand]))
+                        placed = self.home(
+                            (footprint, shared_address(trace, buffer, args[footprint.operand]))
+                        )
                         cached = buffer is Buffer.GM and op.pipe is Pipe.S and not op.plan.bypasses_cache
                         self._add(GmWrite(segment.trace, op, placed, number, position, cached))
                 if op.pipe is Pipe.S and op.plan.steps and isinstance(step := op.plan.steps[0], Flush):
-                    self._flush(
-                        segment.trace, position, None if step.whole_cache else args[0] // SCALAR_CACHE_LINE
-                    )
+                    line = None if step.whole_cache else moved(args[0], self._moves) // SCALAR_CACHE_LINE
+                    self._flush(segment.trace, position, line)
         self._segments_read = len(program.order)
 
     def event_of(self, write: GmWrite) -> int:

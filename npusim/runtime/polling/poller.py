@@ -3,7 +3,8 @@
 Each attempt awaits the writes that it sees. An attempt that sees nothing new lets the other cores run.
 """
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -12,11 +13,13 @@ from npusim.program.findings import Location
 from npusim.program.operands import GM_OFFSET_MASK
 from npusim.program.ranges import Placed
 from npusim.program.records import Link
+from npusim.program.unknown import NotComputed
 from npusim.runtime.core import Blame, Core
-from npusim.runtime.polling.sources import Origin, Sources
+from npusim.runtime.polling.sources import Origin, Sources, records_back
 from npusim.runtime.polling.spins import SpinFinder
 from npusim.runtime.polling.watches import Polls, Watch
 
+_MOST_COMPARED = 1 << 18  # bytes of one write
 _HOPELESS = 16  # attempts in a row with the same value and the same variables
 _HOPELESS_UNSEEN = 1 << 14  # the same, where the front end cannot show the variables
 
@@ -30,6 +33,8 @@ class _Attempts:
     state: Hashable = None
     idle: int = 0  # how many in a row had the same state
     count: int = 0
+    position: int = 0  # of the latest
+    written: Hashable = None  # what the turn before it left in memory, once that matters
 
 
 class Poller:
@@ -47,7 +52,7 @@ class Poller:
     def after_read(self, where: Location, buffer: Buffer, cell: Placed, value: bytes) -> bool:
         """Call with each scalar read as the last record. Tells whether it is a poll; if not, it does nothing."""
         core, frontend = self._core, self._core.machine.frontend
-        state, verdict = frontend.poll_at(core, where), _certainly
+        state, verdict = frontend.poll_at(core, where, buffer), _certainly
         if state is None:
             if frontend.knows_polls or not core.part(SpinFinder).is_poll(where, buffer, cell, value):
                 return False
@@ -90,7 +95,13 @@ class Poller:
         attempts.count += 1
         refreshed = [origin for origin in origins if origin not in attempts.origins]
         attempts.origins = origins
-        hopeful = attempts.idle < (_HOPELESS_UNSEEN if variables is None else _HOPELESS)
+        patience = _HOPELESS_UNSEEN if variables is None else _HOPELESS
+        if attempts.idle >= patience - 1:
+            # A loop may make its own way in memory, as an iteration that runs until it converges does.
+            before, attempts.written = attempts.written, tuple(self._written_since(attempts.position))
+            attempts.idle *= attempts.idle < patience or attempts.written == before
+        attempts.position = len(self._core.trace.ops)
+        hopeful = attempts.idle < patience
         if hopeful and (not origins or attempts.count.bit_count() > 1):
             return
 
@@ -112,6 +123,19 @@ class Poller:
             self._woken_at.update((watch, watch.writes) for watch in self._watched)
             self._attempts.clear()
             self._watched.clear()
+
+    def _written_since(self, position: int) -> Iterator[bytes]:
+        core = self._core
+        for _, op, addresses in records_back(core, position):
+            if op.plan is None or op.plan.is_absurd:
+                continue
+            for written in op.plan.writes:
+                port, start = op.plan.ports[written.operand], addresses[written.operand] + written.low
+                size = min(written.high - written.low, _MOST_COMPARED)
+                with suppress(NotComputed):
+                    yield core.machine.contents.read(
+                        core.trace, port.buffer, start, size, port.memory
+                    ).tobytes()
 
     def _describe(self, origins: list[Origin]) -> str:
         if not origins:

@@ -132,7 +132,7 @@ class SpinFinder:
     ) -> bool:
         core, machine = self._core, self._core.machine
         if not machine.readers_go_first or (
-            buffer is Buffer.GM and cell[1] >> GM_SHIFT not in machine.contents.stored
+            buffer is Buffer.GM and not machine.contents.is_stored(cell[1] >> GM_SHIFT)
         ):
             return False
         doubt = self._lines.doubts[where]

@@ -19,7 +19,7 @@ class Watch:
 
     def __init__(self, writes: GmWrites, trace: int, placed: Placed) -> None:
         self.trace = trace
-        self.placed = placed
+        self.placed = writes.home(placed)
         self.attempts: dict[
             int, Callable[[], bool]
         ] = {}  # the records that read them, and whether each polled
@@ -27,7 +27,7 @@ class Watch:
         self.seen: GmWrite | None = None  # the latest that an attempt has awaited
         # Attempts that met no new write, with `seen` and `writes` as they were then.
         self.idle: dict[int, tuple[GmWrite | None, int]] = {}
-        self._lists = writes.near(placed)
+        self._lists = writes.near(self.placed)
         self._cursors = [0] * len(self._lists)
         self.unseen: list[GmWrite] = []
 
@@ -73,12 +73,12 @@ class Polls:
         key = (trace, address + footprint.low, address + footprint.high)
         if key not in self._watches:
             self._watches[key] = Watch(self.writes, trace, placed)
-            self._machine.polled.add(address >> GM_SHIFT)
+            self._machine.polled.update((address >> GM_SHIFT, *self._machine.gm.sharing(address >> GM_SHIFT)))
         return self._watches[key]
 
     def has_news(self, watch: Watch) -> bool:
         address = watch.placed[1]
-        if address >= 0 and address >> GM_SHIFT not in self._machine.contents.stored:
+        if address >= 0 and not self._machine.contents.is_stored(address >> GM_SHIFT):
             return False
         self.writes.update()
         return watch.has_news()
