@@ -1,5 +1,6 @@
 import sys
 import threading
+from contextlib import contextmanager
 
 import pytest
 
@@ -67,19 +68,32 @@ def test_a_worker_that_dies_loses_only_its_trial():
     assert_only_the_deadly_trial_is_lost(search_of(deadly, space=TILES, jobs=2))
 
 
-def test_a_cluster_gives_the_same_result_and_outlives_a_worker(ran, tmp_path, monkeypatch):
+@contextmanager
+def one_worker(folder, threads=1, **layout):
     distributed, dask = pytest.importorskip("distributed"), pytest.importorskip("dask")
-    monkeypatch.setattr(workers, "NO_WORKERS_S", 180)  # a busy machine restarts a worker slowly
-    layout = {
-        "n_workers": 1,
-        "threads_per_worker": 2,
-        "host": "127.0.0.1",
-        "dashboard_address": "127.0.0.1:0",
+    settings = {
+        "temporary-directory": str(folder),
+        "distributed.scheduler.allowed-failures": 0,
+        "distributed.deploy.lost-worker-timeout": "1h",  # or a worker that is slow to restart is retired
     }
+    addresses = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
     with (
-        dask.config.set({"distributed.scheduler.allowed-failures": 0, "temporary-directory": str(tmp_path)}),
-        distributed.LocalCluster(**layout, silence_logs=50) as cluster,
+        dask.config.set(settings),
+        distributed.LocalCluster(
+            n_workers=1, threads_per_worker=threads, silence_logs=50, **addresses, **layout
+        ) as cluster,
     ):
+        yield cluster
+
+
+def close_workers(cluster):
+    for worker in cluster.workers.values():
+        cluster.sync(worker.close)
+
+
+def test_a_cluster_gives_the_same_result_and_outlives_a_worker(ran, tmp_path, monkeypatch):
+    monkeypatch.setattr(workers, "NO_WORKERS_S", 180)  # a busy machine restarts a worker slowly
+    with one_worker(tmp_path, threads=2) as cluster:
         on_cluster = search_of(scheduler=cluster.scheduler_address)
         after_deaths = search_of(deadly, space=TILES, scheduler=cluster.scheduler_address)
     assert ran == []
@@ -89,25 +103,18 @@ def test_a_cluster_gives_the_same_result_and_outlives_a_worker(ran, tmp_path, mo
 
 @pytest.mark.parametrize("lost", ["workers", "scheduler"])
 def test_a_search_ends_with_its_cluster_and_keeps_its_trials(lost, tmp_path, monkeypatch):
-    distributed, dask = pytest.importorskip("distributed"), pytest.importorskip("dask")
+    dask = pytest.importorskip("dask")
     monkeypatch.setattr(workers, "NO_WORKERS_S", 0.5)
     monkeypatch.setattr(workers, "CONNECT_TIMEOUT_S", 1)
-    layout = {
-        "n_workers": 1,
-        "threads_per_worker": 1,
-        "host": "127.0.0.1",
-        "dashboard_address": "127.0.0.1:0",
-    }
     run = Runner.run
     with (
-        dask.config.set({"temporary-directory": str(tmp_path), "distributed.comm.timeouts.connect": "2s"}),
-        distributed.LocalCluster(**layout, processes=False, protocol="tcp", silence_logs=50) as cluster,
+        dask.config.set({"distributed.comm.timeouts.connect": "2s"}),
+        one_worker(tmp_path, processes=False) as cluster,
     ):
 
         def then_lose_it(*given):
             trials = run(*given)
-            for worker in cluster.workers.values():
-                cluster.sync(worker.close)
+            close_workers(cluster)
             if lost == "scheduler":
                 cluster.sync(cluster.scheduler.close)
             return trials
@@ -117,6 +124,21 @@ def test_a_search_ends_with_its_cluster_and_keeps_its_trials(lost, tmp_path, mon
             search_of(space={"tile": [2048, 4096]}, scheduler=cluster.scheduler_address)
     search = raised.value.search
     assert search.method == "interrupted" and len(search.ranked) == 2 and "cut short" in str(search)
+
+
+def test_a_search_ends_when_its_last_worker_takes_a_result_with_it(tmp_path, monkeypatch):
+    future = pytest.importorskip("distributed").Future
+    monkeypatch.setattr(workers, "NO_WORKERS_S", 0.5)
+    fetch = future.result
+    with one_worker(tmp_path, processes=False) as cluster:
+
+        def too_late(*given, **named):
+            close_workers(cluster)
+            return fetch(*given, **named)
+
+        monkeypatch.setattr(future, "result", too_late)
+        with pytest.raises(InputError, match=r"no workers.*keeps the 0 trials"):
+            search_of(space={"tile": [2048]}, scheduler=cluster.scheduler_address)
 
 
 def test_a_cluster_needs_the_extra(monkeypatch):

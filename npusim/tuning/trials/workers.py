@@ -114,7 +114,6 @@ def _in_processes(jobs: int, batch: Batch, numbers: Sequence[int] | None = None)
 
 def _on_cluster(client: Any, batch: Batch) -> Iterator[Outcome]:
     # Dask's own futures: joblib's back end for it does not report a task that kills its workers.
-    from distributed import KilledWorker
     from distributed.comm import CommClosedError
 
     label, packed = batch.pack()
@@ -125,11 +124,13 @@ def _on_cluster(client: Any, batch: Batch) -> Iterator[Outcome]:
         futures = {client.submit(run_packed, label, shared, number, pure=False): number for number in numbers}
         suspects = []
         try:
-            for future in _while_it_has_workers(client, list(futures)):
-                try:
-                    yield future.result()
-                except KilledWorker:
-                    suspects.append(futures[future])
+            for future, outcome in _while_it_has_workers(client, list(futures)):
+                number = futures.pop(future)
+                future.release()  # or Dask would run it again when its worker dies
+                if outcome is None:
+                    suspects.append(number)
+                else:
+                    yield outcome
         finally:
             with suppress(OSError, RuntimeError):  # the scheduler may be gone
                 client.cancel([*futures, shared])
@@ -144,15 +145,21 @@ def _on_cluster(client: Any, batch: Batch) -> Iterator[Outcome]:
         raise ClusterLost("the connection to the Dask scheduler was lost") from None
 
 
-def _while_it_has_workers(client: Any, futures: list[Any]) -> Iterator[Any]:
-    """Each future as it ends. Dask itself would wait for new workers without end."""
-    from distributed import as_completed
+def _while_it_has_workers(client: Any, futures: list[Any]) -> Iterator[tuple[Any, Outcome | None]]:
+    """Each future as it ends, with None if its worker died. Dask itself would wait for new workers without end."""
+    from distributed import KilledWorker, as_completed
 
     ended, asked = as_completed(futures, loop=client.loop), time.monotonic()
     alive = asked
     while not ended.is_empty():
         if ended.has_ready():
-            yield next(ended)
+            future = next(ended)
+            try:
+                yield future, future.result(timeout=NO_WORKERS_S)
+            except KilledWorker:
+                yield future, None
+            except TimeoutError:  # the result was lost with its worker
+                ended.add(future)
             alive = time.monotonic()
             continue
         time.sleep(_POLL_S)
