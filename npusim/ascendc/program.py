@@ -37,7 +37,7 @@ class Program(HostFiber):
         self.clock_us = 0.0
         self.allocated = self.allocations = 0  # bytes now, and calls of aclrtMalloc so far
         self.executors: dict[int, Any] = {}  # of operators, between the two stages of an aclnn entry
-        self.repeats = Repeats()
+        self.repeats = Repeats(lambda: self.child.hashes_of(self.number)[0])
         self.calls = 0  # since the last launch began
 
     def after_batch(self, words: int) -> None:

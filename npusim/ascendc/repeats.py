@@ -16,7 +16,9 @@ Simulate = Callable[[], tuple[Run, list[Allocation]]]  # also gives the allocati
 class Repeats:
     """The latest series of equal launches, between which the host asked for nothing else."""
 
-    def __init__(self) -> None:
+    def __init__(self, statics: Callable[[], int]) -> None:
+        """`statics` gives a hash of the kernels' static variables."""
+        self._statics = statics
         self._key: Hashable = None
         self._count = 0
         self._used: list[Allocation] = []
@@ -38,14 +40,14 @@ class Repeats:
         return run
 
     def _watched(self, simulate: Simulate) -> tuple[Run, str]:
-        before, output = list(_digests(self._used)), io.StringIO()
+        before, output = [self._statics(), *_digests(self._used)], io.StringIO()
         try:
             with hosting(observer=None), redirect_stdout(output):
                 run, self._used = simulate()
         except BaseException:
             sys.stdout.write(output.getvalue())
             raise
-        if list(_digests(self._used)) == before:
+        if [self._statics(), *_digests(self._used)] == before:
             self._settled = run, output.getvalue()
         return run, output.getvalue()
 

@@ -9,6 +9,7 @@ from ml_dtypes import finfo
 
 from npusim.errors import InputError, did_you_mean
 from npusim.kernels.problem import Problem
+from npusim.program.footprint import Array
 from npusim.program.ranges import Ranges
 from npusim.runtime.launch import Kernel
 from npusim.runtime.memory.arguments import EmptyTensor, bare, is_tensor
@@ -20,6 +21,7 @@ from npusim.tuning.coverage import Written
 
 _ROUNDINGS = 4  # that two right results of 16 bits or more may differ by
 _SAMPLE = 1 << 16
+_LEAST_FILL = 9_900  # masks use -10,000, which bfloat16 rounds, or less
 
 
 class Golden(NamedTuple):
@@ -146,9 +148,17 @@ def _tolerances(golden: Any, rtol: float | None = None, atol: float | None = Non
         with np.errstate(invalid="ignore"):
             values = values[np.isfinite(values) & (values != 0)]
         sample = np.abs(values[:: 1 + values.size // _SAMPLE].astype(np.float64))
+        sample = _without_fills(sample)
         typical = float(np.quantile(sample, 0.5, method="lower")) if sample.size else 0.0
         atol = max(rtol * typical, least if rtol else 0)
     return rtol, atol
+
+
+def _without_fills(magnitudes: Array) -> Array:
+    """A mask's -1e9, or the like, says nothing of the scale of the values beside it."""
+    values, counts = np.unique(magnitudes, return_counts=True)
+    is_fill = (values >= _LEAST_FILL) & (counts > magnitudes.size // 10)
+    return magnitudes if is_fill.all() else np.repeat(values[~is_fill], counts[~is_fill])
 
 
 def _skipped(before: Any, after: Any, golden: Any, written: Ranges) -> int:

@@ -55,7 +55,8 @@ def test_a_kernel_file_with_a_main_file(run, mode, status, expected):
 
 def test_kernels_are_declared_and_launched_in_many_ways(run):
     status, printed = run("run", PROGRAMS / "launches.asc")
-    assert status == 0 and "8 launches: no errors" in printed, printed
+    assert status == 0 and "21 launches: no errors" in printed, printed
+    assert printed.count("defaults on") == 4
 
 
 def test_a_main_file_for_the_cpu_twin(run):

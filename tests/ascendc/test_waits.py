@@ -6,7 +6,7 @@ import pytest
 import npusim
 from tests.ascendc.kit import kernel
 
-WAYS_TO_WAIT, LOOK_ALIKES = range(8), range(20, 27)
+WAYS_TO_WAIT, LOOK_ALIKES = range(10), range(20, 27)
 LACKS = ["nothing", "the answer", "the scalar pipe", "own words", "the clearing", "the poll", "the message"]
 
 
@@ -38,6 +38,16 @@ def test_a_read_that_would_not_wait_is_a_race(way):
     assert hand_over(way, 0)[0] == {"core-race"}
 
 
+@pytest.mark.parametrize("way", [1, 4])
+def test_a_poll_that_counts_its_turns_or_sums_several_words_can_be_a_deadlock(way):
+    assert launch("awaits_nobody", words(), way, blocks=1) == {"deadlock"}
+
+
+def test_a_vast_offset_is_no_null_pointer():
+    with pytest.raises(npusim.InputError, match="far outside any memory"):
+        launch("strays", words(), 1 << 60, blocks=1)
+
+
 def test_another_read_in_a_polls_loop_is_no_poll():
     assert launch("reads_too_soon", words(), words(), words()) == {"core-race"}
 
@@ -49,10 +59,10 @@ def test_a_poll_for_a_block_that_has_ended():
 
 
 def test_a_bound_that_is_read_past_the_cache_is_no_deadlock():
-    counts = words(value=100)
+    counts = words(value=5000)
     counts[1:] = 0
     assert not launch("counts_to_a_bound", counts)
-    assert counts[[32, 64]].tolist() == [100, 100]
+    assert counts[[32, 64]].tolist() == [5000, 5000]
 
 
 def test_the_last_ticket_of_each_group():

@@ -173,3 +173,13 @@ def test_copies_of_any_kind_of_view_share_memory_as_the_originals_do(duplicate):
 def test_a_search_says_what_it_ignored():
     search = tune(values(1, 8192), values(1, 8192), 8192, flaw="races", options=npusim.Options(ignore="race"))
     assert search.best.ignored and f"were ignored: {search.best.ignored[0]}" in str(search)
+
+
+@pytest.mark.parametrize("fill", [-1e4, -1e9, np.finfo(np.float32).min])
+def test_a_mask_does_not_widen_the_tolerance_of_the_values_beside_it(fill):
+    golden = np.where(np.arange(LENGTH) % 4, np.float32(fill), 1 + values(1))
+    before = Arguments((golden, np.zeros_like(golden)), {})
+    check, output = read_goldens({"y": golden}, {}, double, before), golden.copy()
+    assert check.mismatch(before, Arguments((golden, output), {}), {}) is None
+    output[4] += 0.1
+    assert "first at [4]" in check.mismatch(before, Arguments((golden, output), {}), {})

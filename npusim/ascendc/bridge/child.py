@@ -83,9 +83,12 @@ class Child:
             raise Ended(self._process.wait()) from None
         return self._receive(fiber)
 
-    def hash_of(self, fiber: int) -> int:
-        """Stands for all the variables of a core that waits for a reply."""
-        return self.exchange(fiber, Order.HASH, b"")[1][0]
+    def hashes_of(self, fiber: int) -> list[int]:
+        """For a core that waits for a reply: a hash of its variables, and its count of new comparisons.
+
+        For the host: a hash of the kernels' static variables.
+        """
+        return self.exchange(fiber, Order.HASH, b"")[1].tolist()
 
     def _receive(self, fiber: int) -> tuple[int, memoryview, memoryview]:
         ending, forms, words, blobs = _RECEIVED.unpack(self._read(_RECEIVED.size))

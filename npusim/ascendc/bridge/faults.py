@@ -9,6 +9,7 @@ from npusim.ascendc.bridge.fibers import Fiber, HostFiber
 from npusim.ascendc.errors import Crash
 
 _NULL_PAGES = 1 << 20
+_NO_ADDRESS = (1 << 64) - 1
 _CAUSES = {
     0: "exit() is called, which a kernel cannot do",
     Signals.SIGFPE: "an integer is divided by zero",
@@ -26,6 +27,8 @@ def crash(fiber: Fiber, signal: int, address: int, overflow: bool) -> NoReturn:
         cause = "the stack overflows, through endless recursion or a very large local array"
     elif on_host and address in fiber.pointers.window:
         cause = "the host touches device memory; copy it with aclrtMemcpy instead"
+    elif address == _NO_ADDRESS:
+        cause = "a pointer lies far outside any memory; check its offset"
     elif address < _NULL_PAGES:
         cause = f"a null pointer is used (address {address:#x})"
     else:

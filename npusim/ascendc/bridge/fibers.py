@@ -22,6 +22,7 @@ from npusim.runtime.machine import current_core
 
 OPENING = struct.Struct("2Q4qQ")
 _BLOCKS_PER_INSTRUCTION = 20  # basic blocks of unoptimised code that count as one turn of an idle loop
+_IN_VAIN = 2048  # records with no new comparison
 _ROUND_TRIP = 50  # idle calls that take as long as one call with a reply
 
 
@@ -99,7 +100,7 @@ class CoreFiber(Fiber):
     def __init__(self, child: Child, pointers: Pointers, core: Core) -> None:
         super().__init__(child, next(child.fiber_numbers), pointers, core)
         self.buffers = QueueBuffers()
-        self._issued = self._idle = 0
+        self._issued = self._idle = self._comparisons = self._compared_at = 0
 
     def start(self, order: Order, first: int, second: int, arguments: bytes) -> None:
         facts = (
@@ -115,6 +116,14 @@ class CoreFiber(Fiber):
             self.run(order, OPENING.pack(first, second, *facts, quiet_limit) + arguments)
         finally:
             running.fiber = outer
+
+    def state(self) -> Hashable:
+        """Its variables; or none, once they have long had no bearing on any test, as a count of spins has not."""
+        variables, comparisons = self.child.hashes_of(self.number)
+        issued = len(self.core.trace.ops)
+        if comparisons != self._comparisons:
+            self._comparisons, self._compared_at = comparisons, issued
+        return () if issued - self._compared_at > _IN_VAIN else variables
 
     def after_batch(self, words: int) -> None:
         """Stop a loop whose calls issue nothing."""
@@ -156,7 +165,7 @@ class CppFrontend(Frontend):
 
     def state(self, core: Core) -> Hashable:
         fiber = core.part(_Running).fiber
-        return None if fiber is None else fiber.child.hash_of(fiber.number)
+        return None if fiber is None else fiber.state()
 
     def would_wait(
         self, core: Core, buffer: Buffer, address: int, value: bytes, earlier: bytes | None

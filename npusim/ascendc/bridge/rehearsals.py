@@ -53,6 +53,7 @@ class _Call(NamedTuple):
 
 def would_wait(fiber: Any, read: Read, earlier: bytes | None) -> bool:
     """Whether some other value would keep the core in a loop, which does nothing but wait for this one."""
+    read = _Rehearsal(fiber, read, read.value).whole_read()
     actual = _Rehearsal(fiber, read, read.value).run()
     if not actual.attempts:
         return False
@@ -108,6 +109,14 @@ class _Rehearsal:
         self.period = 0  # attempts in a turn of its loop
         self.state: int | None = None  # a hash of its variables where it was stopped, or 0 at its end
 
+    def whole_read(self) -> Read:
+        """A struct is read in pieces, and any of them may hold the flag."""
+        *_, (form, words) = _records(self._fiber.child.described, self._fiber.batch)
+        if _READERS.get(form.target) != "raw" or words[2] == len(self._read.value):
+            return self._read
+        operand = self.operand(words[1], DataType.UINT8)
+        return Read(operand.port.buffer, operand.confined, self._bytes(operand, words[2]))
+
     def run(self) -> "_Rehearsal":
         fiber, child = self._fiber, self._fiber.child
         *_, (form, words) = _records(child.described, fiber.batch)
@@ -123,9 +132,9 @@ class _Rehearsal:
             self._reply, order = b"", Order.RESUME
             for form, words in _records(child.described, batch):
                 self._take(form, words)
-            if ending == Ending.DONE or replies == _MOST_REPLIES or len(self.calls) > self._horizon():
+            if ending == Ending.DONE or replies == _MOST_REPLIES or self._has_shown_enough():
                 if ending != Ending.MORE:
-                    self.state = child.hash_of(fiber.number) if ending == Ending.ASK else 0
+                    self.state = child.hashes_of(fiber.number)[0] if ending == Ending.ASK else 0
                 child.exchange(fiber.number, Order.QUIT, b"")
                 break
         del child.forms[known:], child.described[known:]
@@ -135,8 +144,8 @@ class _Rehearsal:
         """Whether it looped where the run with the true value did not, and the loop changed nothing."""
         if not self.period:
             return False
-        site = self.calls[self.attempts[self.period]].site
-        if all(call.site != site for call in actual.calls[1:]):
+        site, _ = attempt = self.calls[self.attempts[self.period]]
+        if attempt not in actual.calls[1:]:
             return True
         # The true run comes there too: in a later round, in a later loop, or because the value ends no loop.
         if (
@@ -153,8 +162,11 @@ class _Rehearsal:
             for at in range(len(later) + 1)
         )
 
-    def _horizon(self) -> int:
-        return 2 * (self._resumed + _LIKE_CALLS) if self.period else _MOST_CALLS
+    def _has_shown_enough(self) -> bool:
+        if len(self.calls) > (2 * (self._resumed + _LIKE_CALLS) if self.period else _MOST_CALLS):
+            return True
+        latest = self.calls[-_LIKE_CALLS:]
+        return len(latest) == _LIKE_CALLS and len(set(latest)) == 1  # it waits for another core
 
     def _take(self, form: Form, words: list[int]) -> None:
         target = form.target.partition("|")[0]

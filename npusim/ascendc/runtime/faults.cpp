@@ -22,7 +22,8 @@ void on_signal(int signal, siginfo_t* info, void* context)
     const int count = backtrace(frames, std::size(frames));
     frames[2] = static_cast<char*>(frames[2]) + 1;
     use_frames(frames + 2, count - 2);
-    report_fault(signal, info->si_addr);
+    // The processor gives no address for a pointer that is too large to be one.
+    report_fault(signal, info->si_code == SI_KERNEL ? reinterpret_cast<void*>(UINT64_MAX) : info->si_addr);
 }
 
 }  // namespace

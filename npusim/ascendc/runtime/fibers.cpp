@@ -1,5 +1,6 @@
 // Each core is a fiber. Python says which one goes on, so that they take turns as its greenlets do.
 #include <dlfcn.h>
+#include <link.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -123,7 +124,7 @@ void load(const std::string& path)
     if (void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) {
         const auto bounds = static_cast<char* const*>(dlsym(library, "npusim_bounds"));
         const Image image = {reinterpret_cast<Entry*>(bounds[0]), reinterpret_cast<Entry*>(bounds[1]), bounds[2],
-                             std::string(bounds[2], bounds[3])};
+                             std::string(bounds[2], bounds[3]), reinterpret_cast<const char*>(bounds)};
         for (const Entry* entry = image.first; entry < image.last; ++entry) {
             identities.push_back(entry->identity->name());
         }
@@ -152,6 +153,27 @@ uint64_t stack_hash(const Fiber& fiber)
     return hash;
 }
 
+// Stands for what the images keep from launch to launch.
+uint64_t statics_hash()
+{
+    uint64_t hash = 0;
+    const auto add_module = [](dl_phdr_info* info, size_t, void* sum) {
+        for (const auto* part = info->dlpi_phdr; part < info->dlpi_phdr + info->dlpi_phnum; ++part) {
+            const char* start = reinterpret_cast<const char*>(info->dlpi_addr + part->p_vaddr);
+            const char* end = start + part->p_memsz;
+            for (const Image& image : state().images) {
+                if (part->p_type == PT_LOAD && start <= image.bounds && image.bounds < end) {
+                    std::copy(image.fresh_locals.begin(), image.fresh_locals.end(), image.locals);
+                    *static_cast<uint64_t*>(sum) += std::hash<std::string_view>()({start, part->p_memsz});
+                }
+            }
+        }
+        return 0;
+    };
+    dl_iterate_phdr(add_module, &hash);
+    return hash;
+}
+
 // Carries out an order that lets no fiber go on, and tells whether it was one.
 bool serve(Message& message)
 {
@@ -165,7 +187,12 @@ bool serve(Message& message)
             break;
         }
         case Order::Hash:
-            batch.words.push_back(stack_hash(*state().cores.at(message.fiber)));
+            if (message.fiber == HOST) {
+                batch.words = {statics_hash()};
+            } else {
+                const Fiber& fiber = *state().cores.at(message.fiber);
+                batch.words = {stack_hash(fiber), fiber.new_comparisons};
+            }
             break;
         case Order::Rehearse:
             if (fork_rehearsal()) {
@@ -187,6 +214,7 @@ void switch_to(Fiber& next)
 {
     Fiber& previous = *running;
     running = &next;
+    watch_comparisons(next);
     if (next.image) {
         std::memcpy(next.image->locals, next.locals.data(), next.locals.size());
     }

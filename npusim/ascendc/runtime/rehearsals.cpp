@@ -1,9 +1,11 @@
 // A copy of this process shows Python what a core would do with another value. bridge/rehearsals.py says why.
+// The hooks on comparisons serve that, and tell when a loop goes round in vain.
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <unordered_map>
+#include <utility>
 
 #include "runtime.h"
 
@@ -11,13 +13,24 @@ namespace npusim {
 namespace {
 
 constexpr int REPORTED_COMPARISONS = 2;
+constexpr int RECENT_BITS = 14;
+constexpr uint64_t MIXER = 0x9E3779B97F4A7C15;
 
 bool is_rehearsal = false;
 int comparisons_left = 0;
+Fiber* comparer = nullptr;  // null until the first core starts
+uint64_t recent[1 << RECENT_BITS];
 
-// What the kernel compares a value with may be what it waits to see go.
+uint64_t plain(uint64_t word) { return word >> 40 == HANDLE_MARK >> 40 ? 0 : word; }
+
 void on_comparison(uint64_t first, uint64_t second)
 {
+    // A loop that compares nothing new cannot end, whatever it counts.
+    if (comparer) {
+        const uint64_t hash = ((comparer->id * MIXER + plain(first)) * MIXER + plain(second)) * MIXER;
+        comparer->new_comparisons += std::exchange(recent[hash >> (64 - RECENT_BITS)], hash) != hash;
+    }
+    // What the kernel compares a value with may be what it waits to see go.
     if (comparisons_left) {
         --comparisons_left;
         call("npusim.ascendc.bridge.rehearsals:compared", first, second);
@@ -25,6 +38,8 @@ void on_comparison(uint64_t first, uint64_t second)
 }
 
 }  // namespace
+
+void watch_comparisons(Fiber& fiber) { comparer = &fiber; }
 
 bool fork_rehearsal()
 {

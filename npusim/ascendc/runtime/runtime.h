@@ -31,6 +31,7 @@ struct Image {
     const Entry* last;
     char* locals;  // its __BLOCK_LOCAL__ variables
     std::string fresh_locals;
+    const char* bounds;  // one of its static variables
 };
 
 namespace registers {
@@ -65,6 +66,7 @@ struct Fiber {
     std::string reply;
     size_t read = 0;
     uint64_t quiet_blocks = 0;
+    uint64_t new_comparisons = 0;
     std::shared_ptr<registers::Tape> tape;
 };
 
@@ -89,6 +91,7 @@ void connect_once();
 void send(Ending ending);
 Message receive();
 void exchange(Ending ending);
+void watch_comparisons(Fiber& fiber);
 // Whether this is the copy, which goes on. The original returns once that has ended.
 bool fork_rehearsal();
 // In the copy, a reply that Python leaves empty is the last one to such a call.

@@ -170,7 +170,7 @@ class SpinFinder:
         is_stuck = reads.state is not None and reads.state == core.machine.frontend.state(core)
         if not is_stuck and reads.repeats < _PATIENCE:
             return False
-        idle = self._idle_records(buffer, turn)
+        idle = self._idle_records(buffer, turn, is_stuck)
         sources = {
             placed for _, op, args in idle[:turn] for placed in shared_reads(self._core.trace, op, args)
         }
@@ -184,8 +184,11 @@ class SpinFinder:
             core.give_way(where)
         return False
 
-    def _idle_records(self, buffer: Buffer, turn: int) -> list[Record]:
-        """The latest records that only fetch values, last first; none unless the last two turns are alike."""
+    def _idle_records(self, buffer: Buffer, turn: int, is_stuck: bool) -> list[Record]:
+        """The latest records that only fetch values, last first; none unless the last two turns are alike.
+
+        A loop that `is_stuck` may fetch several words in a round, so its turns may differ.
+        """
         if turn > _LONGEST_TURN:
             return []
         pipes = (Pipe.S,) if buffer in SHARED else (Pipe.S, Pipe.MTE2, Pipe.V)
@@ -195,7 +198,7 @@ class SpinFinder:
             [(op, args) for _, op, args in idle[start : start + turn] if op.kind is OpKind.WORK]
             for start in (0, turn)
         )
-        return idle if last == before else []
+        return idle if last == before or (is_stuck and len(idle) > 2 * _PATIENCE * turn) else []
 
     def _note_spin(
         self, where: Location, cell: Placed, idle: list[Record], turn: int, sources: set[Placed]
