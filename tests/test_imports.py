@@ -52,8 +52,9 @@ def test_a_bare_import_loads_nothing_heavy_and_reaches_the_documented_modules():
     assert subprocess.run([sys.executable, "-c", script], cwd=ROOT).returncode == 0
 
 
-def test_a_kernel_of_ordinary_types_does_not_wait_for_ml_dtypes():
+def test_a_kernel_of_ordinary_types_does_not_wait_for_ml_dtypes(tmp_path):
     command = [sys.executable, "-X", "importtime", "-m", "npusim", "run", "examples/first_kernel.py"]
+    command += ["--html", tmp_path / "run.html"]
     imported = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True).stderr
     assert "simpy" in imported and "ml_dtypes" not in imported
 

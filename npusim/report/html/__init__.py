@@ -4,15 +4,17 @@ from collections.abc import Sequence
 from html import escape
 from importlib.util import find_spec
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from npusim.errors import InputError
 from npusim.report.html.launches import run_page
 from npusim.report.html.rendering import render
 from npusim.report.html.run_view import RunView
-from npusim.report.html.search_view import SearchView, search_page
 from npusim.runtime.run import Run
 from npusim.tensors.atomic import atomic_write
-from npusim.tuning.results import Search
+
+if TYPE_CHECKING:  # a run's page does without the search and its kernels, which are slow to load
+    from npusim.tuning.results import Search
 
 __all__ = ["require_html_extra", "run_fragment", "search_fragment", "write_run_page", "write_search_page"]
 
@@ -32,10 +34,12 @@ def write_run_page(path: str | Path, runs: Run | Sequence[Run]) -> None:
     _write(path, run_page([runs] if isinstance(runs, Run) else runs))
 
 
-def write_search_page(path: str | Path, search: Search | Sequence[Search]) -> None:
+def write_search_page(path: str | Path, search: "Search | Sequence[Search]") -> None:
     """One page for a search, or for the searches of a list of shapes."""
+    from npusim.report.html.search_view import search_page
+
     require_html_extra()
-    _write(path, search_page([search] if isinstance(search, Search) else search))
+    _write(path, search_page(search if isinstance(search, Sequence) else [search]))
 
 
 def run_fragment(run: Run) -> str:
@@ -45,8 +49,10 @@ def run_fragment(run: Run) -> str:
     return render("run_fragment.html", view=RunView(run))
 
 
-def search_fragment(search: Search) -> str:
+def search_fragment(search: "Search") -> str:
     """The verdict and the fastest tilings, with no script; without Jinja2, the terminal's text."""
+    from npusim.report.html.search_view import SearchView
+
     if find_spec("jinja2") is None:
         return f"<pre>{escape(str(search))}</pre>"
     return render("search_fragment.html", view=SearchView(search, _NOTEBOOK_ROWS))
