@@ -1,7 +1,8 @@
 """Instructions per processor second, as a ratio to F: bare SimPy's timeouts per second in the same run.
 
 Each figure is the median of a few runs, each set against an F taken just before and after it. Also the peak
-memory of a large estimate, and the start-up of `npusim run`. Exits with status 1 if a target is missed.
+memory of a large estimate, the cost of call chains and the start-up of `npusim run`.
+Exits with status 1 if a target is missed.
 `python benchmarks/speed.py WORD...` runs only the rows that have one of the words in their names.
 """
 
@@ -15,6 +16,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from statistics import median
+from unittest.mock import patch
 
 import numpy as np
 import simpy
@@ -24,6 +26,9 @@ sys.path.insert(0, str(Path(__file__).parents[1]))  # so that it also runs as a 
 import npusim
 import npusim.asc as asc
 from benchmarks.workloads.matmul import a2_mm
+from npusim.asc.frontend.frames import PythonFrontend
+from npusim.kernels import Matmul
+from npusim.program.findings import Location
 
 REPEATS = 5
 ROOT = Path(__file__).parents[1]
@@ -84,6 +89,7 @@ RATES: dict[str, tuple[Callable[[], Job], float]] = {
     "simulate with data, 2048-cubed matmul": (lambda: matmul(npusim.simulate, random_tensor, 2048), 0.03),
 }
 MEMORY, MEMORY_LIMIT_MB = "peak memory of estimate, 8192-cubed a2_mm", 500
+CHAINS, CHAINS_LIMIT, CHAINS_PAIRS = "call chains, in the ready-made 2048-cubed matmul", 0.10, 60
 START_UP, START_UP_LIMIT = "npusim run on a small kernel, against importing numpy", 4
 
 
@@ -109,6 +115,26 @@ def rate(job: Job) -> tuple[float, float]:
         raise SystemExit(f"the workload is faulty: {run.findings[0]}")
     f = (before + timeouts_per_second()) / 2
     return run.instructions / seconds / f, f
+
+
+def cost_of_chains() -> float:
+    """What they add to the time of an estimate that finds only each call's own line."""
+    problem, lines = Matmul(2048, 2048, 2048), {}
+    arguments, tiling = problem.arguments(), problem.default(npusim.load_chip("910B1"))
+
+    def own_line(_: PythonFrontend) -> Location:
+        frame = sys._getframe(3)
+        key = id(frame.f_code) + frame.f_lasti
+        return lines.get(key) or lines.setdefault(key, Location(frame.f_code.co_filename, frame.f_lineno))
+
+    def seconds(locate) -> float:
+        gc.collect()
+        with patch.object(PythonFrontend, "locate", locate):
+            start = time.process_time()
+            npusim.estimate(problem.kernel, *arguments, **tiling)
+            return time.process_time() - start
+
+    return median(seconds(PythonFrontend.locate) / seconds(own_line) for _ in range(CHAINS_PAIRS)) - 1
 
 
 def child(*arguments: str) -> tuple[float, float]:
@@ -140,6 +166,9 @@ def main(words: list[str]) -> int:
             job = prepare()
             ratio, f = sorted(rate(job) for _ in range(REPEATS))[REPEATS // 2]
             show(name, f"{ratio:.3f} F (F = {f:,.0f})", f"at least {target:.2f} F", ratio >= target)
+    if chosen(CHAINS):
+        cost = cost_of_chains()
+        show(CHAINS, f"{cost:.1%}", f"at most {CHAINS_LIMIT:.0%}", cost <= CHAINS_LIMIT)
     if chosen(START_UP):
         command = ("-m", "npusim", "run", "examples/first_kernel.py")
         ratio = median(child(*command)[0] / child("-c", "import numpy")[0] for _ in range(2 * REPEATS))

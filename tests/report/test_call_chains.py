@@ -2,6 +2,7 @@
 
 import json
 import linecache
+import sys
 
 import msgspec
 import pytest
@@ -59,6 +60,36 @@ def test_a_line_in_another_file_is_named_with_that_file(racy):
     (finding,) = racy.findings
     assert f"tensor from {sync_kit.__file__}:" in finding.message
     assert f"(line {line_of('copy')})" in finding.message
+
+
+@pytest.mark.parametrize("traced", [False, True])
+def test_a_generator_is_called_by_the_line_that_resumes_it(traced):
+    def loads(x):
+        while True:
+            yield load(ub(0, 8), x)  # @yield
+
+    @asc.jit
+    def kernel(x):
+        pending = loads(x)
+        next(pending)  # @start
+        next(pending)  # @resume
+
+    def tracer(frame, event, _):
+        if frame.f_code is load.__code__:
+            events.append(event)
+            return tracer
+
+    events, usual = [], sys.gettrace()
+    sys.settrace(tracer if traced else usual)
+    try:
+        findings = npusim.estimate(kernel, ramp(64)).findings
+    finally:
+        sys.settrace(usual)
+    assert [marks(it.location) for it in findings] == [
+        ["copy", "yield", "start"],
+        ["copy", "yield", "resume"],
+    ]
+    assert events == ["call", "line", "return"] * 2 * traced
 
 
 def test_different_callers_make_different_findings():

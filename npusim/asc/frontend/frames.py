@@ -3,7 +3,8 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
-from sys import _getframe
+from inspect import CO_ASYNC_GENERATOR, CO_COROUTINE, CO_GENERATOR
+from sys import _getframe, gettrace
 from types import CodeType, FrameType
 from typing import Any
 
@@ -17,9 +18,25 @@ from npusim.runtime.frontend import Frontend, LoopState
 
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
 _LIBRARY = tuple(os.path.join(_PACKAGE, name) + os.sep for name in ("api", "asc", "runtime"))
-# A tree of call sites, from the innermost outward, with a Location at each leaf. f_lineno decodes a table at each
-# use, so a site goes by its bytecode position. Where two clash, the later adds the address of its code to that.
-_Sites = dict[int, tuple[CodeType, Any]]
+_RESUMABLE = CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR
+
+
+class _Scope:
+    """A function under one chain of callers. f_lineno decodes a table at each use, so calls go by bytecode position.
+
+    A frame keeps its scope in `f_trace`, which is idle while nothing traces. A table would keep its variables alive.
+    """
+
+    __slots__ = ("callees", "code", "is_fixed", "lines")
+
+    def __init__(self, code: CodeType | None) -> None:
+        self.code = code
+        self.is_fixed = code is not None and not code.co_flags & _RESUMABLE  # its frames never change callers
+        self.lines: dict[int, Location] = {}
+        self.callees: dict[int, _Scope] = {}  # where two clash, the later adds the address of its code
+
+    def __call__(self, *_: object) -> None:
+        """Tracing may start later."""
 
 
 class PythonFrontend(Frontend):
@@ -30,7 +47,7 @@ class PythonFrontend(Frontend):
     def __init__(self, may_poll: bool = False, has_uncounted_loop: Callable[[], bool] = bool) -> None:
         super().__init__()
         self.may_poll, self._has_uncounted_loop = may_poll, has_uncounted_loop
-        self._sites: _Sites = {}
+        self._outermost = _Scope(None)
         self._polls = PollFinder()
 
     def watching(self, instruction_limit: int) -> AbstractContextManager[None]:
@@ -39,17 +56,13 @@ class PythonFrontend(Frontend):
     def locate(self) -> Location:
         """Frames of npusim's own are skipped, so a library call's findings point at its caller."""
         frame: Any = _getframe(3)  # past `here` and the API function
-        sites = self._sites
+        scope: _Scope = frame.f_trace
+        if type(scope) is not _Scope:
+            scope = self._scope_of(frame)
         try:
-            while True:
-                code, found = sites[frame.f_lasti]
-                if code is not frame.f_code:
-                    code, found = sites[id(frame.f_code) + frame.f_lasti]
-                if type(found) is Location:
-                    return found
-                sites, frame = found, frame.f_back
+            return scope.lines[frame.f_lasti]
         except KeyError:
-            return self._learn(_getframe(3))
+            return scope.lines.setdefault(frame.f_lasti, _location_of(frame))
 
     def poll_at(self, core: Core, where: Location, buffer: Buffer) -> LoopState | None:
         return self._polls.find(where, buffer is Buffer.UB, _user_frames(_getframe()))
@@ -57,21 +70,29 @@ class PythonFrontend(Frontend):
     def ignores(self, core: Core, where: Location, address: int, value: bytes, other: bytes) -> bool:
         return self._polls.is_discarded(_user_frames(_getframe()))
 
-    def _learn(self, innermost: FrameType) -> Location:
-        frames = list(_user_frames(innermost))
-        first, *callers = (Location(one.f_code.co_filename, one.f_lineno) for one in frames or [innermost])
-        where = Location(first.file, first.line, tuple(callers))
-        sites, outside = self._sites, False
-        for frame in _frames(innermost) if frames else ():
-            code, key = frame.f_code, frame.f_lasti
-            if key in sites and sites[key][0] is not code:
-                key += id(code)
-            outside = outside or frame is frames[-1]
-            if outside and key not in sites:
-                sites[key] = (code, where)
-                break
-            sites = sites.setdefault(key, (code, {}))[1]
-        return where
+    def _scope_of(self, frame: Any) -> _Scope:
+        caller, code = frame.f_back, frame.f_code
+        if caller is None:
+            outer, key = self._outermost, 0
+        else:
+            outer, key = caller.f_trace, caller.f_lasti
+            if type(outer) is not _Scope:
+                outer = self._scope_of(caller)
+        scope = outer.callees.get(key)
+        if scope is not None and scope.code is not code:
+            key += id(code)
+            scope = outer.callees.get(key)
+        if scope is None:
+            scope = outer.callees[key] = _Scope(code)
+        if scope.is_fixed and gettrace() is None:
+            frame.f_trace = scope
+        return scope
+
+
+def _location_of(innermost: FrameType) -> Location:
+    frames = list(_user_frames(innermost)) or [innermost]
+    first, *callers = (Location(frame.f_code.co_filename, frame.f_lineno) for frame in frames)
+    return Location(first.file, first.line, tuple(callers))
 
 
 def _is_users(frame: FrameType) -> bool:
@@ -79,11 +100,8 @@ def _is_users(frame: FrameType) -> bool:
     return not is_library(frame.f_globals.get("__name__"))
 
 
-def _frames(frame: FrameType | None) -> Iterator[FrameType]:
+def _user_frames(frame: FrameType | None) -> Iterator[FrameType]:
     while frame is not None:
-        yield frame
+        if not frame.f_code.co_filename.startswith(_LIBRARY):
+            yield frame
         frame = frame.f_back
-
-
-def _user_frames(innermost: FrameType) -> Iterator[FrameType]:
-    return (frame for frame in _frames(innermost) if not frame.f_code.co_filename.startswith(_LIBRARY))
