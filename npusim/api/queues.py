@@ -1,5 +1,6 @@
 """Queues of on-chip buffers, and what gives them space."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from npusim.api.allocators import element_bytes
@@ -217,6 +218,10 @@ class _Allocator:
         if not isinstance(target, TQueBind) or num is None or len is None:
             raise InputError("init_buffer takes (que, num, len) or (buf, len), with len in bytes")
         target._queue.place(where, self._arena, integer(num), integer(len))
+
+    def init_buffer_at(self, que: TQueBind, places: Sequence[tuple[int, int]]) -> None:
+        """Give a queue a buffer for each (address, len), both in bytes. Not in pyasc."""
+        que._queue.place_at(here()[1], self._arena, [(integer(at), integer(len)) for at, len in places])
 
     @cpp("""
         template <class Pool> true InitBufPool(const Pool& buf_pool, uint32_t len);

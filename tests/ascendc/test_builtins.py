@@ -49,3 +49,10 @@ def test_builtins_need_no_tensor_and_get_findings():
     assert x.tolist() == [1] * 100 + [0] * 28
     with pytest.raises(Unsupported, match="vcadd into the accumulator"):
         npusim.simulate(kernel("builtins.asc", "bare"), x, 100, True)
+
+
+def test_the_registers_of_reductions_hold_bits():
+    x, words = np.random.default_rng(1).permutation(128).astype(np.float32), np.zeros(4, np.int32)
+    assert npusim.simulate(kernel("builtins.asc", "results"), x, words.view(np.int64)).ok
+    assert words.view(np.float32)[[0, 2]].tolist() == [x.sum(), 127]
+    assert words[3] == x.argmax()

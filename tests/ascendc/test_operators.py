@@ -259,3 +259,23 @@ def test_a_package_is_built_and_installed_with_cmake(tmp_path):
     command = ["sh", "-ec", steps, Path(sys.executable).with_name("npusim-cc")]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert "0 of 512 results are wrong" in done.stdout, done.stdout + done.stderr
+
+
+def test_an_entry_that_is_written_by_hand_is_named_and_its_operator_still_loads(tmp_path, capfd):
+    from npusim.cli import main
+
+    project = shutil.copytree(Path(__file__).parents[2] / "examples" / "operator", tmp_path / "row_scale")
+    api = project / "op_host" / "op_api"
+    api.mkdir()
+    (api / "aclnn_row_scale.h").write_text('extern "C" int aclnnInplaceRowScale();\n')
+    (api / "aclnn_row_scale.cpp").write_text('#include "opdev/op_executor.h"\n')
+    tiling = next(project.glob("op_host/*.cpp"))
+    tiling.write_text(f'#include "register/register_types.h"\n{tiling.read_text()}')
+    assert npusim.ascendc.load_op(project).tiling(x=npusim.empty((4, 16), "float16")).data["rows"] == 4
+
+    example = project / "examples" / "main.cpp"
+    example.write_text('#include "aclnn_row_scale.h"\nint main() { return aclnnInplaceRowScale(); }\n')
+    for more in ([], ["-I", api], [api / "aclnn_row_scale.cpp"]):
+        with pytest.raises(SystemExit, match="1"):
+            main(["run", str(example), *map(str, more)])
+        assert "written by hand in op_api" in capfd.readouterr().err

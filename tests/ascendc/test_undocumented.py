@@ -17,3 +17,9 @@ def test_an_empty_handle_is_the_start_of_l0c_for_the_cube():
     run = npusim.simulate(kernel("undocumented.asc", "unplaced"), a.astype(np.float16), c)
     assert run.ok and rules(run) == ["unplaced-accumulator"] * 2
     assert np.array_equal(c, [a @ a.T] * 2)
+
+
+def test_layouts_size_tensors_and_a_queue_takes_addresses():
+    out = np.zeros((5, 2), np.uint32)
+    assert npusim.simulate(kernel("undocumented.asc", "placed"), out).ok
+    assert out.tolist() == [[0, 64], [256, 32 * 48], [8192, 64], [16384, 32], [20480, 32]]

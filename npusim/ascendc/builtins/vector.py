@@ -4,9 +4,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from npusim.api.dtypes import DataType
 from npusim.api.site import here
-from npusim.api.vector import arithmetic, movement, reductions, selection, sorting
+from npusim.api.vector import accumulators, arithmetic, movement, reductions, selection, sorting
 from npusim.ascendc.builtins.declaring import builtin, field, tensor, typed
 from npusim.errors import InputError, Unsupported
 from npusim.isa.registers import FULL
@@ -116,7 +118,7 @@ def _copy(dst: Any, src: Any, repeats: int, *strides: int) -> None:
     arithmetic.copy(dst, src, 0, repeats, params.CopyRepeatParams(*strides), False)
 
 
-@builtin("vcadd", f"{_REDUCTION}, bool accumulates")
+@builtin("vcadd", f"{_REDUCTION}, bool accumulates = false")
 def _sum(
     dst: Any, src: Any, repeats: int, dst_stride: int, block: int, repeat: int, accumulates: bool
 ) -> None:
@@ -145,6 +147,20 @@ for _name, _twin in {
     "padd": "pair_reduce_sum",
 }.items():
     builtin(f"vc{_name}", _REDUCTION)(partial(_groups, getattr(reductions, _twin)))
+
+
+def _packed(register: str, *values: float) -> int:
+    """Each value takes 32 bits of the word, in the type of the reduction that left it."""
+    element = here()[0].registers[register][1].port.dtype.numpy
+    return sum(
+        int.from_bytes(np.array(it, element).tobytes(), "little") << 32 * at for at, it in enumerate(values)
+    )
+
+
+builtin("get_acc_val", result="int64_t")(lambda: _packed("sum", accumulators.get_reduce_repeat_sum_spr()))
+builtin("get_max_min_cnt", result="int64_t")(
+    lambda: _packed("extreme", *accumulators.get_reduce_repeat_max_min_spr())
+)
 
 
 def _compare(mode: params.CMPMODE, dst: Any, src0: Any, src1: Any, repeats: int, *strides: int) -> None:

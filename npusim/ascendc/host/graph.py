@@ -29,11 +29,9 @@ _FORMATS = """
     FRACTAL_Z_WINO C1HWC0 FRACTAL_NZ_C0_16 FRACTAL_NZ_C0_32 FRACTAL_NZ_C0_2 FRACTAL_NZ_C0_4 FRACTAL_NZ_C0_8 END
 """
 FORMATS = _FORMATS.split()
-cpp_text(
-    f"enum Format : int {{ {', '.join(f'FORMAT_{name}' for name in FORMATS)}, FORMAT_MAX = 0xFF }};",
-    header="graph",
-    namespace="ge",
-)
+_FORMAT_LIST = f"{{ {', '.join(f'FORMAT_{name}' for name in FORMATS)}, FORMAT_MAX = 0xFF }};"
+cpp_text(f"enum Format : int {_FORMAT_LIST}", header="graph", namespace="ge")
+cpp_text(f"enum {_FORMAT_LIST}")  # for kernels
 
 # Of two with one id, the later is the element, and the earlier a pair of them.
 _ELEMENTS = {dtype.cann_id: dtype for dtype in DataType if dtype.cann_id != GraphType.DT_UNDEFINED}

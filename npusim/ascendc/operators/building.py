@@ -11,6 +11,7 @@ from typing import NamedTuple
 from npusim.ascendc.errors import CompileError
 from npusim.ascendc.operators.headers import HOME, header_options
 from npusim.ascendc.operators.project import Project
+from npusim.ascendc.toolchain import stand_ins
 from npusim.ascendc.toolchain.cache import digest, kept
 from npusim.ascendc.toolchain.compiler import Compiler, Failed, find_compiler, run_tool
 from npusim.ascendc.toolchain.diagnostics import compile_error, is_ours
@@ -134,6 +135,7 @@ def _own_object(compiler: Compiler) -> Path:
 def _object(compiler: Compiler, prelude: _Prelude, options: Sequence[str], source: Path) -> Path:
     command = [*compiler.command, *_OPTIONS]
     reading = [*options, *include_options(), "-imacros", str(prelude.folder / "macros.h")]
+    reading += ["-idirafter", str(stand_ins.folder())]
     precompiled = ["-include-pch", str(prelude.folder / "prelude.pch"), "-Xclang", "-fno-validate-pch"]
 
     def make(draft: Path) -> None:
@@ -145,4 +147,6 @@ def _object(compiler: Compiler, prelude: _Prelude, options: Sequence[str], sourc
         key = digest(prelude.meaning, _CACHED_PATH.sub(b"/", text))
         return kept("objects", key, make) / "object.o"
     except Failed as failure:
+        if stand_ins.supply(failure.output):
+            return _object(compiler, prelude, options, source)
         raise compile_error(failure.output, source) from None

@@ -118,6 +118,8 @@ def entry_options(sources: Sequence[Path], folders: Sequence[Path], defines: Seq
             )
             if own := next(root.rglob(f"op_api/aclnn_{snake_name(name)}.cpp"), None):
                 print(
-                    f"npusim: {own} is unsupported; the entry is made from the OpDef instead", file=sys.stderr
+                    f"npusim: {own} is unsupported, so the entry is made from the OpDef instead. It takes the inputs, "
+                    "then the attributes, then the outputs, and neither casts nor transposes",
+                    file=sys.stderr,
                 )
     return [f"-I{written(headers)}"] if headers else []

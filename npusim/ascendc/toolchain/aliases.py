@@ -28,6 +28,7 @@ _OTHER_NAMES = {
         utils/base/sys_{constants|macros}.h
     """,
     "tikicpulib.h": "{kern_fwk|stub_def|stub_fun}.h",
+    "tiling/tiling_api.h": "adv_api/tiling_api.h",
     "aclnn/acl_meta.h": "aclnn/aclnn_base.h",
     "acl/acl.h": "acl/acl_{base|rt|op|op_compiler}.h {experiment/runtime/|}runtime/rt_ffts.h",
     "opdev/fp16_t.h": "{aclnn/|}opdev/bfloat16.h aclnn/opdev/fp16_t.h",

@@ -25,6 +25,11 @@ _PLACE = re.compile(
     r"(?P<file>[^\s:][^:\n]*):(?P<line>\d+):(?:\d+:)? (?P<kind>(?:fatal )?error|note|warning): "
 )
 _MOST_NOTES = 4
+_OWN_ENTRY = (
+    "an aclnn entry that is written by hand in op_api, or that comes with CANN, is unsupported by npusim. "
+    "Run the operator with npusim.ascendc.load_op, or call the entry that npusim generates from its OpDef: "
+    "include aclnn_NAME.h by that name alone, with no op_api among the sources or the -I folders"
+)
 
 
 def is_ours(file: str) -> bool:
@@ -78,8 +83,12 @@ def _shortened(message: list[list[str]]) -> list[str]:
 def _lacking(found: re.Match[str]) -> str:
     if found["member"]:
         return f"{found['owner']}::{found['member']} is unsupported by npusim, unless the name is misspelt"
+    if found["free"] and found["free"].startswith("aclnn"):
+        return f"{found['free']} is not among the generated entries, and {_OWN_ENTRY}"
     if found["free"]:
         return f"if {found['free']} is part of Ascend C or ACL, it is unsupported by npusim"
+    if re.search(r"(?:^|/)(?:opdev/|aclnn_kernels/|aclnn_\w+\.h)", found["header"]):
+        return f"if {found['header']} is an operator's entry, name that project with -I. But {_OWN_ENTRY}"
     if TORCH_HEADER.fullmatch(found["header"]):
         return "the host code of a torch extension is unsupported by npusim; load its kernel with npusim.ascendc.load"
     return f"give the folder of {found['header']} with -I; if it is a header of CANN, it is unsupported by npusim"
@@ -90,6 +99,8 @@ def link_error(output: str) -> CompileError:
     lines = [
         f"{place}: error: {name} is declared, but none of the sources defines it" for place, name in missing
     ]
+    if "undefined reference to `aclnn" in output:
+        lines.append(f"npusim: {_OWN_ENTRY}")
     if "undefined reference to `main'" in output:
         lines.append("no source defines main(); to run a kernel alone, use npusim.ascendc.load in Python")
     return CompileError("\n".join(lines) or output.strip())

@@ -65,7 +65,7 @@ def _options(arguments: list[str]) -> list[tuple[str, str]]:
         joined = next(
             (name for name in (*_PREPROCESSOR[:3], "-L", "-l", "-x") if word.startswith(name)), None
         )
-        if word in _WITH_VALUE or word == "--npu-arch":
+        if word in _WITH_VALUE or word in ("--npu-arch", "--npu-soc"):
             options.append((word, next(words, "")))
         elif joined:
             options.append((joined, word[len(joined) :]))
@@ -126,7 +126,7 @@ def _build(options: list[tuple[str, str]]) -> None:
         elif name in ("-L", "-Xlinker") or (name == "-l" and value not in CANN_LIBRARIES):
             inputs += [name, value]
     if "-c" not in given:
-        link(inputs, Path(given.get("-o", "a.out")), shared="-shared" in given)
+        link(inputs, Path(given.get("-o", "a.out")), shared=bool({"-shared", "--shared"} & set(given)))
 
 
 def _escaped(path: str) -> str:

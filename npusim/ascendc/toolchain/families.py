@@ -12,7 +12,6 @@ from npusim.ascendc.toolchain.rewrite import LINE_MARKER, SKIPPED, lines_only, p
 from npusim.errors import Unsupported
 
 _SIMT, _C_API, _TENSOR_API = "the SIMT API", "the C API", "the tensor API"
-MISSING_HEADER = re.compile(r"'((?:\w+/)*(?:simt|c|tensor)_api/[\w/]+\.h)' file not found")
 
 _IN_CODE = {
     _SIMT: r"__simt_vf__|__simt_callee__|__launch_bounds__|threadIdx(?=\s*\.)|(?:block|grid)(?:Idx|Dim)(?=\s*\.[xyz]\b)"

@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from npusim.ascendc.errors import CompileError
-from npusim.ascendc.toolchain.cache import digest, kept, root
+from npusim.ascendc.toolchain import stand_ins
+from npusim.ascendc.toolchain.cache import digest, kept
 from npusim.ascendc.toolchain.compiler import Failed, find_compiler, run_tool
 from npusim.ascendc.toolchain.diagnostics import compile_error
 from npusim.ascendc.toolchain.extensions import device_part, header_to_leave_out
-from npusim.ascendc.toolchain.families import MISSING_HEADER, without_families
+from npusim.ascendc.toolchain.families import without_families
 from npusim.ascendc.toolchain.rewrite import KernelText, Rewritten, rewrite
 from npusim.ascendc.toolchain.support import include_options, pass_options, precompiled
 from npusim.ascendc.toolchain.targets import CUBE, DEFAULT_ARCH, HOST, VECTOR, target_of
@@ -24,7 +25,6 @@ _MARKED_FILE = re.compile(r'^# 1 "(/(?:[^"\\\n]|\\.)*)"', re.MULTILINE)
 _CUBE_NAMES = re.compile(r"\b(?:Mmad|LoadData|Fixpipe|Matmul|mad\b|load_cbuf_to|copy_matrix_cc)")
 # Clang takes a section that it knows only from a precompiled header to be read-only.
 _OPENING = "static __BLOCK_LOCAL__ char npusim_writable;\n"
-_LAUNCHER = re.compile(r"'(aclrtlaunch_(\w+)\.h)' file not found")
 _OPERATOR_HEADER = re.compile(r"(?:template_argument|op_kernel/(?:math|platform)_util)\.h' file not found")
 _OF_OPERATORS = re.compile(r"(?:GET_TILING_DATA|COPY_TILING_WITH)\w* *\(\s*[\w:<> ]+,\s*[\w(&]")
 _VECTOR_TYPES, _CUBE_TYPES = {"AIV_ONLY", "MIX_AIV_1_0"}, {"AIC_ONLY", "MIX_AIC_1_0"}
@@ -134,7 +134,7 @@ class Source:
 
     def write_launchers(self, folder: Path) -> None:
         for kernel in self.text(HOST).kernels:
-            _write_launcher(folder, kernel.name)
+            stand_ins.write_launcher(folder, kernel.name)
 
     def _take_as_operator(self) -> None:
         """An operator's kernel is built without its project, as by a unit test."""
@@ -203,14 +203,13 @@ class Source:
 
     def _preprocess(self, options: list[str], lenient: bool = False) -> str:
         before, after = self._around
-        launchers = root() / "launchers"
         command = [
             *self._compiler.command,
             *options,
             *self._operator_options,
             *self.settings.preprocessor,
             "-idirafter",
-            str(launchers),
+            str(stand_ins.folder()),
         ]
         # A path cannot be quoted in an #include, so the file is named to the compiler itself.
         prologue = kept(
@@ -221,12 +220,7 @@ class Source:
         try:
             text = run_tool([*command, "-E"], after.encode()).decode(errors="surrogateescape")
         except Failed as failure:
-            if (wanted := _LAUNCHER.search(failure.output)) and not (launchers / wanted[1]).exists():
-                _write_launcher(launchers, wanted[2])
-                return self._preprocess(options, lenient)
-            if (wanted := MISSING_HEADER.search(failure.output)) and not (launchers / wanted[1]).exists():
-                (launchers / wanted[1]).parent.mkdir(parents=True, exist_ok=True)
-                (launchers / wanted[1]).touch()
+            if stand_ins.supply(failure.output):
                 return self._preprocess(options, lenient)
             if lenient:
                 return ""
@@ -236,14 +230,3 @@ class Source:
             raise compile_error(failure.output, self.path) from None
         self.files |= dict.fromkeys(filter(os.path.isfile, _MARKED_FILE.findall(text)))
         return text
-
-
-def _write_launcher(folder: Path, kernel: str) -> None:
-    """The header that CANN's build generates for each kernel."""
-    path = folder / f"aclrtlaunch_{kernel}.h"
-    if path.exists():
-        return
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_suffix(f".{os.getpid()}")
-    draft.write_text(f'#pragma once\n#include "acl/launcher.h"\nNPUSIM_DECLARE_LAUNCHER({kernel})\n')
-    draft.replace(path)

@@ -159,6 +159,8 @@ def elementwise(call: Call, row: Elementwise, count: int, given: tuple[Given, ..
     call.alike(*typed, among=row.dtypes)
     call.positive(count=count)
     dtype, size = call.type(typed[-1]), call.size(typed[-1])
+    if dtype.is_float and row.dtypes is _INTEGERS:
+        call.refuse(f"its operands are {dtype}; reinterpret them as integers")
     wide = np.float64 if dtype.is_float else dtype.numpy
     inputs = [None if how is None or how is ... else element(how, dtype).astype(wide) for how in given]
     sources = [

@@ -50,6 +50,8 @@ def _gather(call: Call, places: Array, transposes: int, padding: Scalar = 0) -> 
 
 def broadcast(call: Call, dst_shape: tuple[int, ...], src_shape: tuple[int, ...]) -> None:
     call.alike("dst", "src")
+    if not dst_shape:
+        call.refuse("the shapes have no dimension")
     if len(src_shape) != len(dst_shape) or any(
         a not in (1, b) for a, b in zip(src_shape, dst_shape, strict=True)
     ):

@@ -11,18 +11,12 @@ class LocalTensor;
 template <class T>
 class GlobalTensor;
 
-// A tensor of these has no shape information, which changes nothing here.
-template <class T>
-struct TensorTrait {
-    using LiteType = T;
-};
-
-template <class T>
+template <class T, class = void>
 struct ElementOf {
     using type = T;
 };
 template <class T>
-struct ElementOf<TensorTrait<T>> : ElementOf<T> {};
+struct ElementOf<T, std::void_t<typename T::LiteType>> : ElementOf<typename T::LiteType> {};  // a TensorTrait
 template <class T>
 using PrimT = typename ElementOf<T>::type;
 
@@ -70,8 +64,5 @@ private:
 };
 
 }  // namespace npusim
-
-template <class T>
-struct npusim::Dtype<AscendC::TensorTrait<T>> : npusim::Dtype<T> {};
 
 #endif

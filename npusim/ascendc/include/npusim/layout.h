@@ -59,6 +59,17 @@ constexpr auto index_of(const C& coord, const S& shape, const D& stride)
     }
 }
 
+// The outermost size of an axis, times its stride.
+template <class S, class D>
+constexpr size_t reach_of(const S& shape, const D& stride)
+{
+    if constexpr (Std::is_tuple_v<S>) {
+        return reach_of(std::get<std::tuple_size_v<S> - 1>(shape), std::get<std::tuple_size_v<S> - 1>(stride));
+    } else {
+        return shape * stride;
+    }
+}
+
 }  // namespace library
 
 template <class ShapeType, class StrideType>
@@ -67,6 +78,12 @@ struct Layout {
     constexpr const Layout& layout() const { return *this; }
     constexpr const ShapeType& GetShape() const { return shape_; }
     constexpr const StrideType& GetStride() const { return stride_; }
+    constexpr uint32_t GetSize() const
+    {
+        static_assert(std::tuple_size_v<ShapeType> == 2, "only a layout of rows and columns has a size");
+        return std::max(library::reach_of(std::get<0>(shape_), std::get<0>(stride_)),
+                        library::reach_of(std::get<1>(shape_), std::get<1>(stride_)));
+    }
     template <class C>
     constexpr auto operator()(const C& coord) const
     {
@@ -77,6 +94,13 @@ private:
     ShapeType shape_;
     StrideType stride_;
 };
+
+template <class T>
+struct is_layout : std::false_type {};
+template <class S, class D>
+struct is_layout<Layout<S, D>> : std::true_type {};
+template <class T>
+constexpr bool is_layout_v = is_layout<T>::value;
 
 template <class S, class D>
 constexpr Layout<S, D> MakeLayout(const S& shape, const D& stride)

@@ -28,6 +28,7 @@
 #include "npusim/layout.h"
 #include "npusim/generated/library.types.h"
 #include "npusim/generated/kernel.types.h"
+#include "npusim/traits.h"
 #include "npusim/tensors.h"
 #include "npusim/queues.h"
 #include "npusim/generated/kernel.calls.h"

@@ -169,6 +169,15 @@ public:
     NPUSIM_METHODS__Allocator
     NPUSIM_METHODS_TPipe
 
+    // Each buffer is an address and a length.
+    template <class Queue, class... Address, class... Length>
+    bool InitBuffer(const Queue& queue, const Std::tuple<Address, Length>&... buffers)
+    {
+        const uint32_t places[][2] = {{uint32_t(std::get<0>(buffers)), uint32_t(std::get<1>(buffers))}...};
+        npusim::call("npusim.api.queues:TPipe.init_buffer_at", self_, queue, places);
+        return true;
+    }
+
     void Init()
     {
         npusim::call("npusim.api.queues:TPipe.init", self_);
@@ -225,7 +234,13 @@ public:
         return npusim::call<LocalTensor<T>>("npusim.api.allocators:LocalMemAllocator.alloc", *this, position,
                                             npusim::Dtype<T>(), size);
     }
-    template <class T, uint32_t fixed = 0>
+    template <class Trait, class LayoutType = typename Trait::LiteLayoutType,
+              class = std::enable_if_t<is_layout_v<LayoutType>>>
+    LocalTensor<Trait> Alloc(const LayoutType& layout = {})
+    {
+        return Alloc<Trait::tPos, Trait>(layout.GetSize());
+    }
+    template <class T, uint32_t fixed = 0, class = std::enable_if_t<!is_tensorTrait_v<T>>>
     LocalTensor<T> Alloc(uint32_t size = fixed)
     {
         constexpr TPosition usual[] = {TPosition::GM, TPosition::VECCALC, TPosition::A1, TPosition::A2,

@@ -80,6 +80,12 @@ constexpr auto ceil_division(T value, U divisor)
     return (value + divisor - 1) / divisor;
 }
 
+template <class T, class U>
+constexpr auto ceil_align(T value, U step)
+{
+    return ceil_division(value, step) * step;
+}
+
 }  // namespace Std
 
 template <class T, class U>

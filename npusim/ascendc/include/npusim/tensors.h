@@ -98,6 +98,11 @@ public:
               npusim::call<LocalTensor>("npusim.api.tensor:LocalTensor", npusim::Dtype<T>(), position, address, size))
     {
     }
+    template <class Trait = T, class LayoutType = typename Trait::LiteLayoutType,
+              class = std::enable_if_t<is_layout_v<LayoutType>>>
+    LocalTensor(uint32_t address, const LayoutType& layout = {}) : LocalTensor(Trait::tPos, address, layout.GetSize())
+    {
+    }
     void SetAddr(const TBuffAddr& place)
     {
         if (TPosition(place.logicPos) == TPosition::GM) {

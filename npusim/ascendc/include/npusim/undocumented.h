@@ -17,9 +17,32 @@ inline int64_t sff0(uint64_t bits) { return sff1(~bits); }
 inline int64_t bcnt1(uint64_t bits) { return __builtin_popcountll(bits); }
 inline int64_t bcnt0(uint64_t bits) { return bcnt1(~bits); }
 
+// These act only in the vendor's CPU twin.
+#define ASCENDC_DEBUG_WARNING(...)
+#define ASCENDC_CHECK_VALUE_RANGE(...)
+#define ASCENDC_REPORT_NOT_SUPPORT(...)
+
 namespace AscendC {
 
 constexpr uint32_t ONE_BLOCK_SIZE = ONE_BLK_SIZE;
+constexpr uint32_t DROPOUT_MODE_BYTE_MISALIGN = 1, DROPOUT_MODE_BYTE_ALIGN = 2, DROPOUT_MODE_BIT_ALIGN = 3;
+constexpr uint32_t DROPOUT_MODE_BIT_MISALIGN = 4;
+constexpr GatherMaskMode defaultGahterMaskMode = defaultGatherMaskMode;  // as older releases spell it
+
+template <class... T>
+struct Tuple {};
+
+template <class T>
+half GetScalarBitcodeToHalf(T bits)
+{
+    return GetScalarBitcodeValue<T, half>(bits);
+}
+
+enum class McgShfMode { SINGLE_DST_MODE, DUAL_DST_SPLIT_M, DUAL_DST_SPLIT_N, RESERVED };
+namespace Impl {
+constexpr FixpipeConfig CFG_ROW_MAJOR_UB = {CO2Layout::ROW_MAJOR, NPUSIM_ARCH == 3510};
+constexpr FixpipeConfig CFG_NZ_UB = {CO2Layout::NZ, NPUSIM_ARCH == 3510};
+}  // namespace Impl
 
 namespace Std {
 template <class T, class U>

@@ -7,13 +7,6 @@ namespace AscendC {
 
 inline void clearWorkspace(uint8_t*) {}  // the library's messages do not lie there in npusim
 
-enum class McgShfMode { SINGLE_DST_MODE, DUAL_DST_SPLIT_M, DUAL_DST_SPLIT_N, RESERVED };
-#if NPUSIM_ARCH == 3510
-namespace Impl {
-constexpr FixpipeConfig CFG_ROW_MAJOR_UB = {CO2Layout::ROW_MAJOR, true}, CFG_NZ_UB = {CO2Layout::NZ, true};
-}
-#endif
-
 #define NPUSIM_ROUNDING(name, result) \
     template <class T>                \
     constexpr T name(T value, T step) \
