@@ -156,6 +156,8 @@ def test_one_shape_may_be_tuned_on_several_chips_but_nothing_drops_a_chip(cli):
     ):
         status, _, err = cli(*command, *chips)
         assert status == 2 and "--chip once" in err
+    status, _, err = cli("tune", "matmul", 64, 64, 64, "--dtype", "float16", "--dtype", "int8")
+    assert status == 2 and "--dtype once" in err
 
 
 @pytest.mark.parametrize("phase", ["prefill", "decode"])

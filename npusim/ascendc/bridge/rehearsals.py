@@ -6,7 +6,8 @@ reads are answered from memory as it is now.
 
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
-from itertools import count
+from functools import cache
+from itertools import chain, count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +25,7 @@ from npusim.program.unknown import NotComputed
 from npusim.tensors import DataType
 
 _MOST_CALLS, _MOST_REPLIES = 4096, 512  # of one rehearsal
+_LONGEST_TURN = 256  # calls
 _LEAST_TURNS = 3  # of a loop that waits
 _LIKE_CALLS = 64  # two runs that agree on so many are taken to agree from then on
 _COMPARED = "npusim.ascendc.bridge.rehearsals:compared"
@@ -54,19 +56,22 @@ class _Call(NamedTuple):
 def would_wait(fiber: Any, read: Read, earlier: bytes | None) -> bool:
     """Whether some other value would keep the core in a loop, which does nothing but wait for this one."""
     read = _Rehearsal(fiber, read, read.value).whole_read()
-    actual = _Rehearsal(fiber, read, read.value).run()
+
+    def rehearse(value: bytes) -> _Rehearsal:
+        return _Rehearsal(fiber, read, value).run(_LONGEST_TURN)
+
+    actual = rehearse(read.value)
     if not actual.attempts:
         return False
     number = int.from_bytes(read.value, "little")
-    near = [_Rehearsal(fiber, read, other).run() for other in _others(read, [number + 1, number - 1])]
+    near = [rehearse(other) for other in _others(read, [number + 1, number - 1])]
     if any(len(it.attempts) > len(actual.attempts) and not it.period for it in near):
         return False  # the value says how many turns the loop makes: it is a bound
     guesses = [0, -1, *(operand + step for step in (0, -1, 1) for operand in actual.compared)]
     guesses = [int.from_bytes(earlier or b"", "little"), *guesses]
-    far = _others(read, [it for it in guesses if abs(it - number) > 1])
-    return any(it.waits_beside(actual) for it in near) or any(
-        _Rehearsal(fiber, read, other).run().waits_beside(actual) for other in far
-    )
+    far = map(rehearse, _others(read, [it for it in guesses if abs(it - number) > 1]))
+    in_full = cache(_Rehearsal(fiber, read, read.value).run)
+    return any(it.period and it.waits_beside(in_full()) for it in chain(near, far))
 
 
 def ignores(fiber: Any, read: Read, other: bytes) -> bool:
@@ -117,13 +122,16 @@ class _Rehearsal:
         operand = self.operand(words[1], DataType.UINT8)
         return Read(operand.port.buffer, operand.confined, self._bytes(operand, words[2]))
 
-    def run(self) -> "_Rehearsal":
+    def run(self, patience: int = _MOST_CALLS) -> "_Rehearsal":
+        """It is given up after `patience` calls with no attempt."""
         fiber, child = self._fiber, self._fiber.child
         *_, (form, words) = _records(child.described, fiber.batch)
         if form.target.partition("|")[0] not in _READERS:
             return self
         self._handles.stand_in = self._handles.get(words[1])
         self._take(form, words)
+        if not self.attempts:
+            return self
         known, order = len(child.forms), Order.REHEARSE
         for replies in count():
             ending, batch, _ = child.exchange(fiber.number, order, self._reply)
@@ -131,8 +139,10 @@ class _Rehearsal:
                 break
             self._reply, order = b"", Order.RESUME
             for form, words in _records(child.described, batch):
+                if self._has_shown_enough(patience):
+                    break
                 self._take(form, words)
-            if ending == Ending.DONE or replies == _MOST_REPLIES or self._has_shown_enough():
+            if ending == Ending.DONE or replies == _MOST_REPLIES or self._has_shown_enough(patience):
                 if ending != Ending.MORE:
                     self.state = child.hashes_of(fiber.number)[0] if ending == Ending.ASK else 0
                 child.exchange(fiber.number, Order.QUIT, b"")
@@ -141,9 +151,7 @@ class _Rehearsal:
         return self
 
     def waits_beside(self, actual: "_Rehearsal") -> bool:
-        """Whether it looped where the run with the true value did not, and the loop changed nothing."""
-        if not self.period:
-            return False
+        """Whether the run with the true value lacks this one's loop, and the loop changed nothing."""
         site, _ = attempt = self.calls[self.attempts[self.period]]
         if attempt not in actual.calls[1:]:
             return True
@@ -162,11 +170,12 @@ class _Rehearsal:
             for at in range(len(later) + 1)
         )
 
-    def _has_shown_enough(self) -> bool:
-        if len(self.calls) > (2 * (self._resumed + _LIKE_CALLS) if self.period else _MOST_CALLS):
-            return True
-        latest = self.calls[-_LIKE_CALLS:]
-        return len(latest) == _LIKE_CALLS and len(set(latest)) == 1  # it waits for another core
+    def _has_shown_enough(self, patience: int) -> bool:
+        calls = self.calls
+        if self.period:
+            return len(calls) > 2 * (self._resumed + _LIKE_CALLS)
+        waits_elsewhere = len(calls) > _LIKE_CALLS and all(it == calls[-1] for it in calls[-_LIKE_CALLS:])
+        return waits_elsewhere or len(calls) > min(self.attempts[-1] + patience, _MOST_CALLS)
 
     def _take(self, form: Form, words: list[int]) -> None:
         target = form.target.partition("|")[0]
