@@ -5,7 +5,7 @@ import npusim
 from npusim import InputError
 from npusim.kernels import PagedAttention
 from npusim.kernels.attention.tiling import Shape
-from npusim.kernels.paged.tiling import PagedTiling
+from npusim.kernels.paged.tiling import MOST_PARTS, PagedTiling
 
 B, A5 = "910B1", "950PR_9589"
 
@@ -34,12 +34,31 @@ def check(problem, chip, config):
     return run
 
 
-@pytest.mark.parametrize("chip", [B, A5])
+@pytest.mark.parametrize(("chip", "on_chip"), [(B, 0), (A5, 0), (A5, 1)])
 @pytest.mark.parametrize(("split", "lookahead"), [(0, 0), (1, 1), (1, 2)])
-def test_grouped_heads_and_uneven_lengths(chip, split, lookahead):
+def test_grouped_heads_and_uneven_lengths(chip, on_chip, split, lookahead):
     problem = PagedAttention([203, 1, 77], heads=22, kv_heads=2, head_dim=40, value_dim=24, block_size=48)
     config = {"tile_keys": 64, "l1_keys": 32, "lookahead": lookahead, "split_keys": split, "blocks": 5}
-    check(problem, chip, config)
+    check(problem, chip, {**config, "on_chip": on_chip})
+
+
+@pytest.mark.parametrize("heads", [1, 17, 35])
+def test_on_chip_only_the_queries_and_the_cache_are_read_and_only_the_output_is_written(heads):
+    problem = PagedAttention([150, 3, 40], heads, kv_heads=1, head_dim=24, block_size=16)
+    config = {"tile_q": 32 if heads > 32 else 16, "tile_keys": 32, "l1_keys": 16, "l1_slots": 5}
+    run = check(problem, A5, {**config, "on_chip": 1, "split_keys": 0, "blocks": 1})
+    assert run.traffic["GM->L1"] == 2 * 24 * (3 * heads + 2 * 193 * (1 + (heads > 1)))
+    assert {path for path in run.traffic if "GM" in path} == {"GM->L1", "UB->GM"}
+
+
+def test_on_chip_is_refused_on_a_910b():
+    problem = PagedAttention([40])
+    with pytest.raises(InputError, match="only the 950"):
+        npusim.estimate(problem.kernel, *problem.arguments(), chip=B, on_chip=1, blocks=1)
+
+
+def test_a_core_with_more_blocks_of_queries_than_l1_holds():
+    check(PagedAttention([5, 20, 1] * 3, heads=6, kv_heads=2, head_dim=16), B, {"blocks": 1})
 
 
 @pytest.mark.parametrize(("chip", "dtype"), [(B, "bfloat16"), (A5, "float16")])
@@ -73,11 +92,12 @@ def test_more_cores_than_keys():
 
 
 @pytest.mark.parametrize("chip", [B, A5])
-def test_one_long_request_is_shared_and_near_the_roofline(chip):
-    problem, chip = PagedAttention([32768], heads=8, kv_heads=1), npusim.load_chip(chip)
+@pytest.mark.parametrize(("lengths", "kv_heads"), [([32768], 1), ([9000, 17, 800, 2500], 2)])
+def test_long_requests_are_shared_and_near_the_roofline(chip, lengths, kv_heads):
+    problem, chip = PagedAttention(lengths, 8 * kv_heads, kv_heads), npusim.load_chip(chip)
     config = problem.default(chip)
     run = npusim.estimate(problem.kernel, *problem.arguments(), chip=chip, **config)
-    roofline_us = 32768 * 128 * 2 * 2 / chip.timing["hbm_rate"].value / 1000
+    roofline_us = sum(lengths) * kv_heads * 128 * 2 * 2 / chip.timing["hbm_rate"].value / 1000
     launch = {"chip": chip, "blocks": config["blocks"], "kernel_type": run.kernel_type}
     launch_us = npusim.estimate(npusim.asc.jit(_nothing), **launch).time_us
     assert config["split_keys"] and run.time_us < 1.5 * roofline_us + launch_us
@@ -91,12 +111,14 @@ def _nothing():
 @pytest.mark.parametrize("split", [0, 1])
 def test_every_key_goes_to_one_core(cores, split):
     lengths = (5000, 1, 33, 640)
-    shares = PagedTiling(split_keys=split).shares(Shape(8, 20, 5000, 64, False, 64), lengths, cores)
+    shares = PagedTiling(tile_keys=80, split_keys=split).shares(
+        Shape(8, 20, 5000, 64, False, 64), lengths, cores
+    )
     taken = [(*it[:2], key) for mine in shares.by_core for it in mine for key in range(it.first_key, it.stop)]
     assert sorted(taken) == [
         (h, top, key) for h in range(8) for top in (0, 16) for key in range(lengths[h // 2])
     ]
-    assert all(sum(it.part is not None for it in mine) <= 2 for mine in shares.by_core)
+    assert all(sum(it.part is not None for it in mine) <= MOST_PARTS for mine in shares.by_core)
 
 
 @pytest.mark.parametrize(

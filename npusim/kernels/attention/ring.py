@@ -1,7 +1,8 @@
-"""The slots of L1 that K and V share. Their products take turns, so all the slots hold what is needed next."""
+"""Attention's operands in L1: the slots that K and V share, and the queries."""
 
 from collections import deque
 from collections.abc import Iterable
+from itertools import groupby
 from typing import Self
 
 import npusim.asc as asc
@@ -10,7 +11,37 @@ from npusim.kernels.cube.pipeline import L1_FREE, Feed, MatrixFeed, Panel, Step
 Piece = tuple[MatrixFeed, Panel]
 
 
+class QueryFeed(Feed[tuple[Panel, ...]]):
+    """Brings several blocks of queries under one flag. A later copy would queue behind the keys that wait for it."""
+
+    keeps = True
+
+    def __init__(self, feed: MatrixFeed, places: list[asc.LocalTensor], uses: Iterable[Panel]) -> None:
+        """`uses` has the block of each product. The feed only copies and cuts."""
+        runs = [(block, len(list(same))) for block, same in groupby(uses)]
+        batches = [runs[first : first + len(places)] for first in range(0, len(runs), len(places))]
+        self._order = (at for batch in batches for at, (_, count) in enumerate(batch) for _ in range(count))
+        self._feed, self.step, feed.slots = feed, feed.step, places
+        panels = (
+            blocks
+            for batch in batches
+            for blocks, counts in [zip(*batch, strict=True)]
+            for _ in range(sum(counts))
+        )
+        super().__init__(places[:1], 0, panels)
+
+    def copy(self, dst: asc.LocalTensor, panel: tuple[Panel, ...]) -> None:
+        for place, block in zip(self._feed.slots, panel, strict=False):
+            self._feed.copy(place, block)
+
+    def cut(self, slot: int, panel: tuple[Panel, ...]) -> list[Step]:
+        place = next(self._order)
+        return self._feed.cut(place, panel[place])
+
+
 class SharedRing(Feed[Piece]):
+    """The products with K and V take turns, so all the slots hold what is needed next."""
+
     def __init__(self, feeds: Iterable[MatrixFeed], slots: list[asc.LocalTensor], first_flag: int) -> None:
         """The feeds only copy and cut. They are made with no slots, so that they raise no flags."""
         super().__init__(slots, first_flag, ())

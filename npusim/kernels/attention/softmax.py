@@ -5,37 +5,19 @@ weighted likewise (`output`). When the peak rises, the other two `fade` by exp(o
 """
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import npusim.asc as asc
-from npusim.asc import TPosition
+from npusim.asc import PipeID, TPosition
+from npusim.kernels.attention.passage import PROBABILITIES, PRODUCTS, SCORES, Passage, Place, store_rows
 from npusim.kernels.attention.tiling import Shape, Step, Tiling, first_half
-from npusim.kernels.basics import BLOCK_BYTES, BLOCK_FLOATS, REPEAT_FLOATS
+from npusim.kernels.basics import BLOCK_FLOATS, REPEAT_FLOATS, WITHIN_BLOCK
 from npusim.kernels.cube.loads import LINES
 from npusim.kernels.rows import Rows, spread
 from npusim.tensors.shapes import round_up
 
 HUGE = 2.0**100  # above any score; its multiples by small whole numbers and halves are exact
-
-
-class Workspaces:
-    """A block's part of the three workspaces: `tile_q` rows for each slot."""
-
-    def __init__(
-        self,
-        scores: asc.GlobalTensor,
-        probabilities: asc.GlobalTensor,
-        products: asc.GlobalTensor,
-        block: int,
-        shape: Shape,
-        tiling: Tiling,
-    ) -> None:
-        self.scores, self.probabilities, self.products = scores, probabilities, products
-        self.pitch = min(tiling.tile_keys, round_up(shape.keys, REPEAT_FLOATS))  # of the first two
-        self._first_slot, self._rows = block * tiling.slots, min(tiling.tile_q, shape.queries)
-
-    def first_row(self, step: Step) -> int:
-        return (self._first_slot + step.slot) * self._rows
 
 
 class Strip(NamedTuple):
@@ -60,12 +42,12 @@ class Strip(NamedTuple):
 
 
 class OnlineSoftmax:
-    def __init__(self, out: asc.GlobalTensor, workspaces: Workspaces, shape: Shape, tiling: Tiling) -> None:
-        self._out, self._workspaces, self._shape, self._tiling = out, workspaces, shape, tiling
+    def __init__(self, out: asc.GlobalTensor, passage: Passage, shape: Shape, tiling: Tiling) -> None:
+        self._out, self._passage, self._shape, self._tiling = out, passage, shape, tiling
         self._pipe = pipe = asc.TPipe()
         words = tiling.ub_sizes(shape)
-        self._inward, self._outward = asc.TQue(TPosition.VECIN, 1), asc.TQue(TPosition.VECOUT, 1)
-        pipe.init_buffer(self._inward, 2, 4 * words["inward"] // 2)
+        passage.open_on_vector(pipe)
+        self._outward = asc.TQue(TPosition.VECOUT, 1)
         pipe.init_buffer(self._outward, 2, 4 * words["outward"] // 2)
 
         def floats(name: str) -> asc.LocalTensor:
@@ -82,86 +64,84 @@ class OnlineSoftmax:
         if shape.causal:
             self._fill_slope()
 
+    def run(self, steps: list[Step]) -> None:
+        for step, for_scores in self._tiling.schedule(steps):
+            (self.weigh if for_scores else self.accumulate)(step)
+
     def weigh(self, step: Step) -> None:
         """Turn the step's scores into exp(score - peak)."""
-        workspaces, fresh = self._workspaces, self._fresh
-        for row, mine, rows in self._strips(step):
-            start = (workspaces.first_row(step) + row) * workspaces.pitch
-            scores = self._load(workspaces.scores[start], rows, step.keys, workspaces.pitch)
-            peak, (fade, sums, last_peak) = self._peak[mine], self._of_slot(step, mine)
-            asc.muls(scores.tensor, scores.tensor, self._shape.head_dim**-0.5, scores.size)
-            self._mask(scores, self._shape.last_key(step.top + row) - step.first_key)
-            lanes = self._fold(asc.max, scores)
-            only_value = asc.ReduceOrder.ORDER_ONLY_VALUE
-            asc.whole_reduce_max(
-                peak if step.is_first else fresh, self._folded, lanes, rows, 1, 1, 8, only_value
-            )
-            if not step.is_first:
-                asc.max(fresh, fresh, peak, rows)
-                asc.sub(fade, peak, fresh, rows)
-                asc.exp(fade, fade, rows)
-                asc.adds(peak, fresh, 0, rows)
-            if step.is_last and step.part is not None:
-                asc.adds(last_peak, peak, 0, rows)
-            self._by_row(asc.sub, scores, peak)
-            asc.exp(scores.tensor, scores.tensor, scores.size)
-            asc.whole_reduce_sum(sums, self._folded, self._fold(asc.add, scores), rows, 1, 1, 8)
-            self._store(workspaces.probabilities[start], scores, workspaces.pitch)
-            self._inward.free_tensor(scores.tensor)
+        asc.cross_core_wait_flag(SCORES, WITHIN_BLOCK)
+        for place in self._strips(step):
+            with self._passage.scores(step, place) as tensor:
+                scores = Strip(tensor, place.rows, step.keys)
+                self._exponentiate(scores, step, place)
+                with self._narrowed(scores) as narrow:
+                    self._passage.send_probabilities(step, place, narrow)
+        asc.cross_core_set_flag(PROBABILITIES, WITHIN_BLOCK, PipeID.PIPE_MTE3)
 
     def accumulate(self, step: Step) -> None:
-        """Add the step's P V to the output and, after the last step, divide and store that."""
-        shape, workspaces, pitch = self._shape, self._workspaces, self._shape.padded_value_dim
-        for row, mine, rows in self._strips(step):
-            start = (workspaces.first_row(step) + row) * pitch
-            products = self._load(workspaces.products[start], rows, shape.value_dim, pitch)
-            output = Strip(self._output[mine * pitch], rows, shape.value_dim)
+        """Add the step's P V to the output and, after the last step, finish that."""
+        asc.cross_core_wait_flag(PRODUCTS, WITHIN_BLOCK)
+        for place in self._strips(step):
+            shape, (_, mine, rows) = self._shape, place
+            output = Strip(self._output[mine * shape.padded_value_dim], rows, shape.value_dim)
             total, (fade, sums, _) = self._total[mine], self._of_slot(step, mine)
-            if not step.is_first:
-                self._by_row(asc.mul, output, fade)
-                asc.add(output.tensor, output.tensor, products.tensor, output.size)
-                asc.fused_mul_add(total, fade, sums, rows)
-            else:
-                asc.adds(output.tensor, products.tensor, 0, output.size)
-                asc.adds(total, sums, 0, rows)
-            self._inward.free_tensor(products.tensor)
+            with self._passage.products(step, place) as products:
+                if not step.is_first:
+                    self._by_row(asc.mul, output, fade)
+                    asc.add(output.tensor, output.tensor, products, output.size)
+                    asc.fused_mul_add(total, fade, sums, rows)
+                else:
+                    asc.adds(output.tensor, products, 0, output.size)
+                    asc.adds(total, sums, 0, rows)
             if step.is_last:
-                self._by_row(asc.div, output, total)
-                self._finish(step, row, mine, output)
+                self._finish(step, place, output)
 
-    def _finish(self, step: Step, row: int, mine: int, output: Strip) -> None:
-        query = step.head * self._shape.queries + step.top + row
-        self._store(self._out[query * output.columns], output, output.columns)
+    def _exponentiate(self, scores: Strip, step: Step, place: Place) -> None:
+        (row, mine, rows), fresh = place, self._fresh
+        peak, (fade, sums, last_peak) = self._peak[mine], self._of_slot(step, mine)
+        asc.muls(scores.tensor, scores.tensor, self._shape.head_dim**-0.5, scores.size)
+        self._mask(scores, self._shape.last_key(step.top + row) - step.first_key)
+        lanes, only_value = self._fold(asc.max, scores), asc.ReduceOrder.ORDER_ONLY_VALUE
+        asc.whole_reduce_max(peak if step.is_first else fresh, self._folded, lanes, rows, 1, 1, 8, only_value)
+        if not step.is_first:
+            asc.max(fresh, fresh, peak, rows)
+            asc.sub(fade, peak, fresh, rows)
+            asc.exp(fade, fade, rows)
+            asc.adds(peak, fresh, 0, rows)
+        if step.is_last and step.part is not None:
+            asc.adds(last_peak, peak, 0, rows)
+        self._by_row(asc.sub, scores, peak)
+        asc.exp(scores.tensor, scores.tensor, scores.size)
+        asc.whole_reduce_sum(sums, self._folded, self._fold(asc.add, scores), rows, 1, 1, 8)
 
-    def _strips(self, step: Step) -> Iterator[tuple[int, int, int]]:
-        """This core's strips: the first row, in the block and in this core's half, and the number of rows."""
+    def _finish(self, step: Step, place: Place, output: Strip) -> None:
+        self._by_row(asc.div, output, self._total[place.mine])
+        self._store(output, step.head * self._shape.queries + step.top + place.row)
+
+    def _strips(self, step: Step) -> Iterator[Place]:
         half, height = first_half(step.rows), self._tiling.strip_rows
         first, stop = (half, step.rows) if asc.get_sub_block_idx() else (0, half)
         for row in range(first, stop, height):
-            yield row, row - first, min(height, stop - row)
+            yield Place(row, row - first, min(height, stop - row))
 
     def _of_slot(self, step: Step, row: int) -> list[asc.LocalTensor]:
         place = step.slot * self._tiling.tile_q // 2 + row
         return [values[place] for values in self._by_slot]
 
-    def _load(self, src: asc.GlobalTensor, rows: int, columns: int, pitch: int) -> Strip:
-        strip = Strip(self._inward.alloc_tensor(asc.float32), rows, columns)
-        gaps = 4 * (pitch - columns), 4 * (strip.pitch - columns) // BLOCK_BYTES
-        asc.data_copy_pad(
-            strip.tensor, src, asc.DataCopyExtParams(rows, 4 * columns, *gaps), asc.DataCopyPadParams()
-        )
-        self._inward.enque(strip.tensor)
-        return strip._replace(tensor=self._inward.deque(asc.float32))
+    def _store(self, strip: Strip, query: int, col: int = 0) -> None:
+        pitch = self._shape.value_dim
+        with self._narrowed(strip) as narrow:
+            store_rows(self._out[query * pitch + col], narrow, strip.rows, strip.columns, pitch)
 
-    def _store(self, dst: asc.GlobalTensor, strip: Strip, pitch: int) -> None:
-        """Round to 16 bits on the way."""
-        narrow = self._outward.alloc_tensor(dst.dtype)
+    @contextmanager
+    def _narrowed(self, strip: Strip) -> Iterator[asc.LocalTensor]:
+        """Rounded to 16 bits, for MTE3 to take."""
+        narrow = self._outward.alloc_tensor(self._out.dtype)
         asc.cast(narrow, strip.tensor, asc.RoundMode.CAST_RINT, strip.size)
         self._outward.enque(narrow)
-        narrow = self._outward.deque(dst.dtype)
-        asc.data_copy_pad(
-            dst, narrow, asc.DataCopyExtParams(strip.rows, 2 * strip.columns, 0, 2 * (pitch - strip.columns))
-        )
+        narrow = self._outward.deque(self._out.dtype)
+        yield narrow
         self._outward.free_tensor(narrow)
 
     def _fold(self, combine: Callable[..., None], strip: Strip) -> int:

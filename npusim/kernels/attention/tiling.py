@@ -54,6 +54,11 @@ class Step(NamedTuple):
     is_last: bool
     part: int | None = None  # where the result goes if other cores have more keys for these queries
 
+    @property
+    def is_direct(self) -> bool:
+        """Whether it is all of a part, so that the cube leaves its P V straight for the merge."""
+        return self.part is not None and self.is_first and self.is_last
+
 
 @dataclass(frozen=True)
 class Tiling(Keywords):
@@ -83,6 +88,14 @@ class Tiling(Keywords):
     def kv_slots(self) -> int:
         return KV_SLOTS
 
+    def q_blocks(self, shape: Shape) -> int:
+        """Blocks of queries that come into L1 together."""
+        return 1
+
+    def is_on_chip(self) -> bool:
+        """Whether tiles pass between the cores without going through GM."""
+        return False
+
     def reuses_keys(self, shape: Shape) -> bool:
         """Whether P V finds its values in the panels of k, which takes a slot to spare for the next."""
         return (
@@ -106,13 +119,15 @@ class Tiling(Keywords):
     def l1_sizes(self, shape: Shape) -> list[tuple[int, int]]:
         """The elements and slots of q, of k and v together, and of the probabilities."""
         kv = self.panel_keys(shape) * max(shape.padded_dim, shape.padded_value_dim), self.kv_slots()
-        return [(self.tile_q * shape.padded_dim, 1), kv, (self.tile_q * self.tile_keys, 1)]
+        q = self.tile_q * shape.padded_dim, self.q_blocks(shape)
+        return [q, kv, (self.tile_q * self.tile_keys, self.slots if self.is_on_chip() else 1)]
 
     def ub_sizes(self, shape: Shape) -> dict[str, int]:
         """The 32-bit words of each of a vector core's buffers."""
         half, strip = self.tile_q // 2, self.strip_rows * max(self.tile_keys, shape.padded_value_dim)
+        given = self.slots * half * (self.tile_keys + shape.padded_value_dim)
         return {
-            "inward": 2 * strip,
+            "inward": given if self.is_on_chip() else 2 * strip,
             "outward": strip,
             "output": half * shape.padded_value_dim,
             "folded": self.strip_rows * REPEAT_FLOATS,
@@ -168,14 +183,15 @@ class Tiling(Keywords):
                 yield steps[number - self.lookahead], False
 
     def rounds(self, shape: Shape, steps: list[Step]) -> Iterator[list[tuple[Step, bool]]]:
-        """What the schedule fetches up to each P V. The next round would delay its probabilities, so it waits."""
+        """What the schedule fetches up to each P V. The next round waits, if it would delay the probabilities."""
         fetched = []
         for step, for_scores in self.schedule(steps):
             if for_scores or not self.reuses_keys(shape):
                 fetched.append((step, for_scores))
-            if not for_scores:
+            if not (for_scores or self.is_on_chip()):
                 yield fetched
                 fetched = []
+        yield fetched
 
 
 def first_half(rows: int) -> int:

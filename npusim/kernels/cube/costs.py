@@ -8,6 +8,7 @@ import numpy as np
 
 from npusim.chip import Buffer, Chip, Pipe
 from npusim.chip.architectures import ARCHITECTURES
+from npusim.chip.hardware import SCALAR_CACHE_LINE
 from npusim.isa.cube.mmad import SELF_ORDERED_FRACTALS
 from npusim.kernels.cube.loads import LINE_BYTES, LINES, WIDEST_PITCH
 from npusim.kernels.cube.pipeline import result_slots
@@ -61,6 +62,11 @@ class Costs:
     def miss_latency(self, load: float) -> float:
         """While HBM is asked for during this share of the time."""
         return self._transfer(Buffer.GM, Buffer.L1, 1, LINE, LINE).latency_under(load)
+
+    def reading(self, words: int) -> float:
+        """The scalar pipe's, of a list of 32-bit words in GM."""
+        rates = self.rates
+        return words * rates.scalar_access + ceil_div(4 * words, SCALAR_CACHE_LINE) * rates.hit_latency
 
     def read(
         self, rows: int, columns: int, pitch: int, target: Buffer = Buffer.L1, grain: int = LINE

@@ -245,15 +245,23 @@ class Cube:
                 asc.pipe_barrier(asc.PipeID.PIPE_M)
             set_flag(_L0_FREE, slot)
 
-    def store(self, dst: asc.GlobalTensor, pitch: int, scales: asc.LocalTensor | None = None) -> None:
-        """Write the last product as rows `pitch` apart, converted to the type of `dst`; `scales` are in L1."""
+    def store(
+        self, dst: asc.GlobalTensor | asc.LocalTensor, pitch: int, scales: asc.LocalTensor | None = None
+    ) -> None:
+        """Write the last product as rows `pitch` apart, converted to the type of `dst`; `scales` are in L1.
+
+        Into UB, each vector core gets half of the rows, and the first any odd one.
+        """
         (m, n, rows, whole), slot = self._tile, self._slot
         conversion = _CONVERSIONS.get(dst.dtype, asc.QuantModes.NoQuant)
         conversion = conversion if scales is None else asc.QuantModes.VDEQF16
         if not whole:
             set_flag(HardEvent.M_FIX, slot)
             wait_flag(HardEvent.M_FIX, slot)
-        params = asc.FixpipeParamsV220(n, m, rows, pitch, conversion, unit_flag=3 if whole else 0)
+        params: Any = asc.FixpipeParamsV220(n, m, rows, pitch, conversion, unit_flag=3 if whole else 0)
+        if isinstance(dst, asc.LocalTensor):
+            sizes = round_up(n, LINES), round_up(m, 2) if m > 1 else 1, rows, pitch
+            params = asc.FixpipeParamsArch3510(*sizes, unit_flag=params.unit_flag, dual_dst_ctl=int(m > 1))
         rest: list[Any] = [params] if scales is None else [scales, params]
         asc.fixpipe(dst, self._results[slot], *rest)
         if not whole:

@@ -7,12 +7,13 @@ from itertools import islice
 
 from npusim.chip import Chip
 from npusim.kernels.attention.cost import product_cycles, vector_price
-from npusim.kernels.attention.tiling import Shape, Step
+from npusim.kernels.attention.tiling import Shape, Step, first_half
 from npusim.kernels.cube.costs import Costs, Traffic, costs_of
 from npusim.kernels.paged.merge import jobs
 from npusim.kernels.paged.tiling import PagedTiling, Stretch
 from npusim.tensors.shapes import ceil_div
 
+_SHARPNESS = 8
 _MOST_STEPS = 16  # later ones are taken to be like these
 
 
@@ -35,6 +36,7 @@ def rough_time_us(
     busiest, all_keys = max(shares.by_core, key=size), sum(lengths) * shape.heads // len(lengths)
     crowd = all_keys * rereads / sum(stretch.stop - stretch.first_key for stretch in busiest)
 
+    @cache
     def read(keys: int, for_scores: bool) -> Traffic:
         columns, rows = shape.head_dim if for_scores else shape.value_dim, min(keys, block_size)
         pitch = shape.head_dim if shape.is_latent else columns
@@ -44,31 +46,41 @@ def rough_time_us(
         return traffic._replace(hbm=keys * columns * 2 / rates.hbm_rate / rereads)
 
     @cache
-    def load(keys: int, for_scores: bool) -> tuple[float, float]:
+    def holding(keys: int, for_scores: bool) -> float:
         """The cores are in step, so they wait for HBM together."""
         traffic = read(keys, for_scores)
         alone = traffic.hit + (traffic.miss - traffic.hit) / min(rereads, 1 + len(busiest) // 2)
         # Scores, probabilities and products each go into L2 and out again, and take its time from the misses.
         passed = min(tiling.tile_q, shape.queries) * keys * (12 + 8 * shape.value_dim / tiling.tile_keys)
-        shared = max(traffic.hbm + for_scores * passed / rates.l2_rate, traffic.l2)
-        return max(alone, crowd * shared), traffic.hit + costs.miss_latency(1) * bool(traffic.hbm)
+        shared = max(traffic.hbm + for_scores * (not tiling.on_chip) * passed / rates.l2_rate, traffic.l2)
+        return float(max(alone, crowd * shared))
+
+    def load(keys: int, for_scores: bool) -> tuple[float, float]:
+        """A panel comes page by page, so only the wait for one page hides the latency."""
+        rows = min(block_size, tiling.panel_keys(shape))
+        page = read(rows, for_scores)
+        latency = page.hit + costs.miss_latency(1) * bool(page.hbm) - holding(rows, for_scores)
+        return holding(keys, for_scores), max(latency, rates.hit_latency)
 
     def finish(stretches: list[Stretch]) -> float:
         steps = list(islice(tiling.steps_of(stretches), _MOST_STEPS))
+        scale = size(stretches) / sum(step.keys + 32 for step in steps)
         followed, tail = _follow(shape, tiling, steps, load, costs)
-        return (
-            max((followed - tail) * size(stretches) / sum(step.keys + 32 for step in steps), compulsory)
-            + tail
-        )
+        # The nearer a core comes to its own rate, the less it can make up for a wait.
+        alone = scale * sum(read(step.keys, use).miss for step in steps for use in uses)
+        limits = max((followed - tail) * scale, compulsory), alone
+        return float(sum(limit**_SHARPNESS for limit in limits) ** (1 / _SHARPNESS)) + tail
 
+    uses = (True,) if tiling.reuses_keys(shape) else (True, False)
     compulsory = all_keys * 2 * (shape.head_dim + shape.value_dim * (not shape.is_latent)) / rates.hbm_rate
     most_varied = max(shares.by_core, key=lambda stretches: (len(stretches), size(stretches)))
     cycles = max(finish(busiest), finish(most_varied) if most_varied is not busiest else 0)
+    cycles += costs.reading(len(lengths)) + costs.reading(1)  # the lengths, then the first page
     if shares.cut:
         merges = list(jobs(shares.cut, shape, 2 * blocks))
         job = max(merges, key=lambda job: len(job.parts) * job.rows * job.cols)
         calls = (
-            10 + ceil_div(job.cols, 64) + min(job.rows * job.cols // 64, (len(job.parts) - 1).bit_length())
+            11 + ceil_div(job.cols, 64) + min(job.rows * job.cols // 64, (len(job.parts) - 1).bit_length())
         )
         each = calls * (rates.vector_startup + rates.barrier) + len(job.parts) * job.rows * job.cols / 12
         cycles += 2 * rates.cross_core_latency + rates.hit_latency + ceil_div(len(merges), 2 * blocks) * each
@@ -84,11 +96,12 @@ def _follow(
 ) -> tuple[float, float]:
     """When the last output is stored, and how long that is after the last panel has arrived.
 
-    `load` gives the cycles for which a panel holds its pipe, and the least until it is there.
+    `load` gives the cycles for which a panel holds its pipe, and those from then until it is there.
     """
     rates, panel = costs.rates, tiling.panel_keys(shape)
     l0_scores, l0_values = tiling.l0_k(shape)
-    hand_over = rates.cross_core_latency + rates.store_latency + rates.hit_latency
+    on_chip = tiling.on_chip
+    sending = rates.cross_core_latency + (rates.local_latency if on_chip else rates.store_latency)
 
     def panels(step: Step) -> list[int]:
         return [min(panel, step.keys - first) for first in range(0, step.keys, panel)]
@@ -104,20 +117,25 @@ def _follow(
         nonlocal loader, arrived
         waiting.extend((keys, for_scores) for step, for_scores in uses for keys in panels(step))
         while waiting and free:
-            start, (cycles, soonest) = max(loader, free.popleft()), load(*waiting.popleft())
+            start, (cycles, latency) = max(loader, free.popleft()), load(*waiting.popleft())
             loader = start + cycles
-            arrived = max(loader + rates.hit_latency, start + soonest)
+            arrived = loader + latency
             arrivals.append(arrived)
 
     fetch(next(rounds))
+    blocks = 0  # of queries
     for step, for_scores in tiling.schedule(steps):
         price = vector_price(shape, tiling, step.rows, step.keys, step.is_last, costs)
-        if not for_scores:
+        if on_chip and not for_scores:
+            cube = max(cube, weighed.popleft())
+        elif not for_scores:
             loader = max(loader, weighed.popleft()) + costs.read(step.rows, step.keys, tiling.tile_keys).hit
             cube = max(cube, loader + rates.hit_latency, arrived)  # a flag waits for all earlier copies
             fetch(next(rounds, ()))
-        elif step.is_first and step is not steps[0]:  # other queries come into the one slot of q
-            cube = max(max(loader, cube) + costs.miss_latency(1), arrived)
+        elif step.is_first and not step.is_direct:
+            if blocks and not blocks % tiling.q_blocks(shape):  # the next batch comes into L1
+                cube = max(max(loader, cube) + costs.miss_latency(1), arrived)
+            blocks += 1
         for keys in panels(step):
             n, k, depth = (
                 (keys, shape.head_dim, l0_scores) if for_scores else (shape.value_dim, keys, l0_values)
@@ -129,11 +147,27 @@ def _follow(
                 free.append(cube)
                 fetch()
         columns = min(panel, step.keys) if for_scores else shape.value_dim
-        stored = cube + costs.write(step.rows, columns, tiling.tile_keys, 4).hit + hand_over
-        busy, through = (
-            (price.weigh, price.weighing) if for_scores else (price.accumulate, price.accumulating)
-        )
+        if step.part is not None and step.is_last and not for_scores:  # its weights go to GM
+            vector += 2 * rates.vector_startup + rates.store_latency
+        if step.is_direct and not for_scores:
+            vector = max(
+                vector, cube + costs.write(step.rows, columns, columns, 4).hit + rates.cross_core_latency
+            )
+            continue
+        if on_chip:
+            stored = cube + 4 * step.rows * columns / rates.l0c_to_ub_rate + sending
+            busy = through = price.weigh if for_scores else price.accumulate
+            through += (
+                for_scores * first_half(step.rows) * (2 * step.keys / rates.l1_ub_rate + rates.local_latency)
+            )
+        else:
+            stored = (
+                cube + costs.write(step.rows, columns, tiling.tile_keys, 4).hit + sending + rates.hit_latency
+            )
+            busy, through = (
+                (price.weigh, price.weighing) if for_scores else (price.accumulate, price.accumulating)
+            )
         vector = max(vector + busy, stored + through)
         if for_scores:
-            weighed.append(vector + hand_over - rates.hit_latency)
+            weighed.append(vector + sending)
     return vector + rates.store_latency, vector + rates.store_latency - arrived

@@ -8,8 +8,8 @@ from functools import cache, partial
 
 import npusim.asc as asc
 from npusim.errors import InputError
-from npusim.kernels.attention.kernel import on_cube, on_vector
-from npusim.kernels.attention.softmax import Workspaces
+from npusim.kernels.attention.kernel import on_cube
+from npusim.kernels.attention.passage import OnChip, ThroughGm
 from npusim.kernels.attention.tiling import Shape
 from npusim.kernels.basics import in_gm
 from npusim.kernels.cube.loads import copy_to_l1
@@ -30,7 +30,7 @@ def paged_attention(
     probabilities: asc.GlobalAddress,
     products: asc.GlobalAddress,
     partials: asc.GlobalAddress,
-    logarithms: asc.GlobalAddress,
+    weights: asc.GlobalAddress,
     requests: int,
     heads: int,
     kv_heads: int,
@@ -62,7 +62,12 @@ def paged_attention(
     block, blocks = asc.get_block_idx() // asc.get_task_ratio(), asc.get_block_num()
     shares = tiling.shares(shape, keys, blocks)
     steps = list(tiling.steps_of(shares.by_core[block]))
-    workspaces = Workspaces(in_gm(scores), in_gm(probabilities), in_gm(products), block, shape, tiling)
+    passage = (
+        OnChip(in_gm(probabilities), shape, tiling)
+        if tiling.on_chip
+        else ThroughGm(in_gm(scores), in_gm(probabilities), in_gm(products), shape, tiling)
+    )
+    left = Partials(in_gm(partials), in_gm(weights), shape, tiling.tile_q)
 
     @cache
     def first_row(page: int) -> int:
@@ -73,11 +78,12 @@ def paged_attention(
 
     if asc.ascend_is_aic():
         feed = partial(PagedFeed, block_size, first_row)
-        on_cube(in_gm(q), in_gm(k), in_gm(v), value_pitch, feed, workspaces, shape, tiling, steps)
+        on_cube(
+            in_gm(q), in_gm(k), in_gm(v), value_pitch, feed, passage, shape, tiling, steps, left.output_of
+        )
         return
-    left = Partials(in_gm(partials), in_gm(logarithms), min(tiling.tile_q, shape.queries))
-    softmax = SplitSoftmax(in_gm(out), workspaces, shape, tiling, left)
-    on_vector(softmax, tiling, steps)
+    softmax = SplitSoftmax(in_gm(out), passage, shape, tiling, left)
+    softmax.run(steps)
     if shares.cut:
         asc.sync_all()
         softmax.merge(list(jobs(shares.cut, shape, 2 * blocks))[asc.get_block_idx() :: 2 * blocks])

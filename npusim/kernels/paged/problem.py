@@ -1,7 +1,7 @@
 """The paged attention as the search sees it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
 from typing import Any, ClassVar
@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from npusim.chip import Chip
+from npusim.chip.architectures import ARCHITECTURES
 from npusim.errors import InputError
 from npusim.kernels import data
 from npusim.kernels.attention.problem import is_attention, workspaces
@@ -32,7 +33,7 @@ from npusim.kernels.checks import (
 from npusim.kernels.cube.loads import LINES
 from npusim.kernels.paged import cost
 from npusim.kernels.paged.kernel import paged_attention
-from npusim.kernels.paged.tiling import L1_KEYS, PagedTiling
+from npusim.kernels.paged.tiling import L1_KEYS, MOST_PARTS, PagedTiling
 from npusim.kernels.problem import Config, Problem
 from npusim.tensors.dtypes import Array
 from npusim.tensors.shapes import ceil_div, round_up
@@ -42,7 +43,7 @@ _MOST_HEADS = 1 << 17  # of all requests together
 _LARGEST_TABLE = 1 << 24
 _TILES_Q = (16, 32, 64, MOST_TILE_Q)
 _TILES_KEYS = (64, 128, 256, 512, MOST_TILE_KEYS)
-_L1_SLOTS = (3, KV_SLOTS)  # with fewer, the panels that MLA keeps can be larger
+_FEWEST_SLOTS = 3  # with fewer, the panels that MLA keeps can be larger
 _STRIP_ROWS = (8, 16, 32, 64)
 _FEWEST_KEYS = 128  # that are worth a core
 
@@ -89,8 +90,11 @@ class PagedAttention(Problem):
         dims = (self.head_dim,) if self._is_latent else (self.head_dim, self.value_dim)
         caches = [((pages, self.kv_heads, self.block_size, dim), self.dtype) for dim in dims]
         rows = MOST_BLOCKS * min(MOST_TILE_Q, shape.queries)
-        partials = [((2 * rows, width), "float32") for width in (shape.padded_value_dim, BLOCK_FLOATS)]
-        *inputs, result, scores, probabilities, products, outputs, logarithms = data.tensors(
+        partials = [
+            (sizes, "float32")
+            for sizes in ((MOST_PARTS * rows, shape.padded_value_dim), (2, MOST_PARTS * rows, BLOCK_FLOATS))
+        ]
+        *inputs, result, scores, probabilities, products, outputs, weights = data.tensors(
             [q, *caches], [out, *workspaces(shape, rows, self.dtype), *partials], seed
         )
         return (
@@ -102,7 +106,7 @@ class PagedAttention(Problem):
                 self._table.copy(),
                 np.array(self._lengths, np.int32),
             ),
-            *(scores, probabilities, products, outputs, logarithms),
+            *(scores, probabilities, products, outputs, weights),
             *(requests, self.heads, self.kv_heads, self.head_dim, self.value_dim, dims[-1]),
             *(self.block_size, self._table_width),
         )
@@ -156,25 +160,32 @@ class PagedAttention(Problem):
                 for rows in _STRIP_ROWS
             }
         )
+        has_paths = ARCHITECTURES[chip.arch].extended_fixpipe
         for split, blocks in sharings:
-            shares = PagedTiling(tile_q, split_keys=split).shares(shape, self._lengths, blocks)
+            shares = PagedTiling(tile_q, MOST_INT32, split_keys=split).shares(shape, self._lengths, blocks)
             if split and not shares.cut:
                 continue
             lengths = [[stretch.stop - stretch.first_key for stretch in mine] for mine in shares.by_core]
             longest = round_up(max(max(mine, default=0) for mine in lengths), LINES)
             for tile_keys in sorted({min(size, longest) for size in _TILES_KEYS[not self._is_latent :]}):
                 steps = max(sum(ceil_div(length, tile_keys) for length in mine) for mine in lengths)
-                for lookahead in range(steps > 2, min(MOST_LOOKAHEAD + 1, steps)):
-                    every = product((size for size in L1_KEYS if size < 2 * tile_keys), _L1_SLOTS, strips)
-                    tilings = (
-                        tiling
-                        for size, slots, strip in every
-                        for tiling in [PagedTiling(tile_q, tile_keys, strip, lookahead, size, slots, split)]
-                        if slots == KV_SLOTS or tiling.reuses_keys(shape)
-                    )
-                    # The largest two sizes of panel, each with the most slots and the highest strip that fit.
-                    highest = {tiling.l1_keys: tiling for tiling in tilings if tiling.fits(shape, chip)}
-                    yield from ({**vars(tiling), "blocks": blocks} for tiling in list(highest.values())[-2:])
+                for lookahead in range(steps > 1 + self._is_latent, min(MOST_LOOKAHEAD + 1, steps)):
+                    outline = PagedTiling(tile_q, tile_keys, lookahead=lookahead, split_keys=split)
+                    found = self._buffered(replace(outline, on_chip=1), strips, chip) if has_paths else []
+                    for tiling in found or self._buffered(outline, strips, chip):
+                        yield {**vars(tiling), "blocks": blocks}
+
+    def _buffered(self, outline: PagedTiling, strips: list[int], chip: Chip) -> list[PagedTiling]:
+        """The largest two sizes of panel, each with the most slots and the highest strip that fit."""
+        shape, most = self._shape, KV_SLOTS + outline.on_chip
+        sizes = (size for size in L1_KEYS if size < 2 * outline.tile_keys)
+        highest = {
+            size: tiling
+            for size, slots, strip in product(sizes, range(_FEWEST_SLOTS, most + 1), strips)
+            for tiling in [replace(outline, strip_rows=strip, l1_keys=size, l1_slots=slots)]
+            if (slots >= KV_SLOTS or tiling.reuses_keys(shape)) and tiling.fits(shape, chip)
+        }
+        return list(highest.values())[-2:]
 
     @property
     def _is_latent(self) -> bool:
