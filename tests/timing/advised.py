@@ -245,5 +245,7 @@ LAUNCHES = {
     "more-blocks": lambda followed, _: stores([1] * 16 if followed else [4] * 4),
     "waves": lambda followed, _: stores([5] * 40 if followed else [4] * 50),
     "balance": lambda followed, _: stores([3] * 48 if followed else [2] * 47 + [50]),
-    "fewer-blocks": lambda followed, _: stores([8] * 6 if followed else [1] * 48, 256, SLOW_TO_START),
+    "fewer-blocks": lambda followed, _: stores(
+        [4] * 9 + [3] * 4 if followed else [1] * 48, 256, SLOW_TO_START
+    ),
 }

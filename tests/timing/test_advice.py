@@ -1,6 +1,7 @@
 """Advice holds: a kernel that follows it gets faster, by about as much as was said."""
 
 import inspect
+import re
 from pathlib import Path
 
 import pytest
@@ -125,6 +126,17 @@ def test_the_fastest_number_of_blocks_is_left_alone():
     runs = {count: stores([16 // count] * count, 8 * KIB, SLOW_TO_START) for count in (1, 2, 4, 8, 16)}
     fastest = min(runs.values(), key=lambda result: result.time_us)
     assert not {"fewer-blocks", "more-blocks"} & by_kind(fastest).keys()
+
+
+@pytest.mark.parametrize(("tiles", "nbytes"), [(48, 16 * KIB), (100, 4 * KIB), (200, 256)])
+def test_fewer_blocks_are_advised_though_they_are_more_than_half(tiles, nbytes):
+    def dealt(blocks):
+        return stores([len(range(block, tiles, blocks)) for block in range(blocks)], nbytes, SLOW_TO_START)
+
+    advice = by_kind(dealt(48))["fewer-blocks"]
+    count = int(re.search(r"fewer blocks: (\d+)", advice.message)[1])
+    assert count > 24
+    assert dealt(count).time_us == pytest.approx(advice.time_us, rel=0.02)
 
 
 def test_a_kernel_that_wastes_nothing_gets_no_advice():
