@@ -1,7 +1,9 @@
 """The searches of a list of shapes, on one chip or several, as one table."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import MISSING, fields
+from typing import NamedTuple
 
 from typer import style
 
@@ -13,13 +15,36 @@ from npusim.tuning.results import Search, launch_keywords
 _LONGEST_LIST = 6
 
 
+class Total(NamedTuple):
+    """Of one chip's winners, each as many times as its count."""
+
+    chip: str
+    searches: list[Search]
+    time_us: float
+    roofline_us: float
+    missing: int  # searches with no legal tiling
+
+
+def totals(searches: Sequence[Search]) -> Iterator[Total]:
+    for chip in dict.fromkeys(search.chip for search in searches):
+        its = [search for search in searches if search.chip == chip]
+        winners = [(search.count, best) for search in its if (best := search.best)]
+        time_us = sum(count * (best.time_us or 0) for count, best in winners)
+        roofline_us = sum(count * (best.roofline_us or 0) for count, best in winners)
+        yield Total(chip, its, time_us, roofline_us, len(its) - len(winners))
+
+
+def roofline_share(roofline_us: float | None, time_us: float) -> str:
+    return f"{roofline_us / time_us:.0%}" if roofline_us else ""
+
+
 def layers_text(searches: Sequence[Search]) -> str:
     """A line for each layer and chip, the totals of each chip, and then the tilings."""
     layers: dict[tuple[str, int], list[Search]] = {}
-    chips: dict[str, list[Search]] = {}
+    seen: Counter[str] = Counter()
     for search in searches:
-        chips.setdefault(search.chip, []).append(search)
-        layers.setdefault((search.label or "", len(chips[search.chip])), []).append(search)
+        seen[search.chip] += 1
+        layers.setdefault((search.label or "", seen[search.chip]), []).append(search)
     times = [["layer", "shape", "count", "chip", "best", "in all", "of roofline", "gain", "bottleneck"]]
     tilings = [["layer", "chip", "launch arguments"]]
     for on_chips in layers.values():
@@ -30,10 +55,9 @@ def layers_text(searches: Sequence[Search]) -> str:
             tiling = launch_keywords(search.best.config) if search.best else search.verdict
             tilings.append([label * is_first, search.chip, tiling])
     titles = []
-    for chip, its in chips.items():
-        total_us, roofline_us, missing = _totals(its)
+    for chip, its, total_us, roofline_us, missing in totals(searches):
         times.append(
-            ["total", "", "", chip, "", microseconds(total_us), _share(roofline_us, total_us), "", ""]
+            ["total", "", "", chip, "", microseconds(total_us), roofline_share(roofline_us, total_us), "", ""]
         )
         kernels = {search.kernel for search in its}
         subject = kernels.pop() if len(kernels) == 1 else counted(len(kernels), "kernel")
@@ -57,23 +81,10 @@ def _figures(search: Search) -> list[str]:
     return [
         microseconds(best.time_us),
         microseconds(search.count * best.time_us),
-        _share(best.roofline_us, best.time_us),
+        roofline_share(best.roofline_us, best.time_us),
         f"{named.time_us / best.time_us:.2f}x {named.name}" if named and named.time_us else "",
         best.bottleneck or "",
     ]
-
-
-def _totals(searches: Sequence[Search]) -> tuple[float, float, int]:
-    winners = [(search.count, best) for search in searches if (best := search.best)]
-    return (
-        sum(count * (best.time_us or 0) for count, best in winners),
-        sum(count * (best.roofline_us or 0) for count, best in winners),
-        len(searches) - len(winners),
-    )
-
-
-def _share(roofline_us: float | None, time_us: float) -> str:
-    return f"{roofline_us / time_us:.0%}" if roofline_us else ""
 
 
 def _shape(search: Search) -> str:

@@ -239,6 +239,23 @@ def test_a_search_is_ranked_with_its_baseline_and_rejections(page_of):
     assert (space["times"][0], space["times"][-1]) == (2, None)
 
 
+def test_a_list_of_shapes_has_its_totals_and_shares_of_the_roofline(page_of):
+    def layer(label, chip, count, **figures):
+        return search_of([Trial(config={"tile": 1}, **figures)], label=label, chip=chip, count=count)
+
+    searches = [
+        layer("qkv", "910B1", 3, time_us=20, roofline_us=15, bottleneck="mte2"),
+        layer("qkv", "950", 3, time_us=10, roofline_us=9),
+        layer("head", "910B1", 1, time_us=40, roofline_us=10),
+        layer("head", "950", 1, rule="too-big"),
+    ]
+    text = page_of(searches, html.write_search_page).text
+    assert "3 times 20.0 us 60.0 us 75% mte2" in text
+    assert "910B1 2 100.0 us 55% 950 2 without the 1 that have no legal tiling 30.0 us 90%" in text
+    unrelated = search_of([Trial(config={}, time_us=1)])
+    assert "Total" not in page_of([unrelated, unrelated], html.write_search_page).text
+
+
 def test_a_search_with_no_legal_tiling_says_why(page_of):
     search = search_of([Trial(config={"tile": 1}, rule="too-big", reason="UB is full")])
     text = page_of(search, html.write_search_page).text

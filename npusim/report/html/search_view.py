@@ -7,6 +7,7 @@ from numbers import Real
 from typing import Any
 
 from npusim.report.html.rendering import pack_json, render
+from npusim.report.layers_text import roofline_share, totals
 from npusim.tuning.results import Search, Trial, launch_keywords, value_text
 
 _MOST_DETAILED = 200  # searches
@@ -74,7 +75,15 @@ def search_page(searches: Sequence[Search]) -> str:
 
     parts = min(len(searches), _MOST_DETAILED) or 1
     views = [SearchView(search, min(_ROWS, _PAGE_ROWS // parts), _PLOTTED // parts) for search in searches]
-    return render("search_page.html", views=views, detailed=views[:parts], plotly=get_plotlyjs())
+    are_layers = all(search.label for search in searches)  # other searches need not add up to anything
+    return render(
+        "search_page.html",
+        views=views,
+        detailed=views[:parts],
+        totals=list(totals(searches)) if are_layers else [],
+        roofline_share=roofline_share,
+        plotly=get_plotlyjs(),
+    )
 
 
 def _order(value: Any) -> tuple[float, str]:
