@@ -112,7 +112,7 @@ class Copy(StreamingProblem):
         tile = asc.tile_bytes(asc.DataType(self.dtype), (config["tile_rows"], config["tile_cols"]))
         return int(config["buffers"] * tile)
 
-    def _held(self, arrival: float, vector: float, departure: float) -> float:
+    def _held(self, config: Config, arrival: float, vector: float, departure: float) -> float:
         return arrival + departure  # a tile leaves from the buffer that it arrived in
 
     def _jobs(self, config: Config) -> int:

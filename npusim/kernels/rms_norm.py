@@ -91,8 +91,7 @@ class Normaliser:
         spare, is_dynamic = self.held._replace(tensor=self.spare), self.gm.token_scales is not None
         if self.gm.summed is not None:
             self._store(self.gm.summed, self.sum_box, self.work, row, col)
-        asc.mul(self.spare, self.work, self.work, spare.size)
-        spare.fold(asc.add, self.squares)
+        self.held.fold(_add_square, self.squares)
         if weighs or is_dynamic:
             self.weigh(col)
         if is_dynamic:
@@ -155,6 +154,16 @@ class Normaliser:
         box.deque(tile)
         asc.store_tile(dst, tile, *where)
         box.free_tensor(tile)
+
+
+def _add_square(
+    lanes: asc.LocalTensor, src: asc.LocalTensor, _: Any, mask: int, repeats: int, strides: Any
+) -> None:
+    """lanes += src x src, as an operation of `Rows.fold`."""
+    hop = strides.src0_rep_stride
+    asc.mul_add_dst(
+        lanes, src, src, mask, repeats, asc.BinaryRepeatParams(1, 1, 1, strides.dst_rep_stride, hop, hop)
+    )
 
 
 def _convert(dst: asc.LocalTensor, src: asc.LocalTensor, mode: Any, count: int) -> None:
@@ -272,7 +281,9 @@ class RmsNorm(StreamingProblem):
         queued += round_up(4 * rows, BLOCK_BYTES) * (self.quant == "per_token")
         return int(config["buffers"] * queued + 4 * sum(scratch_sizes(rows, pitch)))
 
-    def _held(self, arrival: float, vector: float, departure: float) -> float:
+    def _held(self, config: Config, arrival: float, vector: float, departure: float) -> float:
+        if config["tile_cols"] < self.cols:  # each tile's weights come through the queue of x, after it
+            return vector + arrival
         return max(arrival, departure)  # the work is done in scratch space
 
     def _jobs(self, config: Config) -> int:
@@ -292,7 +303,7 @@ class RmsNorm(StreamingProblem):
             flat = (
                 1
                 + 2 * self.residual
-                + measures * (1 + self.residual + is_dynamic)
+                + measures * (self.residual + is_dynamic)
                 + finishes * (1 + bool(self.quant))
             )
             weighs = finishes or is_dynamic

@@ -183,7 +183,7 @@ class Softmax(StreamingProblem):
             2 * config["buffers"] * tile + 4 * sum(scratch_sizes(config["tile_rows"], self._pitch(config)))
         )
 
-    def _held(self, arrival: float, vector: float, departure: float) -> float:
+    def _held(self, config: Config, arrival: float, vector: float, departure: float) -> float:
         return max(arrival, departure)  # the work is done in scratch space
 
     def _jobs(self, config: Config) -> int:

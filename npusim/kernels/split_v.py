@@ -131,7 +131,7 @@ class SplitV(StreamingProblem):
     def _ub_bytes(self, config: Config) -> int:
         return int(config["buffers"] * asc.tile_bytes(asc.DataType(self.dtype), config["tile"]))
 
-    def _held(self, arrival: float, vector: float, departure: float) -> float:
+    def _held(self, config: Config, arrival: float, vector: float, departure: float) -> float:
         return arrival + departure  # a tile leaves from the buffer that it arrived in
 
     def _jobs(self, config: Config) -> int:

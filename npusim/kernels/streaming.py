@@ -14,7 +14,7 @@ from npusim.kernels.basics import BLOCK_BYTES
 from npusim.kernels.checks import require_chip
 from npusim.kernels.cube.costs import costs_of
 from npusim.kernels.problem import Config, Problem
-from npusim.tensors.shapes import ceil_div
+from npusim.tensors.shapes import ceil_div, round_up
 from npusim.timing.cache import LINE, SECTOR
 from npusim.timing.memory import RECENT
 from npusim.timing.rates import Rates, rates_of
@@ -42,7 +42,7 @@ class Step(NamedTuple):
     stores: tuple[Transfer, ...]
     vector_cycles: float = 0
     cached: bool = False  # the loads were made a moment ago, so they hit in L2
-    abreast: bool = False  # tiles that share lines load at once, so each waits for the misses
+    abreast: bool = False  # tiles that share lines load at once, so they wait for one another's misses
 
 
 class StreamingProblem(Problem):
@@ -62,7 +62,7 @@ class StreamingProblem(Problem):
     @abstractmethod
     def _steps(self, config: Config, rates: Rates) -> list[Step]: ...
 
-    def _held(self, arrival: float, vector: float, departure: float) -> float:
+    def _held(self, config: Config, arrival: float, vector: float, departure: float) -> float:
         """The cycles for which a step keeps a queue's buffer, given those of its three stages."""
         return vector + max(arrival, departure)
 
@@ -104,7 +104,7 @@ class StreamingProblem(Problem):
             """When the last core does, if HBM is busy for that share of the time."""
             latency = costs_of(chip, 1).miss_latency(load)
             arrival = max(mean.load + rates.hit_latency, mean.hit + latency)
-            held = self._held(arrival, mean.vector, mean.store + rates.store_latency)
+            held = self._held(config, arrival, mean.vector, mean.store + rates.store_latency)
             period = max(mean.load, mean.vector, mean.store, held / config["buffers"])
             first = (
                 max(largest.load + rates.hit_latency, largest.hit + latency) + largest.vector + largest.store
@@ -196,7 +196,11 @@ def _cost(step: Step, rates: Rates) -> _Cost:
         claimed, wasted = 0 if step.cached else _claimed(transfer), misaligned * rates.misaligned_burst
         moved = transfer.rows * ceil_div(transfer.length, BLOCK_BYTES) * BLOCK_BYTES
         on_hit = max(rates.copy_interval, bursts * rates.hit_burst + (moved + wasted) / rates.vector_hit_rate)
-        missed = lines if step.abreast else min(claimed, lines)
+        missed = min(claimed, lines)
+        if step.abreast and claimed:
+            # Cores start one after another. One that is a whole load behind finds its neighbours' lines fetched.
+            led, lag = min(max(missed, _led(transfer)), lines), rates.launch_per_block * lines / claimed
+            missed = led + (lines - led) * on_hit / (on_hit + lag)
         hit += on_hit
         load += on_hit + missed * max(1 / rates.vector_miss_rate - 1 / rates.vector_hit_rate, 0)
         sectors, opening = _touched(transfer, SECTOR), rates.hbm_run * _runs(transfer)[0] / lines
@@ -243,6 +247,11 @@ def _claimed(transfer: Transfer) -> float:
     """Its share of the matrix's lines, in bytes. A line that several tiles touch counts once."""
     used = transfer.pitch - transfer.gap
     return transfer.rows * transfer.length * min(transfer.pitch, _covering(used, transfer.pitch, LINE)) / used
+
+
+def _led(transfer: Transfer) -> int:
+    """The most bytes of lines that start within one tile. Unless the pitch spreads them, one tile gets them all."""
+    return transfer.rows * round_up(transfer.length, gcd(transfer.pitch, LINE))
 
 
 def _misaligned(transfer: Transfer) -> float:

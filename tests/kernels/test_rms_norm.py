@@ -47,3 +47,13 @@ def test_the_fullest_tiling_fits_ub():
     problem, chip = RmsNorm(3, 7168, "bfloat16", True, "per_token"), npusim.load_chip("910B1")
     config = max(problem.tilings(chip), key=problem._ub_bytes)
     assert not npusim.estimate(problem.kernel, *problem.arguments(), chip=chip, **config).findings
+
+
+def test_rows_longer_than_ub_get_a_second_buffer_for_their_weights():
+    problem, chip = RmsNorm(128, 16384, residual=True, quant="per_channel"), npusim.load_chip("950")
+    default = problem.default(chip)
+    chosen, single = (
+        npusim.estimate(problem.kernel, *problem.arguments(), chip=chip, **config).time_us
+        for config in (default, {**default, "buffers": 1})
+    )
+    assert chosen < 0.9 * single
