@@ -7,6 +7,7 @@ import npusim
 from npusim.errors import InputError
 from npusim.kernels.matmul import Matmul
 from npusim.kernels.matmul.order import Order
+from npusim.runtime.run import timing_of
 
 CHIPS = ["910B1", "950PR_9589"]
 DTYPES = ["float16", "bfloat16", "int8", "float32"]
@@ -72,6 +73,37 @@ def test_split_k(chip, dtype):
 def test_uneven_panels_in_a_grid_of_cores(slots):
     config = {"tile_m": 32, "tile_n": 48, "l0_k": 16, "l1_ka": 48, "l1_kb": 32, "l1_slots": slots}
     check(Matmul(100, 150, 130), "910B1", config | {"grid_m": 2, "swizzle": 2, "blocks": 4})
+
+
+@pytest.mark.parametrize("split_k", [1, 2])
+def test_staggered_cores_cover_all_of_k(split_k):
+    tiling = {"tile_m": 32, "tile_n": 16, "l0_k": 32, "l1_ka": 64, "l1_kb": 96, "split_k": split_k}
+    check(Matmul(20, 70, 1300), "910B1", tiling | {"stagger": 1, "blocks": 5})
+
+
+@pytest.mark.parametrize("chip", CHIPS)
+@pytest.mark.parametrize("dtype", ["float16", "int8"])
+def test_misaligned_weights_are_offered_wide_tiles(chip, dtype):
+    problem = Matmul(3, 25_001, 70, dtype)
+    check(problem, chip, some_tilings(problem, chip, 1, lambda config: config["tile_n"] == 1024)[0])
+
+
+def test_many_parts_of_k_share_the_buffers_of_their_sum():
+    check(Matmul(5, 70, 1100), "910B1", {"tile_m": 16, "tile_n": 80, "split_k": 18, "blocks": 3})
+
+
+@pytest.mark.parametrize(
+    ("problem", "nbytes"),
+    [
+        (Matmul(128, 4096, 4096), 2 * 4096 * (4096 + 256)),  # all cores read one tall A
+        (Matmul(2, 50257, 768), 2 * 50257 * 770),  # rows of B start anywhere in a line
+        (Matmul(32, 256, 7168, transpose_b=True), 2 * 7168 * 288),  # so could parts of K
+    ],
+)
+def test_defaults_are_near_the_roofline_of_awkward_shapes(problem, nbytes):
+    chip = npusim.load_chip("910B1")
+    run = npusim.estimate(problem.kernel, *problem.arguments(), chip=chip, **problem.default(chip))
+    assert run.time_us < timing_of(run).launch_us + 1.5 * nbytes / chip.timing["hbm_rate"].value / 1000
 
 
 def test_whole_and_ragged_tiles_take_turns_in_a_full_l0c():

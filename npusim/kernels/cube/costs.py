@@ -80,20 +80,25 @@ class Costs:
         style = "nd2nz" if target is Buffer.L1 else "plain"
         return self._traffic(target, rows, columns * self.size, pitch * self.size, style, grain)
 
-    def panel(self, lines: int, depth: int, pitch: int, turned: bool, is_nz: bool = False) -> Traffic:
-        """The last three are as in Matrix."""
+    def panel(
+        self, lines: int, depth: int, pitch: int, turned: bool, is_nz: bool = False, apart: int = 0
+    ) -> Traffic:
+        """`pitch`, `turned` and `is_nz` are as in Matrix. Parts of K, if there are several, start so far `apart`."""
         rows, columns = (depth, lines) if turned else (lines, depth)
         if not is_nz:
-            return self.read(rows, columns, pitch, grain=columns * self.size if columns < pitch else LINE)
+            grain = gcd(columns, 0 if turned else apart) * self.size
+            return self.read(rows, columns, pitch, grain=grain if columns < pitch else LINE)
         bands, length = ceil_div(columns, self.lanes), round_up(rows, LINES) * LINE_BYTES
         return self._traffic(Buffer.L1, bands, length, pitch * LINE_BYTES, "plain")
 
-    def strip(self, lines: int, k: int, depth: int, pitch: int, turned: bool, is_nz: bool = False) -> Traffic:
+    def strip(
+        self, lines: int, k: int, depth: int, pitch: int, turned: bool, is_nz: bool = False, apart: int = 0
+    ) -> Traffic:
         """All the panels, `depth` deep, of `lines` x `k`. A line of L2 is fetched once, however it is split."""
         whole, rest = divmod(k, depth)
-        traffic = self.panel(lines, rest or depth, pitch, turned, is_nz).times(bool(rest))
+        traffic = self.panel(lines, rest or depth, pitch, turned, is_nz, apart).times(bool(rest))
         if whole:
-            traffic = traffic.plus(self.panel(lines, depth, pitch, turned, is_nz).times(whole))
+            traffic = traffic.plus(self.panel(lines, depth, pitch, turned, is_nz, apart).times(whole))
         hit, miss, l2, hbm, wasted, per_sharer = traffic
         fetched = min(lines * k * self.size / self.rates.hbm_rate + wasted, hbm)
         # Neighbours along K come later, and hit. Neighbours across it come at once, and wait for the same miss.
@@ -152,7 +157,7 @@ class Costs:
     def _read(
         self, target: Buffer, rows: int, length: int, pitch: int, style: str, grain: int = LINE
     ) -> Traffic:
-        stays_in_lines = LINE % length == 0 and pitch % length == 0
+        stays_in_lines = LINE % length == 0 and gcd(pitch, grain) % length == 0
         phases = range(0, LINE, LINE if stays_in_lines else max(gcd(grain, LINE), SECTOR // 2))
         demands = [
             self._transfer(Buffer.GM, target, rows, length, pitch, style).demand(phase) for phase in phases

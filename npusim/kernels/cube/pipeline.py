@@ -126,12 +126,15 @@ class Matrix(NamedTuple):
     turned: bool
     is_nz: bool = False
 
-    def panels(self, base: int, first_line: int, lines: int, ks: range, depth: int) -> Iterator[Panel]:
+    def panels(
+        self, base: int, first_line: int, lines: int, walk: list[range], depth: int
+    ) -> Iterator[Panel]:
         """The panels, `depth` deep, of some lines of the matrix that starts at element `base`."""
         down, across = (lanes_of(self.gm.dtype), self.pitch) if self.is_nz else (self.pitch, 1)
         line_stride, k_stride = (across, down) if self.turned else (down, across)
-        for k in ks[::depth]:
-            yield Panel(base + first_line * line_stride + k * k_stride, lines, min(depth, ks.stop - k))
+        for ks in walk:
+            for k in ks[::depth]:
+                yield Panel(base + first_line * line_stride + k * k_stride, lines, min(depth, ks.stop - k))
 
 
 class MatrixFeed(Feed[Panel]):

@@ -12,7 +12,7 @@ from npusim.chip import Chip
 from npusim.kernels.basics import REPEAT_FLOATS
 from npusim.kernels.cube.costs import Costs, Cycles, Traffic, costs_of, softly_larger
 from npusim.kernels.cube.loads import LINES
-from npusim.kernels.matmul.finish import PIECE, piece_size
+from npusim.kernels.matmul.finish import INWARD_BUFFERS, PIECE, piece_size
 from npusim.kernels.matmul.order import Order
 from npusim.kernels.matmul.tiling import Shape, Tiling
 from npusim.tensors.shapes import ceil_div
@@ -57,13 +57,21 @@ def rough_time_us(shape: Shape, size: int, out_size: int, tiling: Tiling, blocks
     store, strips, first = (Traffic(*np.moveaxis(fields, -1, 0)) for fields in price[3:6])
     busy = waves.size >= 0
 
-    own = np.maximum(
-        strips.hit + waves.misses * (strips.miss - strips.hit), strips.per_sharer * waves.sharers
-    )
+    # Of the cores that share a strip, only those that start at one place along K wait for one another.
+    in_step = np.ceil(waves.sharers / tiling.starts(len(parts[0])))
+    missing = waves.misses * in_step / waves.sharers
+    if shape.groups:  # tiles of unlike heights put the cores out of step, so only the first reader waits
+        missing[1:] /= waves.sharers[1:]
+    own = np.maximum(strips.hit + missing * (strips.miss - strips.hit), strips.per_sharer * in_step)
     hbm = (strips.hbm * waves.misses / waves.sharers).sum((1, 2)) + waves.overflowing * store.hbm.sum(1)
     l2 = strips.l2.sum((1, 2)) + np.append(0, store.l2.sum(1)[:-1])
     shared = np.maximum(hbm, l2 + hbm * (1 - rates.hbm_rate / rates.l2_rate))  # a miss holds L2 as well
-    loading = softly_larger(own.sum(2), shared[:, None] * busy)
+    queued = shared[:, None] * busy
+    if shape.groups and len(shared) > 2:
+        # Out of step, each core waits for the memories in proportion to its own time.
+        alone = np.maximum(own.sum(2), price.steps)[:-1]
+        queued[:-1] = shared[:-1].sum() * alone / alone.sum(0).max()
+    loading = softly_larger(own.sum(2), queued)
     # A slot of L1 is filled, after a panel of the other operand, and emptied before it can be filled again.
     share = own / np.maximum(own.sum(2, keepdims=True) * price.panels, 1)
     latency = costs.miss_latency(float(hbm.sum() / np.maximum(loading, price.steps).max(1).sum()))
@@ -87,14 +95,15 @@ def rough_time_us(shape: Shape, size: int, out_size: int, tiling: Tiling, blocks
         scaling = np.array([*(_scaling(m, n, costs) for m, n, _ in waves.sizes), 0])[waves.size]
         ends += scaling[last] + np.maximum(scaling - cycles, 0)[1:].sum(0) * waves.scale
         total = ends.max() + rates.cross_core_latency + rates.miss_latency + rates.store_latency
-    return costs.microseconds(float(total), blocks)
+    return costs.microseconds(float(total) + costs.reading(len(shape.groups)), blocks)
 
 
 def _price(shape: Shape, sizes: tuple[int, int, int], tiling: Tiling, stored: int, costs: Costs) -> Price:
     (m, n, k), (turns_a, turns_b) = sizes, shape.turns
     step, depths = min(tiling.l0_k, k), (min(tiling.l1_ka, k), min(tiling.l1_kb, k))
-    a = (depths[0], shape.pitches[0], turns_a)
-    b = (depths[1], shape.pitches[1], turns_b, shape.nz_b)
+    apart = len(tiling.parts_of_k(shape.k)[0]) * (k < shape.k)
+    a = (depths[0], shape.pitches[0], turns_a, False, apart)
+    b = (depths[1], shape.pitches[1], turns_b, shape.nz_b, apart)
     load = costs.load(True, turns_a, m, step) + costs.load(False, turns_b, n, step)
     pace, mmad, store = (
         costs.step(m, n, step, load),
@@ -171,7 +180,10 @@ def _adding_up(shape: Shape, parts: int, out_size: int, cores: int, costs: Costs
     rates, outputs = costs.rates, shape.batch * shape.m * shape.n
     chunk = piece_size(outputs, 2 * cores)
     read = max(rates.copy_interval, rates.hit_burst + 4 * chunk / rates.vector_hit_rate)
-    read = max(read, (read + rates.hit_latency + 2 * rates.vector_startup) / 4, 4 * rates.vector_issue)
+    in_flight = INWARD_BUFFERS * min(PIECE // chunk, ceil_div(parts, INWARD_BUFFERS))
+    read = max(
+        read, (read + rates.hit_latency + 2 * rates.vector_startup) / in_flight, 4 * rates.vector_issue
+    )
     reading = max(ceil_div(outputs, 2 * cores * chunk) * parts * read, parts * 4 * outputs / rates.l2_rate)
     writing = out_size * chunk / rates.vector_store_rate + rates.store_latency
     return (

@@ -90,4 +90,6 @@ def _tile_shapes(tiling: Tiling) -> str:
         l1 += f" (here A's panels are {ka} deep and B's {kb})"
     if tiling.grid_m:
         swizzle += f" (here within each rectangle of a grid of {tiling.grid_m} rows of cores)"
+    if tiling.stagger:
+        swizzle += "; ENABLE_SHUFFLE_K = true"
     return f"{l1}; L0TileShape = GemmShape<{tile}, {tiling.l0_k}>; {swizzle}"

@@ -12,6 +12,7 @@ from npusim.kernels.rows import Rows, spread
 from npusim.tensors.shapes import ceil_div, round_up
 
 PIECE = 4096  # elements that a vector core finishes at a time
+INWARD_BUFFERS = 4
 WIDEST, HIGHEST = 512, 128  # of a piece with scales
 _BIAS_OF_SUMS = 2 * WIDEST + HIGHEST  # its place in the buffer of factors
 
@@ -61,7 +62,7 @@ class Finisher:
         self._sums, self._c, self._n, self._factors = sums, c, n, factors
         self._inward, self._beside = asc.TQue(TPosition.VECIN, 1), asc.TQue(TPosition.VECIN, 1)
         pipe, self._outward = asc.TPipe(), asc.TQue(TPosition.VECOUT, 1)
-        pipe.init_buffer(self._inward, 4, 4 * PIECE)
+        pipe.init_buffer(self._inward, INWARD_BUFFERS, 4 * PIECE)
         pipe.init_buffer(self._outward, 2, PIECE * c.dtype.sizeof())
         self._total = asc.alloc_tile(sums.dtype, PIECE)
         if factors.scales is not None:
@@ -75,16 +76,21 @@ class Finisher:
         result = self._outward.alloc_tensor(c.dtype)
         is_wide = c.dtype.sizeof() == 4
         total = result.reinterpret_cast(self._sums.dtype) if is_wide else self._total
-        for start in starts:
-            term = self._inward.alloc_tensor(total.dtype)
-            _load(term, self._sums[start], piece.m, piece.n, pitch)
-            self._inward.enque(term)
-            term = self._inward.deque(total.dtype)
-            if start == starts[0]:
-                asc.adds(total, term, 0, size)
-            else:
-                asc.add(total, total, term, size)
-            self._inward.free_tensor(term)
+        # Small pieces share a buffer, so that all their parts are on their way at once.
+        apart = piece.m * in_ub
+        count = min(PIECE // apart, ceil_div(len(starts), INWARD_BUFFERS))
+        for first in range(0, len(starts), count):
+            terms, some = self._inward.alloc_tensor(total.dtype), starts[first : first + count]
+            for at, start in enumerate(some):
+                _load(terms[at * apart], self._sums[start], piece.m, piece.n, pitch)
+            self._inward.enque(terms)
+            terms = self._inward.deque(total.dtype)
+            for at, start in enumerate(some):
+                if start == starts[0]:
+                    asc.adds(total, terms, 0, size)
+                else:
+                    asc.add(total, total, terms[at * apart], size)
+            self._inward.free_tensor(terms)
         if factors is not None:
             factors, sums, total = self._beside.deque(asc.float32), total, total.reinterpret_cast(asc.float32)
             if self._factors.bias_of_sums is not None:

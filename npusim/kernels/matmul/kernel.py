@@ -139,6 +139,7 @@ def multiply(
     (m, n, k, *_), dtype, size = shape, a.dtype, a.dtype.sizeof()
     tile_m, tile_n, parts = tiling.tile_m, tiling.tile_n, tiling.parts_of_k(k)
     tiles = tiling.tiles(shape, asc.get_block_idx(), asc.get_block_num())
+    walks = [tiling.walk(ks, asc.get_block_idx()) for ks in parts]
     (turns_a, turns_b), (pitch_a, pitch_b) = shape.turns, shape.pitches
     a_matrix = Matrix(a, pitch_a, is_left=True, turned=turns_a)
     b_matrix = Matrix(b, pitch_b, is_left=False, turned=turns_b, is_nz=shape.nz_b)
@@ -147,12 +148,12 @@ def multiply(
     def a_panels() -> Iterator[Panel]:
         for tile in tiles:
             layer, top = divmod(tile.top, m)
-            yield from a_matrix.panels(layer * m * k, top, tile.m, parts[tile.part], tiling.l1_ka)
+            yield from a_matrix.panels(layer * m * k, top, tile.m, walks[tile.part], tiling.l1_ka)
 
     def b_panels() -> Iterator[Panel]:
         for tile in tiles:
             base = tile.matrix * shape.size_of_b(lanes_of(dtype))
-            panels = b_matrix.panels(base, tile.left, tile.n, parts[tile.part], tiling.l1_kb)
+            panels = b_matrix.panels(base, tile.left, tile.n, walks[tile.part], tiling.l1_kb)
             if bias is not None and tile.part == 0:
                 yield next(panels)._replace(bias=tile.matrix * n + tile.left)
             yield from panels

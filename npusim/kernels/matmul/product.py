@@ -90,7 +90,7 @@ class Product(Problem):
         a, b, c = self._matrices
         outputs = [(c, self._out_dtype), *([(self._workspace, _SUMS[self.dtype])] if self._workspace else [])]
         left, right, *others = data.tensors([(a, self.dtype), (b, self.dtype)], outputs, seed)
-        optional = [np.array(shape.groups, np.int64) if shape.groups else 0, *self._factors(seed)]
+        optional = [np.array(shape.groups, np.int32) if shape.groups else 0, *self._factors(seed)]
         while optional and isinstance(optional[-1], int):
             optional.pop()
         return (left, data.in_nz(right) if shape.nz_b else right, *others, *shape[:7], *optional)
@@ -129,8 +129,8 @@ class Product(Problem):
         return ({**vars(tiling), "blocks": blocks} for tiling, blocks in found)
 
     def default(self, chip: Chip) -> Config:
-        """The best by the rough estimate, of those in the plainer orders."""
-        plain = (config for config in self.tilings(chip) if not config["swizzle_direction"])
+        """The best by the rough estimate, of those in the plainer orders. With groups, others may share out better."""
+        plain = (it for it in self.tilings(chip) if self._shape.groups or not it["swizzle_direction"])
         return min(plain, key=lambda config: self.rough_time_us(config, chip))
 
     def rough_time_us(self, config: Config, chip: Chip) -> float:

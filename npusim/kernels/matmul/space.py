@@ -11,12 +11,15 @@ from npusim.kernels.cube.loads import LINE_BYTES, square_side
 from npusim.kernels.cube.pipeline import MOST_L1_SLOTS, deepest_step
 from npusim.kernels.matmul.tiling import LARGEST_HANDED_TILE, Shape, Tiling
 from npusim.tensors.shapes import ceil_div, round_up
+from npusim.timing.cache import LINE
 
 _SIDES = (16, 32, 48, 64, 96, 128, 160, 192, 256, 320, 384, 512)
+_WIDE_SIDES = (640, 768, 1024)  # fewer of the lines that they read are shared with the next tile
 _DEEPEST_STEP = 512
 _PANEL_BYTES = (128, 256, 512, 1024, 2048)  # of a line
 _SWIZZLES = ((1, 1), (4, 0), (8, 0), (4, 1), (8, 1))  # and (1, 0), the default
 _MANY_WAVES = 6  # with fewer, the order of the tiles matters little
+_STAGGERED_FROM = 96  # rows
 _SHORTEST_PART = 256  # of K
 
 
@@ -24,7 +27,7 @@ def tilings(shape: Shape, size: int, most_parts: int, chip: Chip) -> Iterator[tu
     """Each with its number of blocks; `size` is the bytes of an element."""
     widest = _widest(shape, chip)
     # The vector cores finish the parts of K, bias and scales included, so those set no limit.
-    for tile in _tiles(shape, size, _SIDES[-1] if most_parts > 1 and shape.scaled_by else widest, chip):
+    for tile in _tiles(shape, size, _WIDE_SIDES[-1] if most_parts > 1 and shape.scaled_by else widest, chip):
         for parted in _splits(tile, shape, most_parts, chip.cube_cores):
             if tile.tile_n > widest and parted.split_k == 1:
                 continue
@@ -43,7 +46,8 @@ def _tiles(shape: Shape, size: int, widest: int, chip: Chip) -> Iterator[Tiling]
     heights = shape.groups or (shape.m,)
     padded_m = shape.batch * sum(round_up(height, unit_m) for height in heights)
     share = padded_m * round_up(shape.n, unit_n) // chip.cube_cores
-    widths = [n for n in _sides(shape.n, unit_n) if n <= widest]
+    is_misaligned = shape.turns[1] and not shape.nz_b and shape.n * size % LINE
+    widths = [n for n in _sides(shape.n, unit_n, _SIDES + _WIDE_SIDES * bool(is_misaligned)) if n <= widest]
     if shape.scaled_by == "vector":
         room = min(room, LARGEST_HANDED_TILE)
     traffic = {
@@ -64,14 +68,14 @@ def _tiles(shape: Shape, size: int, widest: int, chip: Chip) -> Iterator[Tiling]
 def _widest(shape: Shape, chip: Chip) -> int:
     """A tile's bias must fit the bias table, and its scales the Fixpipe buffer."""
     return min(
-        chip.capacity(Buffer.BT) // BIAS_BYTES if shape.cube_bias else _SIDES[-1],
-        chip.capacity(Buffer.FB) // SCALE_BYTES if shape.scaled_by == "fixpipe" else _SIDES[-1],
+        chip.capacity(Buffer.BT) // BIAS_BYTES if shape.cube_bias else _WIDE_SIDES[-1],
+        chip.capacity(Buffer.FB) // SCALE_BYTES if shape.scaled_by == "fixpipe" else _WIDE_SIDES[-1],
     )
 
 
-def _sides(size: int, unit: int) -> list[int]:
+def _sides(size: int, unit: int, offered: tuple[int, ...] = _SIDES) -> list[int]:
     """Of several sides that need as many tiles, only the shortest and the powers of two."""
-    sides = sorted({min(side, round_up(size, unit)) for side in _SIDES if side % unit == 0})
+    sides = sorted({min(side, round_up(size, unit)) for side in offered if side % unit == 0})
     shortest = {ceil_div(size, side): side for side in reversed(sides)}
     return [side for side in sides if side in shortest.values() or side.bit_count() == 1]
 
@@ -115,6 +119,9 @@ def _orders(tile: Tiling, shape: Shape, chip: Chip) -> Iterator[tuple[dict[str, 
     fewest = ceil_div(count, order.waves)
     if fewest < cores:
         yield {}, fewest
+    # Cores that read one tall strip of A in step would wait their turns.
+    if order.down == 1 < order.across and tile.tile_m >= _STAGGERED_FROM:
+        yield {"stagger": 1}, fewest
     if count < cores:
         return
     yield {}, cores

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import accumulate
+from math import lcm
 from typing import Literal, NamedTuple
 
 from npusim.errors import InputError
@@ -83,6 +84,7 @@ class Tiling(Keywords):
     swizzle_direction: int = 0
     grid_m: int = 0
     split_k: int = 1
+    stagger: int = 0  # with 1, the cores start at different places along K
 
     def check(self, shape: Shape, lanes: int, cores: int) -> None:
         """Refuse what would give a wrong product. Whether the buffers fit is left to the simulator."""
@@ -94,6 +96,7 @@ class Tiling(Keywords):
         require_within("swizzle", self.swizzle, 1, 65535)
         require_within("swizzle_direction", self.swizzle_direction, 0, 1)
         require_within("grid_m", self.grid_m, 0, cores)
+        require_within("stagger", self.stagger, 0, 1)
         require_within("split_k", self.split_k, 1, 65535)
         if self.grid_m and cores % self.grid_m:
             raise InputError(f"grid_m is {self.grid_m}, which does not divide the {cores} blocks")
@@ -102,6 +105,16 @@ class Tiling(Keywords):
         """At most `split_k` parts, each of whole steps."""
         depth = round_up(ceil_div(k, self.split_k), self.l0_k)
         return [range(start, min(start + depth, k)) for start in range(0, k, depth)]
+
+    def starts(self, depth: int) -> int:
+        """At how many places a walk over this much of K can start: those where whole panels of A and B both do."""
+        return max(depth // lcm(self.l1_ka, self.l1_kb), 1) if self.stagger else 1
+
+    def walk(self, ks: range, core: int) -> list[range]:
+        """A part of K in the order of one core. A ragged end stays last."""
+        unit, starts = lcm(self.l1_ka, self.l1_kb), self.starts(len(ks))
+        first, last = core % starts * unit, starts * unit
+        return [ks[first:last], ks[:first], ks[last:]]
 
     def order(self, shape: Shape, cores: int) -> Order:
         layers = shape.batch * len(self.parts_of_k(shape.k))
