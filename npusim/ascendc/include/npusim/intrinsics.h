@@ -34,7 +34,14 @@ inline void set_padding(uint64_t bits)
     }
     AscendC::SetLoadDataPaddingValue(0U);
 }
-inline void set_deqscale(half scale) { AscendC::SetDeqScale(scale); }
+template <class T>
+void set_deqscale(T scale)
+{
+    if constexpr (std::is_integral_v<T> && sizeof(T) == 8) {
+        npusim::call("npusim.ascendc.bridge.intrinsics:refuse", "set_deqscale of a word of bits");
+    }
+    AscendC::SetDeqScale(half(scale));
+}
 inline void set_nd_para(uint64_t bits) { AscendC::SetFixpipeNz2ndFlag(bits & 0xFFFF, bits >> 16 & 0xFFFF, bits >> 32); }
 inline int64_t get_sys_cnt() { return AscendC::GetSystemCycle(); }
 inline void icache_preload(int64_t length) { AscendC::ICachePreLoad(length); }
