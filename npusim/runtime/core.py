@@ -63,6 +63,8 @@ class Core(Recorder):
         self._parts: dict[Hashable, Any] = {}
         self.turns = 0
         self._regions: dict[tuple[Buffer, int, int], Region] = {}  # the latest last
+        # A semaphore that it has just taken in vain. If it stood back before undoing that, nobody could take it.
+        self.overdrawn: int | None = None
         self._gave_way: set[Location] = set()
 
     def part(self, kind: "Callable[[Core], Part]") -> Part:
@@ -155,7 +157,7 @@ class Core(Recorder):
         """Call before a write that may raise a flag, so that a poll which can pass on the old value does."""
         machine, allocation = self.machine, address >> GM_SHIFT
         is_first = where not in self._gave_way
-        if not (is_first or allocation in machine.polled):
+        if not (is_first or allocation in machine.polled) or address == self.overdrawn:
             return
         self._gave_way.add(where)
         machine.raisers[allocation] += 1

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import npusim
-from tests.ascendc.kit import kernel
+import npusim.asc as asc
+from tests.ascendc.kit import kernel, rules
 
 WAYS_TO_WAIT, LOOK_ALIKES = range(10), range(20, 27)
 LACKS = ["nothing", "the answer", "the scalar pipe", "own words", "the clearing", "the poll", "the message"]
@@ -71,6 +72,26 @@ def test_the_last_ticket_of_each_group():
     assert values[[1, 129]].tolist() == [1 + 2 + 3 + 4, 5 + 6 + 7 + 8]
     for wrong in (2, -1):
         assert launch("sum_by_groups", words(), values, wrong, blocks=8) == {"core-race"}
+
+
+@asc.jit
+def count_in_turn(semaphore, total):
+    while asc.atomic_add(semaphore, -1) <= 0:
+        asc.atomic_add(semaphore, 1)
+    asc.write_gm_by_pass_dcache(total, asc.read_gm_by_pass_dcache(total) + 1)
+    asc.atomic_add(semaphore, 1)
+
+
+@pytest.mark.parametrize("in_cpp", [True, False])
+def test_a_semaphore(in_cpp):
+    def run(places, total):
+        counting = kernel("waits.asc", "count_in_turn") if in_cpp else count_in_turn
+        return set(rules(npusim.simulate(counting, words(value=places), total, chip="950PR_9589", blocks=4)))
+
+    total = words()
+    assert not run(1, total)
+    assert total[0] == 4
+    assert run(4, total) == {"core-race"}
 
 
 @pytest.mark.parametrize("name", ["flagged_messages", "polled_messages"])

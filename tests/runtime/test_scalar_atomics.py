@@ -245,3 +245,16 @@ def test_an_exchange_needs_an_old_value_only_if_that_is_used():
     assert not launch(kernel, npusim.unwritten(word), 0, blocks=1)
     assert word[0] == 4
     assert launch(kernel, npusim.unwritten(word), 1, blocks=1) == {"undefined-scalar"}
+
+
+def test_work_that_tickets_share_out_is_spread_over_the_cores_and_orders_nothing():
+    @asc.jit
+    def kernel(counter: asc.GlobalAddress, owners: asc.GlobalAddress, reach: int):
+        while (item := asc.atomic_add(counter, 1)) < 16:
+            put(owners, item, asc.get_block_idx())
+            asc.read_gm_by_pass_dcache(owners + 32 * max(item - reach, 0))
+
+    owners = np.zeros((16, 32), "i4")
+    assert not launch(kernel, np.zeros(16, "i4"), owners, 0)
+    assert np.bincount(owners[:, 0]).tolist() == [4] * 4
+    assert launch(kernel, np.zeros(16, "i4"), owners, 7) == {"core-race"}

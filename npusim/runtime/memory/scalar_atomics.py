@@ -52,6 +52,9 @@ def update(core: Core, where: Location, how: Update, element: Operand, *argument
         old = read_bytes(core, element, cell.high).copy()
         return old, how.function(old.view(dtype.numpy), *values).view(np.uint8)
 
+    step = arguments[0] if how is ADD else 0
+    if step and core.overdrawn != element.address:
+        core.machine.part(Tickets).take_turn(core, where, element.address)
     # A failed attempt on a lock must not count as a write, or two waiting cores would wake each other for ever.
     writes = not np.array_equal(*old_and_new())
     reads = not (how is EXCHANGE and _is_a_plain_store(core, where, element))
@@ -60,7 +63,14 @@ def update(core: Core, where: Location, how: Update, element: Operand, *argument
     if writes:
         write_bytes(core, element, new)
     poller = core.part(Poller)
-    is_poll = poller.after_read(where, Buffer.GM, (cell, element.address), old.tobytes())
+    is_overdrawn = step < 0 and old.view(dtype.numpy)[0] <= 0
+    core.overdrawn = element.address if is_overdrawn else None
+    # A loop that counting up ends shares out work, and waits for nobody.
+    is_poll = (
+        step <= 0
+        and not is_overdrawn
+        and poller.after_read(where, Buffer.GM, (cell, element.address), old.tobytes())
+    )
     if not is_poll and how.takes_locks:
         poller.follow_writers(where, (cell, element.address))
     elif not is_poll and how is ADD:

@@ -44,9 +44,17 @@ class Tickets:
         self._latest: dict[int, tuple[int, bytes]] = {}  # by address: who drew there last, and what
         self._shared: set[int] = set()  # the addresses at which several cores draw
         self._heeded: set[Location] = set()
+        self._drawn: Counter[tuple[int, Location, int]] = Counter()
         self._questions: Counter[Location] = Counter()
         machine.part(Polls)  # whose signals must be in place first
         machine.on_end.append(self._finish)
+
+    def take_turn(self, core: Core, where: Location, address: int) -> None:
+        """Call before the addition. Cores draw in turn, or the first would take all the work that tickets share out."""
+        key = (core.trace.index, where, address)
+        self._drawn[key] += 1
+        if self._drawn[key] == 2 or (self._drawn[key] > 2 and where in self._heeded):
+            core.give_way(where)
 
     def draw(self, core: Core, where: Location, address: int, ticket: bytes) -> None:
         """Call just after the addition. A core that ignores its ticket cannot know that it is the last."""
