@@ -26,6 +26,7 @@ from npusim.tensors import DataType
 
 _MOST_CALLS, _MOST_REPLIES = 4096, 512  # of one rehearsal
 _LONGEST_TURN = 256  # calls
+_SPINS = 16  # equal calls in a row, which show a wait for another core
 _LEAST_TURNS = 3  # of a loop that waits
 _LIKE_CALLS = 64  # two runs that agree on so many are taken to agree from then on
 _COMPARED = "npusim.ascendc.bridge.rehearsals:compared"
@@ -76,11 +77,16 @@ def would_wait(fiber: Any, read: Read, earlier: bytes | None) -> bool:
 
 def ignores(fiber: Any, read: Read, other: bytes) -> bool:
     """Whether, had it read `other`, the core would make the same calls and keep nothing of the value."""
-    actual = _Rehearsal(fiber, read, read.value).run()
-    if actual.state is None:
-        return False
-    rehearsed = _Rehearsal(fiber, read, other, once=True).run()
-    return (actual.calls, actual.state) == (rehearsed.calls, rehearsed.state)
+    for replies in (0, _MOST_REPLIES):  # a result that is dropped at once shows at the next reply
+        actual, rehearsed = (
+            _Rehearsal(fiber, read, value, once=True).run(most_replies=replies)
+            for value in (read.value, other)
+        )
+        if actual.calls != rehearsed.calls or actual.state is None:
+            return False
+        if actual.state == rehearsed.state:
+            return True
+    return False
 
 
 def _others(read: Read, numbers: list[int]) -> list[bytes]:
@@ -122,7 +128,7 @@ class _Rehearsal:
         operand = self.operand(words[1], DataType.UINT8)
         return Read(operand.port.buffer, operand.confined, self._bytes(operand, words[2]))
 
-    def run(self, patience: int = _MOST_CALLS) -> "_Rehearsal":
+    def run(self, patience: int = _MOST_CALLS, most_replies: int = _MOST_REPLIES) -> "_Rehearsal":
         """It is given up after `patience` calls with no attempt."""
         fiber, child = self._fiber, self._fiber.child
         *_, (form, words) = _records(child.described, fiber.batch)
@@ -142,7 +148,7 @@ class _Rehearsal:
                 if self._has_shown_enough(patience):
                     break
                 self._take(form, words)
-            if ending == Ending.DONE or replies == _MOST_REPLIES or self._has_shown_enough(patience):
+            if ending == Ending.DONE or replies == most_replies or self._has_shown_enough(patience):
                 if ending != Ending.MORE:
                     self.state = child.hashes_of(fiber.number)[0] if ending == Ending.ASK else 0
                 child.exchange(fiber.number, Order.QUIT, b"")
@@ -174,7 +180,7 @@ class _Rehearsal:
         calls = self.calls
         if self.period:
             return len(calls) > 2 * (self._resumed + _LIKE_CALLS)
-        waits_elsewhere = len(calls) > _LIKE_CALLS and all(it == calls[-1] for it in calls[-_LIKE_CALLS:])
+        waits_elsewhere = len(calls) > _SPINS and all(it == calls[-1] for it in calls[-_SPINS:])
         return waits_elsewhere or len(calls) > min(self.attempts[-1] + patience, _MOST_CALLS)
 
     def _take(self, form: Form, words: list[int]) -> None:
