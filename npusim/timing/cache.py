@@ -1,9 +1,9 @@
 """L2: least recently used, write-back, in lines of 512 B. A read that misses fetches the whole line."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from npusim.program.footprint import Footprint, Offsets
@@ -19,7 +19,7 @@ _FILL, _FIRST = 2, 4  # the stamps of other tensors' lines, and of the first gen
 _NOTHING = L2Contents({}, (0,) * _FIRST, 0, 0)
 
 
-class Lines(NamedTuple):
+class Lines(Struct):
     """The lines of a footprint, counted from its first: a dense range, a grid of rows or a table."""
 
     total: int
@@ -106,7 +106,7 @@ class Cache:
 
     def touch(self, address: int, lines: Lines, writes: bool) -> tuple[int, float]:
         """Use the lines from `address` on. Gives how many missed, and how many dirty ones they evicted."""
-        total, span, grid, table = lines
+        total, span, grid, table = lines.total, lines.span, lines.grid, lines.table
         first, stamps = (address & GM_OFFSET_MASK) // LINE, self._stamps.get(address >> GM_SHIFT)
         if stamps is None:
             stamps = self._stamps_of(address >> GM_SHIFT)

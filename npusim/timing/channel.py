@@ -31,14 +31,15 @@ class Channel:
 
     def submit(self, now: float, cycles: float) -> Job:
         """Start a job that would take `cycles` with the channel to itself."""
-        if self._jobs:
+        jobs = self._jobs
+        if jobs:
             self.catch_up(now)
         self._updated = now
         job = Job()
         self._submitted += 1
         self.busy += cycles
-        heappush(self._jobs, (self._service + cycles, self._submitted, job))
-        if self._awaited and self._jobs[0][2] is job:
+        heappush(jobs, (self._service + cycles, self._submitted, job))
+        if self._awaited and jobs[0][2] is job:
             self._set_alarm(now)
         return job
 
@@ -52,22 +53,25 @@ class Channel:
 
     def catch_up(self, now: float) -> None:
         """Serve the jobs up to `now`."""
-        jobs, time = self._jobs, self._updated
+        jobs, time, service = self._jobs, self._updated, self._service
         while jobs:
-            target, _, job = jobs[0]
-            end = time + (target - self._service) * len(jobs)
+            target, sharers = jobs[0][0], len(jobs)
+            end = time + (target - service) * sharers
             if end > now + _ROUNDING:
-                self._service += (now - time) / len(jobs)
+                service += (now - time) / sharers
                 break
-            heappop(jobs)
-            self._service, time, job.end = target, end, end
+            job = heappop(jobs)[2]
+            service = target
+            time = job.end = end
             if job.served is not None:
                 self._awaited -= 1
                 job.served.succeed()
-        self._updated = now
+        self._service, self._updated = service, now
 
     def _set_alarm(self, now: float) -> None:
-        delay = max((self._jobs[0][0] - self._service) * len(self._jobs), 0)
+        delay = (self._jobs[0][0] - self._service) * len(self._jobs)
+        if delay < 0.0:
+            delay = 0.0
         if now + delay < self._alarm:
             self._alarm = now + delay
             Timeout(self._env, delay).callbacks.append(self._ring)

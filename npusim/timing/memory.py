@@ -17,6 +17,7 @@ from npusim.timing.rates import Rates
 from npusim.timing.transfer import GmTransfer, Limit
 
 _CORE, _HBM, _L2, _SAME_ADDRESS = map(int, Limit)
+_LINE_BITS = LINE.bit_length() - 1
 RECENT = 2048  # cycles over which the load is averaged
 LOGGED = ("op", "start", "end", "limit", "own", "hbm_bytes", "l2_bytes", "missing", "misaligned")
 
@@ -60,22 +61,22 @@ class Memory:
             yield Timeout(env, start - now)
             now = start
         address += transfer.low
-        line, phase = divmod(address, LINE)
+        line, phase = address >> _LINE_BITS, address & LINE - 1
         demand = transfer.demands.get(phase) or transfer.demand(phase)
-        lines, needed, on_hit, on_miss, _, l2_cycles, l2_per_miss, per_miss, per_sharer, _, nbytes = demand
+        on_hit, on_miss, nbytes = demand.core_on_hit, demand.core_on_miss, demand.sector_bytes
         writes, bypass = transfer.writes, transfer.bypass
         if bypass:
-            missed, written, moved = lines[0], 0.0, nbytes
+            missed, written, moved = demand.lines.total, 0.0, nbytes
         else:
-            missed, written = self.cache.touch(address, lines, writes)
+            missed, written = self.cache.touch(address, demand.lines, writes)
             moved = 0 if writes else missed * LINE
-        missing = missed / needed if missed < needed else 1.0
+        missing = missed / demand.needed if missed < demand.needed else 1.0
         writing_back = written * self._write_back
-        hbm_cycles = missed * per_miss + writing_back
-        waiting = missed * l2_per_miss + writing_back
+        hbm_cycles = missed * demand.hbm_per_miss + writing_back
+        waiting = missed * demand.l2_per_miss + writing_back
         fetch = hbm.submit(now, hbm_cycles) if hbm_cycles else None
-        passage = None if bypass else l2.submit(now, l2_cycles + waiting)
-        in_l2 = _HBM if hbm_cycles > l2_cycles else _L2
+        passage = None if bypass else l2.submit(now, demand.l2 + waiting)
+        in_l2 = _HBM if hbm_cycles > demand.l2 else _L2
         fetching, followed = 0.0, None
         self.written_bytes += written * LINE
         if writes:
@@ -84,7 +85,7 @@ class Memory:
             self.fetched_bytes += moved
             self.read_bytes += transfer.nbytes
             self.missed_bytes += transfer.nbytes * missing
-            crowd = self._crowds.join(core, op, address, now, on_hit, per_sharer)
+            crowd = self._crowds.join(core, op, address, now, on_hit, demand.per_sharer)
             if not missed:
                 followed = self._reads.get(line)
                 missing = followed.missing if followed else 0
@@ -124,9 +125,11 @@ class Memory:
             self._fetching -= fetching
             self._reads.pop(line, None)
         if not writes:
-            sharers = max(len(crowd), self._crowds.last.get(op, 1))
-            if sharers > 1 and start + sharers * per_sharer > end:
-                end, limit = start + sharers * per_sharer, _SAME_ADDRESS
+            sharers = self._crowds.last.get(op, 1)
+            if len(crowd) > sharers:
+                sharers = len(crowd)
+            if sharers > 1 and (shared := start + sharers * demand.per_sharer) > end:
+                end, limit = shared, _SAME_ADDRESS
 
         self.limited[limit] += end - start
         if self.log is not None:
@@ -135,5 +138,7 @@ class Memory:
         arrival = end + transfer.hit_latency
         # Whatever slows a miss down, its requests were already under way, so the delay hides HBM's latency.
         if missing and (bypass or not writes):
-            arrival = max(arrival, start + on_hit + transfer.latency_under(load))
+            fetched = start + on_hit + transfer.latency_under(load)
+            if fetched > arrival:
+                arrival = fetched
         return end, arrival

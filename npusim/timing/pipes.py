@@ -144,11 +144,13 @@ class CoreSchedule:
             start = clock
             if action == AWAIT:
                 event = args[position]
-                if times[event] < 0.0:
+                end = times[event]
+                if end < 0.0:
                     if self._stalled_on is lane and lane.slots:
                         self._resume()
                     yield events.when_known(event)
-                end = times[event] + latency
+                    end = times[event]
+                end += latency
                 if end > clock:
                     clock = end
                 end = clock

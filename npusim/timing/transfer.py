@@ -5,6 +5,7 @@ from math import prod
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from npusim.chip import Buffer
 from npusim.chip.hardware import BLOCK_BYTES
@@ -28,7 +29,7 @@ class Limit(IntEnum):
     SAME_ADDRESS = 3
 
 
-class Demand(NamedTuple):
+class Demand(Struct):
     """Cycles that one transfer takes of each resource, with that resource to itself."""
 
     lines: Lines
@@ -71,8 +72,8 @@ class GmTransfer:
 
     def latency_under(self, load: float) -> float:
         """Of a request to HBM, which is busy for that share of the time."""
-        load = min(load, _MOST_LOAD)
-        return self.miss_latency + self._rates.queue_latency * load / (1 - load)
+        load = load if load < _MOST_LOAD else _MOST_LOAD
+        return self.miss_latency + self._rates.queue_latency * load / (1.0 - load)
 
     def peak_rate(self, misses: bool, cores: int) -> tuple[float, Limit]:
         """The most bytes per cycle for each of `cores` cores that all do this, and what sets that."""
