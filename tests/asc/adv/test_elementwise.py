@@ -92,3 +92,8 @@ def test_more_scratch_space_is_faster_and_the_cost_is_called_a_guess():
     ]
     assert runs[0].time_us < runs[1].time_us - 1
     assert any("guess" in note and "sigmoid" in note for note in runs[0].notes)
+
+
+def test_floats_have_no_bitwise_not():
+    found = rules(lambda z, x: adv.bitwise_not(z, x, count=64), noise(64), noise(64), chip=NEW)
+    assert found == {"field-range"}

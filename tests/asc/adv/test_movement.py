@@ -28,10 +28,9 @@ def test_broadcast(src, dst):
     check(lambda z, x: adv.broadcast(z, x, dst, src), np.broadcast_to(numbered(*src), dst), numbered(*src))
 
 
-def test_shapes_that_do_not_broadcast():
-    assert "field-range" in rules(
-        lambda z, x: adv.broadcast(z, x, (4, 16), (2, 16)), numbered(64), numbered(32)
-    )
+@pytest.mark.parametrize(("src", "dst"), [((2, 16), (4, 16)), ((), ())])
+def test_shapes_that_do_not_broadcast(src, dst):
+    assert "field-range" in rules(lambda z, x: adv.broadcast(z, x, dst, src), numbered(64), numbered(32))
 
 
 def test_pad_and_unpad():
