@@ -88,6 +88,11 @@ class Events:
         self.stamps: dict[int, _Stamp] = {}
         self._gathering: dict[int, tuple[Remote, dict[int, Ticks], int]] = {}
 
+    def known_of(self, event: int, trace: int) -> Ticks:
+        """What the senders of an event knew a core to have done."""
+        source, done, remote = self.stamps[event]
+        return done if source == trace else remote.of(trace)
+
     def gather(self, event: int, sender: int, done: Ticks, remote: Remote) -> None:
         """Enter one of an event's several signals. Their senders mostly share one `remote`."""
         known, senders, signals = self._gathering.pop(event, (remote, {}, 0))

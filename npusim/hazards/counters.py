@@ -2,10 +2,10 @@
 
 from collections import defaultdict, deque
 
-from npusim.hazards.clocks import Ticks
+from npusim.hazards.clocks import Events, Ticks
 from npusim.program.counters import COUNTER_LIMIT, COUNTER_OVERFLOW, ID_CLASH, MODE_4_COUNTERS
 from npusim.program.findings import FindingLog, name_line
-from npusim.program.records import Op, Trace
+from npusim.program.records import Op, Program, Trace
 
 
 class Counters:
@@ -21,14 +21,7 @@ class Counters:
     def take(self, trace: Trace, op: Op, counter: int, tick: int, event: int, known: Ticks) -> None:
         """Note a wait. `known` is what its senders, between them, knew this core to have done."""
         waits = self._waits[trace.index, counter]
-        if len(waits) == COUNTER_LIMIT and known[waits[0][0].pipe] < waits[0][1]:
-            sender = self.senders[event].location
-            message = (
-                f"cross-core counter {counter % MODE_4_COUNTERS} of {trace.name} can pass its limit of "
-                f"{COUNTER_LIMIT}, since nothing keeps the set on {name_line(sender, op.location)} from running "
-                f"that far ahead of this wait; make the sender wait for a reply every {COUNTER_LIMIT} sets or sooner"
-            )
-            self._log.add(COUNTER_OVERFLOW, op.location, message, sender)
+        self._check_room(trace, counter, 0, event, known, op)
         if waits and waits[-1][0].mode != op.mode and known[waits[-1][0].pipe] < waits[-1][1]:
             earlier, sender = waits[-1][0], self.senders[event].location
             message = (
@@ -38,3 +31,29 @@ class Counters:
             )
             self._log.add(ID_CLASH, op.location, message, earlier.location)
         waits.append((op, tick))
+
+    def finish(self, program: Program, events: Events) -> None:
+        """A signal that no wait takes needs room too."""
+        for (trace, counter), untaken in program.untaken.items():
+            for ahead, event in enumerate(untaken):
+                if event in events.stamps:
+                    self._check_room(
+                        program.traces[trace], counter, ahead, event, events.known_of(event, trace)
+                    )
+
+    def _check_room(
+        self, trace: Trace, counter: int, ahead: int, event: int, known: Ticks, taker: Op | None = None
+    ) -> None:
+        """`ahead` signals come between the latest wait's and this one."""
+        waits = self._waits[trace.index, counter]
+        if len(waits) + ahead < COUNTER_LIMIT:
+            return
+        wait, tick = waits[ahead - COUNTER_LIMIT]
+        if known[wait.pipe] < tick:
+            where, sender = (taker or wait).location, self.senders[event].location
+            message = (
+                f"cross-core counter {counter % MODE_4_COUNTERS} of {trace.name} can pass its limit of "
+                f"{COUNTER_LIMIT}, since nothing keeps the set on {name_line(sender, where)} from running "
+                f"that far ahead of this wait; make the sender wait for a reply every {COUNTER_LIMIT} sets or sooner"
+            )
+            self._log.add(COUNTER_OVERFLOW, where, message, sender)

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from npusim.chip import Buffer, Pipe
@@ -40,6 +41,7 @@ def analyse(program: Program, log: FindingLog) -> None:
     replay.tracker.finish()
     replay.judge.finish()
     replay.cache_lines.finish()
+    replay.counters.finish(program, replay.events)
 
 
 class _Memory(NamedTuple):
@@ -75,7 +77,7 @@ class _Replay:
         self._trace = self._tick = 0
         self._written_bytes = WrittenBytes(program, merged, self._moves)
         self.tracker = Tracker(program, log, self._written_bytes)
-        self._log, self._counters = log, Counters(log)
+        self._log, self.counters = log, Counters(log)
         awaits, written, cached, scalar_addresses = survey(program)
         self._written, self._cached = (
             {moved(allocation << GM_SHIFT, self._moves) >> GM_SHIFT for allocation in allocations}
@@ -87,7 +89,9 @@ class _Replay:
         )
         self.cache_lines = CacheLines(merged, log, lines)
         self._scalar_allocations = {line * SCALAR_CACHE_LINE >> GM_SHIFT for line in lines}
-        self._events = Events(program, awaits)
+        for event in chain.from_iterable(program.untaken.values()):
+            awaits[event] += 1  # so that its clock is kept
+        self.events = Events(program, awaits)
         self._spans = [SpanTable(buffer) for buffer in Buffer]
         self._recipes = [Recipe(op, op.plan, self._spans) if op.plan else None for op in program.ops]
         self._gm, self._gm_disputes = GlobalHistory(program.auto_sync), UnorderedWrites()
@@ -106,7 +110,7 @@ class _Replay:
     def play(self, segment: Segment) -> None:
         trace, self._trace = self._program.traces[segment.trace], segment.trace
         cores = self._cores.setdefault(trace.block, {})
-        core = cores.get(trace.index) or cores.setdefault(trace.index, _Core(trace, self._events, self._log))
+        core = cores.get(trace.index) or cores.setdefault(trace.index, _Core(trace, self.events, self._log))
         clocks, ops, args, position = core.clocks, self._program.ops, trace.args, segment.first_arg
         clocks.holds_records = core.replayed != segment.start
         for tick, index in enumerate(trace.ops[segment.start : segment.stop], segment.start + 1):
@@ -115,11 +119,11 @@ class _Replay:
             if kind is _SIGNAL:
                 clocks.signal(op, tick, args[position])
                 if op.link is _CROSS_CORE:
-                    self._counters.senders[args[position]] = op
+                    self.counters.senders[args[position]] = op
             elif kind is _AWAIT:
                 known = clocks.wait(op, tick, args[position])
                 if op.counter is not None:
-                    self._counters.take(trace, op, op.counter, tick, args[position], known)
+                    self.counters.take(trace, op, op.counter, tick, args[position], known)
                 elif op.implied and op.link is _MEMORY and op.pipe is Pipe.S:
                     self.cache_lines.follow_poll(trace.index, tick, clocks.at(op.pipe, tick))
             elif kind is _BARRIER:

@@ -133,6 +133,8 @@ class Program:
     declarations: dict[Declaration, None] = field(default_factory=dict)  # an ordered set
     # The scalar accesses, by trace, that cached a line whose bytes did not provably stay those of GM.
     outdated_loads: set[tuple[int, Location]] = field(default_factory=set)
+    # By trace and counter, the cross-core events that raise it and that no wait takes.
+    untaken: dict[tuple[int, int], list[int]] = field(default_factory=dict)
     evidence: Mapping[tuple[str, Location], Evidence] = field(default_factory=dict)  # of its findings
 
     def records(self, segment: Segment) -> Iterator[tuple[Op, Sequence[int]]]:

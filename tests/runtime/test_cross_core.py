@@ -284,6 +284,27 @@ def test_a_counter_that_can_overflow_is_reported_however_slow_the_sender(sets, r
 
 
 @pytest.mark.parametrize(
+    ("sets", "waits", "reply_after", "overflows"),
+    [(15, 3, None, False), (16, 3, None, True), (20, 10, 5, False), (20, 10, 4, True), (20, 4, 4, True)],
+)
+def test_signals_that_nothing_takes_can_overflow_a_counter_too(sets, waits, reply_after, overflows):
+    @asc.jit(kernel_type=TYPE.MIX_AIC_1_1)
+    def kernel():
+        for turn in range(1, (sets if asc.ascend_is_aiv() else waits) + 1):
+            if asc.ascend_is_aiv():
+                asc.cross_core_set_flag(0, 2, PIPE.PIPE_MTE2)
+                if turn == reply_after:
+                    asc.cross_core_wait_flag(1)
+            else:
+                asc.cross_core_wait_flag(0)
+                if turn == reply_after:
+                    asc.cross_core_set_flag(1, 2, PIPE.PIPE_FIX)
+
+    found = rules(npusim.simulate(kernel))
+    assert found and found.count("cross-core-overflow") == overflows
+
+
+@pytest.mark.parametrize(
     ("flag_id", "replies", "found"), [(14, False, ["cross-core-id-clash"]), (14, True, []), (3, False, [])]
 )
 def test_an_id_that_serves_two_modes_at_once(flag_id, replies, found):

@@ -77,6 +77,10 @@ class Rounds:
     def missing(self, receiver: Core) -> list[int]:
         return [sender for sender in self.senders if self.sent[sender] <= self.taken[receiver.trace.index]]
 
+    def untaken(self, receiver: int) -> list[int]:
+        """The events of the complete rounds that it has not waited for."""
+        return self._events[self.taken[receiver] : min(self.sent[sender] for sender in self.senders)]
+
     def _event(self, number: int) -> int:
         if number == len(self._events):
             senders = ((sender, Pipe.S) for sender in self.senders)
@@ -132,6 +136,9 @@ class CrossCoreFlags:
             sent = max(rounds.sent.values(), default=0)
             late = next((receiver for receiver in rounds.receivers if rounds.taken[receiver] < sent), None)
             if late is not None and rounds.last_send is not None:
+                for receiver in rounds.receivers if sent - rounds.taken[late] <= COUNTER_LIMIT else ():
+                    counter = flag_id + MODE_4_COUNTERS * (mode == 4)
+                    self._machine.program.untaken[receiver, counter] = rounds.untaken(receiver)
                 self._machine.log.add(
                     COUNTER_OVERFLOW if sent - rounds.taken[late] > COUNTER_LIMIT else LEFT_SET,
                     rounds.last_send,
