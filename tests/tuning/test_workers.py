@@ -103,6 +103,7 @@ def test_a_cluster_gives_the_same_result_and_outlives_a_worker(ran, tmp_path, mo
 
 @pytest.mark.parametrize("lost", ["workers", "scheduler"])
 def test_a_search_ends_with_its_cluster_and_keeps_its_trials(lost, tmp_path, monkeypatch):
+    pytest.importorskip("distributed")  # first, or `config.set` would undo the defaults that it loads
     dask = pytest.importorskip("dask")
     monkeypatch.setattr(workers, "NO_WORKERS_S", 0.5)
     monkeypatch.setattr(workers, "CONNECT_TIMEOUT_S", 1)
