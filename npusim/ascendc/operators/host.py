@@ -35,6 +35,7 @@ class _Host(HostFiber):
         super().__init__(child, Pointers(Window(child.window)))
         self.asked = asked
         self.log: list[str] = []
+        self.unlisted: dict[int, str] = {}  # the line that made each key which the host's lists lack
 
 
 def ask(
@@ -56,7 +57,7 @@ def ask(
         child.close()
     if "failure" in host.received:
         raise Refused("\n  ".join([f"{name} {host.received['failure']}", *host.log]))
-    return host.received, host.log
+    return host.received | {"unlisted": host.unlisted}, host.log
 
 
 def _located(value: Any, window: int) -> Any:
@@ -81,9 +82,16 @@ def log(fiber: _Host, level: int, text: str) -> bool:
     return True
 
 
-def tiling_key(text: str) -> int:
+def tiling_key(fiber: _Host, text: str) -> int:
+    """The lists often depend on the architecture's macros, which only the kernel has, so it has the last word."""
     declared, selected, arguments = json.loads(text)
-    return TemplateKeys.of(declared, selected).pack(arguments)
+    keys = TemplateKeys.of(declared, selected)
+    key = keys.pack(arguments, selects=False)
+    try:
+        keys.pack(arguments)
+    except InputError:
+        fiber.unlisted[key] = str(fiber.locate())
+    return key
 
 
 def platform_entry(label: str, key: str) -> str:

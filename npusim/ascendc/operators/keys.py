@@ -53,14 +53,16 @@ class TemplateKeys(NamedTuple):
             [Choices.of(*it) for it in declared], [[Choices.of(*it) for it in group] for group in selected]
         )
 
-    def pack(self, arguments: Sequence[int]) -> int:
+    def pack(self, arguments: Sequence[int], selects: bool = True) -> int:
         """A listed number is packed as its place in the list, and any other as itself."""
         if len(arguments) != len(self.declared):
             names = ", ".join(it.name for it in self.declared)
             raise InputError(f"the tiling key is made of {names}, but is given {len(arguments)} values")
-        self.selection({it.name: value for it, value in zip(self.declared, arguments, strict=True)})
+        pairs = list(zip(self.declared, arguments, strict=True))
+        if selects or any(it.kind == "listed" and value not in it.values for it, value in pairs):
+            self.selection({it.name: value for it, value in pairs})
         key = shift = 0
-        for choices, value in zip(self.declared, arguments, strict=True):
+        for choices, value in pairs:
             code = choices.values.index(value) if choices.kind == "listed" else value
             key |= code << shift
             shift += choices.bits

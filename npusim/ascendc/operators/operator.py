@@ -133,6 +133,11 @@ class Operator:
                 f"give SetBlockDim a number from 1 to {MAX_BLOCKS:,}"
             )
         raw, spec = bytes(answer["data"]), KernelSpec.of(self.project, definition, call, chip)
+        if where := answer["unlisted"].get(answer["key"]):
+            try:
+                spec.variant(answer["key"]).selection()
+            except InputError as error:
+                raise Refused(f"{where}: error: {error}") from None
         fields = fields_of(msgspec.convert(answer["structs"], list[tuple[int, Layout]]), len(raw))
         tiling = Tiling(
             self.name, answer["blocks"], answer["key"], sum(answer["workspaces"]), raw, log, fields, spec

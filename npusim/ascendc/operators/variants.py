@@ -145,7 +145,7 @@ class Variant(Source):
     @cached_property
     def kernel_type(self) -> str | None:
         """What the source states for this key."""
-        for choices in self._selection():
+        for choices in self.selection():
             if choices.kind == "kernel_type":
                 return KERNEL_TYPES[self.arguments.get(choices.name, choices.values[0])]
         return stated_type(self._kernel(), self._key)
@@ -163,6 +163,9 @@ class Variant(Source):
             passes = _PASSES.get(self.kernel_type, passes) if self.kernel_type else self.device_passes()
         return self.unit(passes)
 
+    def selection(self) -> list[Choices]:
+        return self.keys.selection(self.arguments) if self.keys else []
+
     def text(self, name: str) -> Rewritten:
         rewritten = super().text(name)
         text = _MARKS.sub(lambda found: "\n".join(re.findall(r"(?m)^(?:# .*)?", found[0])), rewritten.text)
@@ -170,9 +173,6 @@ class Variant(Source):
         if "npusim_tiling_type" in text:
             text = text.replace("npusim_tiling_type", self._tiling_type(rewritten.text))
         return rewritten._replace(text=text)
-
-    def _selection(self) -> list[Choices]:
-        return self.keys.selection(self.arguments) if self.keys else []
 
     def _kernel(self) -> KernelText:
         spec, kernels = self._spec, super().text(self._first_pass).kernels
@@ -198,7 +198,7 @@ class Variant(Source):
 
     def _tiling_type(self, text: str) -> str:
         """The struct of GET_TILING_DATA. C++ decides the conditions of REGISTER_TILING_FOR_TILINGKEY."""
-        if selected := [it.name for it in self._selection() if it.kind == "struct"]:
+        if selected := [it.name for it in self.selection() if it.kind == "struct"]:
             return selected[0]
         defaults = dict(self._spec.default_structs)
         chosen = defaults.get(str(self._key), defaults.get(""))
