@@ -89,6 +89,7 @@ def test_printing_and_assertions(capsys):
         (3, "@condition", "divided by zero"),
         (8, "@in-a-struct", "divided by zero"),
         (4, "@null", "null pointer"),
+        (9, "@no-function", "null pointer"),
         (5, "@recursion", "stack overflows"),
     ],
 )

@@ -17,6 +17,13 @@ void on_signal(int signal, siginfo_t* info, void* context)
     if (signal == SIGFPE && skip_division(context)) {
         return;
     }
+#ifdef __x86_64__
+    // After a call through a null pointer there is no code to unwind from, so go back to that call.
+    if (greg_t* saved = static_cast<ucontext_t*>(context)->uc_mcontext.gregs; !saved[REG_RIP]) {
+        saved[REG_RIP] = *reinterpret_cast<greg_t*>(saved[REG_RSP]) - 1;
+        saved[REG_RSP] += sizeof(greg_t);
+    }
+#endif
     // The first two are this function and the kernel's trampoline. The third is the fault itself, not a return address.
     void* frames[64];
     const int count = backtrace(frames, std::size(frames));
