@@ -1,5 +1,7 @@
 """The 950's register API, against numpy. The kernels' source names each case."""
 
+import re
+
 import numpy as np
 import pytest
 from ml_dtypes import bfloat16, float8_e4m3fn
@@ -9,7 +11,7 @@ from benchmarks import registers
 from npusim.chip import Buffer, load_chip
 from npusim.errors import InputError
 from npusim.timing.rates import rates_of
-from tests.ascendc.kit import kernel, line_of, rules
+from tests.ascendc.kit import KERNELS, kernel, line_of, rules
 
 FILE, CHIP = "registers.asc", "950PR_9589"
 COUNT = 21  # elements under the mask `m`
@@ -346,6 +348,9 @@ def test_exp_flushes_subnormal_results_unless_its_mode_keeps_them():
         ("overwrites_unread", 1, ["missing-mem-bar"]),
         ("overwrites_store", 0, []),
         ("overwrites_store", 1, ["missing-mem-bar"]),
+        ("reloaded", 1, []),
+        ("reloaded", 0, ["missing-mem-bar"]),
+        ("loaded_too_soon", 1, ["missing-mem-bar"]),
         ("no_post", 8, []),
         ("no_post", 9, ["unalign-register"]),
         ("no_pre", 1, ["unalign-register"]),
@@ -356,6 +361,16 @@ def test_a_fault_is_found_at_its_line(name, count, expected):
     run, _, _ = launch(name, *operands("f4"), count=count)
     assert rules(run) == expected
     assert all(finding.location.line == line_of(FILE, f"({name}, ") for finding in run.findings)
+
+
+@pytest.mark.parametrize("name", re.findall(r"\(raw_(\w+), ", (KERNELS / FILE).read_text()))
+def test_a_built_in_function_is_the_call_that_wraps_it(name):
+    (twin, expected, twin_kept), (run, out, kept) = (
+        launch(it, *operands("f4")) for it in (name, f"raw_{name}")
+    )
+    assert out.tobytes() == expected.tobytes() != operands("f4")[2].tobytes()
+    assert (kept, rules(run)) == (twin_kept, rules(twin))
+    assert all(finding.location.line == line_of(FILE, f"(raw_{name}, ") for finding in run.findings)
 
 
 def row_sums(length=40, omitted=0, how=npusim.simulate):

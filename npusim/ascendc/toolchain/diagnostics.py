@@ -12,7 +12,7 @@ from npusim.ascendc.toolchain.support import HOME
 _BUILT_IN = (
     r"(?:copy|load|img2col|create|set|get)_\w+|mad\w*|scatter_\w+|vld_va_reg|__builtin_cce_\w+"
     r"|v(?:add|sub|mul|div|max|min|exp|ln|abs|rec|r?sqrt|l?relu|and|or|not|sh[lr]|axpy|brcb|sel|cmp|conv|copy|gather)\w*"
-    r"|vcg?(?:add|max|min)|vreduce\w*|vtranspose|vbitsort|vmrgsort4|vector_dup|vci"
+    r"|vcg?(?:add|max|min)|vreduce\w*|vtranspose|vbitsort|vmrgsort4|vector_dup|vci|vag_b\d+|movvp|v(?:ld|st)\w+"
 )
 _UNKNOWN = re.compile(
     r"error: no (?:member|type|template) named '(?P<member>\w+)' in (?:namespace )?"

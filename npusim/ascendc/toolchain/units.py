@@ -25,6 +25,7 @@ _MARKED_FILE = re.compile(r'^# 1 "(/(?:[^"\\\n]|\\.)*)"', re.MULTILINE)
 _CUBE_NAMES = re.compile(r"\b(?:Mmad|LoadData|Fixpipe|Matmul|mad\b|load_cbuf_to|copy_matrix_cc)")
 # Clang takes a section that it knows only from a precompiled header to be read-only.
 _OPENING = "static __BLOCK_LOCAL__ char npusim_writable;\n"
+_TAKES_PLAIN_WORDS = re.compile(r"\b(?:[vp]lds?|psts?|[vp](?:un)?pack)\s*\(")  # see registers/builtins.h
 _OPERATOR_HEADER = re.compile(r"(?:template_argument|op_kernel/(?:math|platform)_util)\.h' file not found")
 _OF_OPERATORS = re.compile(r"(?:GET_TILING_DATA|COPY_TILING_WITH)\w* *\(\s*[\w:<> ]+,\s*[\w(&]")
 _VECTOR_TYPES, _CUBE_TYPES = {"AIV_ONLY", "MIX_AIV_1_0"}, {"AIC_ONLY", "MIX_AIC_1_0"}
@@ -94,6 +95,8 @@ class Source:
             if not self._operator_options and _OF_OPERATORS.search(text):
                 self._take_as_operator()
                 return self.text(name)
+            if self.settings.arch == 3510 and _TAKES_PLAIN_WORDS.search(text):
+                text = f"using namespace npusim::registers::builtins::plain_words;\n{text}"
             self._texts[name] = rewrite(
                 without_families(text), name == HOST, self.settings.workspace_from_end()
             )

@@ -127,6 +127,8 @@ class Ordering:
         self._tape, self._first_stores = tape, _first_stores(tape)
         self._barriers: dict[tuple[MemType, MemType], int] = defaultdict(int)  # the latest for each pair
         self._reported: set[tuple[int, bool]] = set()
+        self._ended = 0  # the vector stores before this barrier have ended, as seen from any later one
+        releases: dict[int, int] = {}  # for a store, the barrier behind which its data was loaded
         self.faults: list[Fault] = []
         self.fresh: dict[int, Array] = {}
         writers, readers = np.zeros(capacity, np.int32), np.zeros(capacity, np.int32)
@@ -141,6 +143,9 @@ class Ordering:
                 places = function.places[number]
                 places = places[(places >= 0) & (places < capacity)]
                 earlier = writers[places]
+                self._ended = max(self._ended, releases.get(number, 0))
+                if operation.kind is MemType.VEC_LOAD and number in self._first_stores:
+                    releases[self._first_stores[number]] = self._barriers[MemType.VEC_STORE, MemType.VEC_LOAD]
                 self._check(number, operation, places, earlier)
                 if operation.writes:
                     self._check(number, operation, places, readers[places])
@@ -181,6 +186,7 @@ class Ordering:
             return (first.kind in scalar and second.kind in scalar) or first.kind is MemType.SCALAR_LOAD
         if second.writes:
             has_ended = self._first_stores.get(earlier, len(tape)) <= later
+            has_ended |= first.writes and earlier < self._ended
             return has_ended or bool(tape.variables[earlier] == tape.variables[later])
         # A load waits for a store only if it is the next access through the register that was stored.
         same = np.flatnonzero(tape.variables[earlier : later + 1] == tape.variables[later])

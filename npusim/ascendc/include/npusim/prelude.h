@@ -43,7 +43,7 @@
 #include "npusim/families.h"
 #include "npusim/registers/tape.h"
 #if NPUSIM_ARCH == 3510
-#include "npusim/registers/api.h"
+#include "npusim/registers/builtins.h"
 #endif
 // clang-format on
 
