@@ -148,3 +148,13 @@ def test_subnormals_are_flushed_unless_a_setting_keeps_them():
     x = np.repeat(np.array([-12, -12, 2**-20, 2**-10], "f2"), 16)
     npusim.simulate(kernel("arch3510.asc", "subnormals"), x, chip=CHIP)
     assert x[:48:16].tolist() == [0, np.float16(np.exp(-12)), 0] and x[16] > 0
+
+
+@pytest.mark.parametrize("divisor", [1, 7, 64, 2**31 - 1])
+def test_magic_numbers_divide_and_the_saturation_strategy_is_bit_60(divisor):
+    out = np.zeros(6, np.uint64)
+    assert npusim.simulate(kernel("arch3510.asc", "small_helpers"), out, divisor, chip="950PR_9589").ok
+    for bits, (magic, shift) in zip((32, 64), out[:4].reshape(2, 2).tolist(), strict=True):
+        numbers = [0, divisor - 1, divisor, 1000, 2 ** (bits - 1) - 1]
+        assert [n + (n * magic >> bits) >> shift for n in numbers] == [n // divisor for n in numbers]
+    assert out[4:].tolist() == [0, 1]

@@ -23,3 +23,11 @@ def test_layouts_size_tensors_and_a_queue_takes_addresses():
     out = np.zeros((5, 2), np.uint32)
     assert npusim.simulate(kernel("undocumented.asc", "placed"), out).ok
     assert out.tolist() == [[0, 64], [256, 32 * 48], [8192, 64], [16384, 32], [20480, 32]]
+
+
+def test_a_tque_is_a_tquebind_and_the_cpu_twins_calls_work(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    x, out = np.arange(8, dtype=np.int32), np.zeros(4, np.int64)
+    assert rules(npusim.simulate(kernel("undocumented.asc", "debugged"), x, out)) == []
+    assert out.tolist() == [96, 0, -1, 3]
+    assert (tmp_path / "tensor.bin").read_bytes() == x.tobytes()

@@ -48,6 +48,15 @@ def local_tensor_at(dtype: DataType, position: TPosition, address: int, nbytes: 
     return LocalTensor(dtype, position, address, nbytes * 8 // dtype.bitwidth)
 
 
+def to_file(tensor: LocalTensor, name: str) -> int:
+    """0 if the file was written."""
+    try:
+        tensor.to_file(name)
+    except OSError:
+        return -1
+    return 0
+
+
 def deque_in_place(queue: TQueBind, tensor: LocalTensor) -> LocalTensor:
     return queue.deque(tensor=tensor[0])
 

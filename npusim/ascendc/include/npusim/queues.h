@@ -90,13 +90,7 @@ template <TPosition source, int32_t depth = 1, auto mask = 0>
 using TSCM = TQueBind<source, TPosition::TSCM, depth, mask>;
 
 template <TPosition position, int32_t depth, auto mask = 0>
-class TQue : public npusim::QueueMethods<TQue<position, depth, mask>> {
-public:
-    npusim::Object npusim_make() const
-    {
-        return npusim::call<npusim::Object>("npusim.api.queues:TQue", position, depth, npusim::queue_mask(mask));
-    }
-};
+class TQue : public TQueBind<GetBufferLogicPos(position, true), GetBufferLogicPos(position, false), depth, mask> {};
 
 template <TPosition position = TPosition::VECCALC>
 class TBuf : public npusim::QueueMethods<TBuf<position>> {
@@ -176,6 +170,15 @@ public:
         const uint32_t places[][2] = {{uint32_t(std::get<0>(buffers)), uint32_t(std::get<1>(buffers))}...};
         npusim::call("npusim.api.queues:TPipe.init_buffer_at", self_, queue, places);
         return true;
+    }
+
+    // What GetPhyAddr gives for a tensor at the start of that position's buffer.
+    uint8_t* GetBaseAddr(int8_t position) const
+    {
+        return GetPhyType(TPosition(position)) != Hardware::UB
+                   ? nullptr
+                   : npusim::call<uint8_t*>("npusim.ascendc.bridge.intrinsics:tensor_at", npusim::Dtype<uint8_t>(),
+                                            TPosition(position), 0);
     }
 
     void Init()

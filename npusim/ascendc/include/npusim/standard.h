@@ -79,7 +79,11 @@ constexpr auto ceil_division(T value, U divisor)
 {
     return (value + divisor - 1) / divisor;
 }
-
+template <class T, class U>
+constexpr auto ceil_div(T value, U divisor)
+{
+    return ceil_division(value, divisor);
+}
 template <class T, class U>
 constexpr auto ceil_align(T value, U step)
 {

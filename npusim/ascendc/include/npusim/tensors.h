@@ -196,6 +196,10 @@ public:
     TTagType GetUserTag() const { return npusim::call<TTagType>("npusim.api.tensor:LocalTensor.get_user_tag", *this); }
     void Print(uint32_t count) const { npusim::call("npusim.api.tensor:LocalTensor.print", *this, count); }
     void Print() const { npusim::call("npusim.api.tensor:LocalTensor.print", *this); }
+    int32_t ToFile(const std::string& name) const
+    {
+        return npusim::call<int32_t>("npusim.ascendc.bridge.tensors:to_file", *this, name.c_str());
+    }
 
     // `dst = a + b` computes all of dst.
     struct Operation {

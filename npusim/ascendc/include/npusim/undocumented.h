@@ -54,6 +54,25 @@ inline void Load3DSetFMatrixCal(uint16_t height, uint16_t width, const uint8_t p
     SetFmatrix(height, width, pads, FmatrixMode::FMATRIX_LEFT);
 }
 
+#if NPUSIM_ARCH == 3510
+enum class OverrideStrategy : uint8_t { USE_API, USE_GLOBAL };
+template <OverrideStrategy strategy>
+void SetSaturationStrategy()
+{
+    SetCtrlSpr<60, 60>(int64_t(strategy));
+}
+inline OverrideStrategy GetSaturationStrategy() { return OverrideStrategy(GetCtrlSpr<60, 60>()); }
+
+// With these, n / divisor is (n + the high half of n * magic) >> shift.
+template <class T>
+void GetUintDivMagicAndShift(T& magic, T& shift, T divisor)
+{
+    using Wide = unsigned __int128;
+    shift = 64 - clz(divisor - 1);
+    magic = T((((Wide(1) << shift) - divisor) << 8 * sizeof(T)) / divisor + 1);
+}
+#endif
+
 template <pipe_t pipe, uint8_t mode = 2>
 void NotifyEvent(uint16_t flag)
 {
