@@ -23,6 +23,7 @@ from npusim.timing.rates import Rates
 EPSILON = 1e-6
 MOST_INT8 = 127
 _LEAST_PEAK = 1e-30  # so that a row of zeros gives zeros
+_SCALE_BUFFERS = 2  # three queues of three would need more event ids than there are
 _RINT = asc.RoundMode.CAST_RINT
 
 
@@ -56,7 +57,9 @@ class Normaliser:
         self.padded = (tile[0], round_up(tile[1], BLOCK_BYTES))
         pipe = asc.TPipe()
 
-        def queue(position: asc.TPosition, tensor: Any, shape: tuple[int, ...] = self.padded) -> asc.TQue:
+        def queue(
+            position: asc.TPosition, tensor: Any, shape: tuple[int, ...] = self.padded, buffers: int = buffers
+        ) -> asc.TQue:
             made = asc.TQue(position, 1)
             if tensor is not None:
                 pipe.init_buffer(made, buffers, asc.tile_bytes(tensor.dtype, shape))
@@ -64,7 +67,7 @@ class Normaliser:
 
         self.x_box, self.residual_box = (queue(asc.TPosition.VECIN, tensor) for tensor in (gm.x, gm.residual))
         self.y_box, self.sum_box = (queue(asc.TPosition.VECOUT, tensor) for tensor in (gm.y, gm.summed))
-        self.scale_box = queue(asc.TPosition.VECOUT, gm.token_scales, tile[:1])
+        self.scale_box = queue(asc.TPosition.VECOUT, gm.token_scales, tile[:1], _SCALE_BUFFERS)
         self.work, self.spare, self.weights, self.squares, self.peaks, self.blocks, *values = (
             asc.alloc_tile(asc.float32, size) for size in scratch_sizes(*self.padded)
         )
@@ -278,8 +281,8 @@ class RmsNorm(StreamingProblem):
             data.item_bytes(self.dtype),
         )
         queued = rows * pitch * (item * (1 + 2 * self.residual) + (1 if self.quant else item))
-        queued += round_up(4 * rows, BLOCK_BYTES) * (self.quant == "per_token")
-        return int(config["buffers"] * queued + 4 * sum(scratch_sizes(rows, pitch)))
+        scales = _SCALE_BUFFERS * round_up(4 * rows, BLOCK_BYTES) * (self.quant == "per_token")
+        return int(config["buffers"] * queued + scales + 4 * sum(scratch_sizes(rows, pitch)))
 
     def _held(self, config: Config, arrival: float, vector: float, departure: float) -> float:
         if config["tile_cols"] < self.cols:  # each tile's weights come through the queue of x, after it

@@ -49,6 +49,13 @@ def test_the_fullest_tiling_fits_ub():
     assert not npusim.estimate(problem.kernel, *problem.arguments(), chip=chip, **config).findings
 
 
+def test_three_buffers_for_every_output_have_enough_event_ids():
+    problem = RmsNorm(6, 64, residual=True, quant="per_token")
+    arguments, config = problem.arguments(0), {"tile_rows": 1, "tile_cols": 64, "buffers": 3, "blocks": 1}
+    assert not npusim.simulate(problem.kernel, *arguments, **config).findings
+    assert problem.is_correct(arguments)
+
+
 def test_rows_longer_than_ub_get_a_second_buffer_for_their_weights():
     problem, chip = RmsNorm(128, 16384, residual=True, quant="per_channel"), npusim.load_chip("950")
     default = problem.default(chip)
