@@ -7,7 +7,7 @@ import npusim
 import npusim.asc as asc
 from tests.ascendc.kit import kernel, rules
 
-WAYS_TO_WAIT, LOOK_ALIKES = range(10), range(20, 27)
+WAYS_TO_WAIT, LOOK_ALIKES = range(11), range(20, 27)
 LACKS = ["nothing", "the answer", "the scalar pipe", "own words", "the clearing", "the poll", "the message"]
 
 
@@ -42,6 +42,13 @@ def test_a_read_that_would_not_wait_is_a_race(way):
 @pytest.mark.parametrize("way", [1, 4])
 def test_a_poll_that_counts_its_turns_or_sums_several_words_can_be_a_deadlock(way):
     assert launch("awaits_nobody", words(), way, blocks=1) == {"deadlock"}
+
+
+def test_a_poll_that_works_meanwhile_does_not_starve_its_writer():
+    cells, options = words(), npusim.Options(instruction_limit=2000)
+    busy = kernel("waits.asc", "works_meanwhile")
+    assert not npusim.simulate(busy, cells, chip="950PR_9589", blocks=2, options=options).findings
+    assert cells[96] == 5 + 6
 
 
 def test_a_vast_offset_is_no_null_pointer():

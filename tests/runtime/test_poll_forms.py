@@ -58,6 +58,42 @@ def to_a_sentinel(flag):
         pass
 
 
+def by_cases(flag):
+    while True:
+        match fresh(flag):
+            case 7:
+                break
+
+
+def until_no_slot_lags(flag):
+    while True:
+        for slot in range(4):
+            if fresh(flag, slot) != 7:
+                break
+        else:
+            break
+
+
+def by_worked_out_slots(flag):
+    turn = 0
+    while turn < 3:
+        slot = 2 * turn
+        if fresh(flag, slot) == 7:
+            turn += 1
+
+
+def round_the_slots(flag):
+    slot = 0
+    while fresh(flag, slot) != 7:
+        slot = (slot + 1) % 4
+
+
+def two_slots_in_turn(flag):
+    turn = 0
+    while fresh(flag, turn % 2) != 7:
+        turn += 1
+
+
 class Watcher:
     def __init__(self, flag):
         self.flag, self.value = flag, 0
@@ -105,6 +141,23 @@ def stepped_by_a_helper(flag):
         index = following(index)
 
 
+def by_a_worked_out_offset(flag):
+    tile = offset = 0
+    while offset < fresh(flag):
+        tile += 1
+        offset = 2 * tile
+
+
+def bisecting(flag):
+    low, high = 0, 8
+    while low < high:
+        middle = (low + high) // 2
+        if fresh(flag, middle) < 3:
+            low = middle + 1
+        else:
+            high = middle
+
+
 def in_pieces(flag):
     done = 0
     while done < fresh(flag):
@@ -150,6 +203,11 @@ def hand_over(wait, writer):
         striking_off,
         after_a_first_look,
         to_a_sentinel,
+        by_cases,
+        round_the_slots,
+        two_slots_in_turn,
+        until_no_slot_lags,
+        by_worked_out_slots,
         through_a_field,
         through_a_branch,
     ],
@@ -167,6 +225,8 @@ def test_a_poll(poll, writer):
         growing_a_list,
         never_twice,
         stepped_by_a_helper,
+        by_a_worked_out_offset,
+        bisecting,
         in_pieces,
         searching_in_each_turn,
         searching_through_ub,

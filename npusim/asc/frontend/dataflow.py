@@ -10,7 +10,7 @@ _CHANGERS = {"add", "append", "discard", "extend", "remove"}  # methods of lists
 class Assignment(NamedTuple):
     names: set[str]
     value: ast.expr
-    guards: tuple[ast.expr, ...]  # the tests of the enclosing `if`s
+    guards: tuple[ast.expr, ...]  # the tests that decide whether it runs
     steps: bool  # the new value derives from the old
     adds: bool = False  # by a sum or a difference
 
@@ -75,10 +75,24 @@ def _assigned(*targets: ast.expr) -> set[str]:
 def guarded(
     root: ast.AST, guards: tuple[ast.expr, ...] = ()
 ) -> Iterator[tuple[ast.AST, tuple[ast.expr, ...]]]:
-    """Every node below `root`, in source order, with the tests of the `if`s around it."""
+    """Every node below `root`, in source order, with the tests that decide whether it runs."""
     for node in ast.iter_child_nodes(root):
-        yield node, guards
-        yield from guarded(node, (*guards, node.test) if isinstance(node, ast.If) else guards)
+        own = guards
+        if isinstance(root, ast.While | ast.For) and node in root.orelse:
+            own += tuple(test for tests in jumps(root, ast.Break) for test in tests)
+        yield node, own
+        match node:
+            case ast.If(test) | ast.Match(test) | ast.match_case(guard=ast.expr() as test):
+                own += (test,)
+        yield from guarded(node, own)
+
+
+def jumps(loop: ast.While | ast.For, kind: type[ast.stmt]) -> Iterator[tuple[ast.expr, ...]]:
+    """The tests around each `break` or `continue` that is the loop's own."""
+    body = list(guarded(ast.Module(loop.body, [])))
+    inner = (node for node, _ in body if isinstance(node, ast.While | ast.For))
+    foreign = {node for other in inner for statement in other.body for node in ast.walk(statement)}
+    return (guards for node, guards in body if isinstance(node, kind) and node not in foreign)
 
 
 def calls(root: ast.AST) -> Iterator[ast.Call]:

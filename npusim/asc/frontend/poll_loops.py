@@ -13,7 +13,16 @@ from numbers import Number
 from types import CodeType, FrameType
 from typing import NamedTuple
 
-from npusim.asc.frontend.dataflow import Assignment, assignments, called, calls, feeding, guarded, names
+from npusim.asc.frontend.dataflow import (
+    Assignment,
+    assignments,
+    called,
+    calls,
+    feeding,
+    guarded,
+    jumps,
+    names,
+)
 from npusim.program.findings import Location
 from npusim.runtime.frontend import LoopState
 
@@ -171,7 +180,7 @@ def _results(function: ast.FunctionDef | ast.Lambda) -> list[ast.expr]:
 
 def _may_wait(loop: ast.While | ast.For) -> bool:
     """A `for` must be a number of tries: its variable reaches no call."""
-    if isinstance(loop.body[-1], ast.Break | ast.Return) and not any(_jumps(loop, ast.Continue)):
+    if isinstance(loop.body[-1], ast.Break | ast.Return) and not any(jumps(loop, ast.Continue)):
         return False
     if isinstance(loop, ast.While):
         return True
@@ -184,10 +193,10 @@ def _add_loop(
 ) -> None:
     inside = list(assignments(loop))
     exits = [
-        *_jumps(loop, ast.Break),
+        *jumps(loop, ast.Break),
         *(guards for node, guards in guarded(loop) if isinstance(node, ast.Return)),
     ]
-    ways = [*exits, *_jumps(loop, ast.Continue)] if exits else []
+    ways = [*exits, *jumps(loop, ast.Continue)] if exits else []
     conditions = [test for guards in ways for test in guards] + (
         [loop.test] if isinstance(loop, ast.While) else []
     )
@@ -197,14 +206,19 @@ def _add_loop(
     assigned = {name for one in inside for name in one.names}
     cursors = assigned - {name for one in inside if not one.steps for name in one.names}
     tries = names(loop.target) if isinstance(loop, ast.For) else set()
-    counters = (cursors & _stepped_anyway(loop, inside)) | tries
+    counters = ((cursors | _derived(inside, cursors)) & _stepped_anyway(loop, inside)) | tries
     sums = cursors & {name for one in inside if one.adds and not one.guards for name in one.names}
-    cursors -= _stepped_on_success(loop, inside)
+    patient = _stepped_on_success(loop, inside)
+    circling = {name for one in inside if _remainders(one.value) for name in one.names}
+    cursors -= patient | circling
+    cursors |= _derived(inside, cursors) - patient
 
     def is_awaited(part: ast.expr) -> bool:
         """What is compared with a counter is the loop's bound: the loop ends though it never changes."""
-        is_bound = isinstance(part, ast.Compare) and names(part) & sums and any(_reads(part))
-        return not (is_bound or names(part) & counters)
+        in_turn = (names(call) & circling | names(*_remainders(call)) for call in _reads(part))
+        others = names(part).difference(*in_turn)
+        is_bound = isinstance(part, ast.Compare) and others & sums and any(_reads(part))
+        return not (is_bound or others & counters)
 
     _, deciding = feeding(conditions, inside)
     sources, awaited = feeding(conditions, inside, is_awaited)
@@ -227,11 +241,21 @@ def _add_loop(
         lines.calling.update(dict.fromkeys(_call_lines([loop], cursors), found))
 
 
-def _jumps(loop: ast.AST, kind: type[ast.stmt]) -> Iterator[tuple[ast.expr, ...]]:
-    """The tests around each `break` or `continue` that is the loop's own."""
-    inner = (node for node, _ in guarded(loop) if isinstance(node, ast.While | ast.For))
-    foreign = {node for other in inner for statement in other.body for node in ast.walk(statement)}
-    return (guards for node, guards in guarded(loop) if isinstance(node, kind) and node not in foreign)
+def _derived(inside: list[Assignment], moving: Set[str]) -> set[str]:
+    """The variables that are only ever worked out from `moving` or from their own last value, with no read."""
+    plain = [
+        one._replace(guards=()) for one in inside if not (any(_reads(one.value)) or _remainders(one.value))
+    ]
+    found = [
+        one.value for one in plain if not one.steps and feeding([one.value], plain)[1] & (one.names | moving)
+    ]
+    others = {name for one in inside if one.value not in found for name in one.names}
+    return {name for one in inside for name in one.names} - others
+
+
+def _remainders(root: ast.AST) -> list[ast.BinOp]:
+    """An index that is a remainder comes round again, so its loop may poll several flags in turn."""
+    return [node for node in ast.walk(root) if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mod)]
 
 
 def _skips(branch: ast.If, loop: ast.AST) -> bool:
@@ -281,5 +305,5 @@ def _reads(root: ast.AST) -> Iterator[ast.Call]:
 def _call_lines(sources: Iterable[ast.AST], cursors: Set[str] = frozenset()) -> Iterator[int]:
     for source in sources:
         for call in calls(source):
-            if not names(call) & cursors:
+            if not (names(call) - names(*_remainders(call))) & cursors:
                 yield from range(call.lineno, (call.end_lineno or call.lineno) + 1)

@@ -63,18 +63,14 @@ class Item(NamedTuple):
 class Form(NamedTuple):
     target: str
     replies: bool
-    items: list[Item]
+    items: tuple[Item, ...]
     frames: Frames
-
-    @property
-    def size(self) -> int:
-        """The words of its records."""
-        return 1 + sum(_WORDS.get(item.tag, 0) for item in self.items)
+    size: int  # the words of its records
 
     def arguments(self, record: list[int]) -> Hashable:
         """What a record passes, apart from the handles, which are new each time, and the longer arguments."""
         words = (0 if word >> 40 == _HANDLE_MARK else word for word in record[1:])
-        return tuple(self.items), tuple(words)
+        return self.items, tuple(words)
 
 
 def read_forms(data: bytes) -> Iterator[Form]:
@@ -92,9 +88,9 @@ def read_forms(data: bytes) -> Iterator[Form]:
 
     while at < len(data):
         target, replies = text(), bool(word())
-        items = [Item(Tag(word()).name, word(), text()) for _ in range(word())]
+        items = tuple(Item(Tag(word()).name, word(), text()) for _ in range(word()))
         frames = tuple((word(), text())[::-1] for _ in range(word()))
-        yield Form(target, replies, items, frames)
+        yield Form(target, replies, items, frames, 1 + sum(_WORDS.get(item.tag, 0) for item in items))
 
 
 class _Retyped(dict[Port, Port]):
@@ -162,7 +158,7 @@ class _Code(str):
 
 
 class _Decoder:
-    def __init__(self, items: list[Item]) -> None:
+    def __init__(self, items: tuple[Item, ...]) -> None:
         self._items = iter(items)
         self.constants: list[Any] = []
         self.reads: list[str] = []  # lines that take the record's words, as w0, w1 and so on

@@ -4,10 +4,10 @@ The child forks, and its copy runs on from that read. None of the copy's calls i
 reads are answered from memory as it is now.
 """
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import suppress
 from functools import cache
-from itertools import chain, count
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ import numpy as np
 from npusim.api.tensor import GlobalAddress
 from npusim.ascendc.bridge import ssbuffer
 from npusim.ascendc.bridge.child import Ending, Order
-from npusim.ascendc.bridge.forms import Form, compile_form
+from npusim.ascendc.bridge.forms import Form, Run, compile_form
 from npusim.ascendc.bridge.values import reply
 from npusim.chip import Buffer
 from npusim.errors import InputError
@@ -26,6 +26,7 @@ from npusim.tensors import DataType
 
 _MOST_CALLS, _MOST_REPLIES = 4096, 512  # of one rehearsal
 _LONGEST_TURN = 256  # calls
+_MOST_ATTEMPTS = 64  # a loop whose turns have not repeated by then does work
 _SPINS = 16  # equal calls in a row, which show a wait for another core
 _LEAST_TURNS = 3  # of a loop that waits
 _LIKE_CALLS = 64  # two runs that agree on so many are taken to agree from then on
@@ -58,21 +59,30 @@ def would_wait(fiber: Any, read: Read, earlier: bytes | None) -> bool:
     """Whether some other value would keep the core in a loop, which does nothing but wait for this one."""
     read = _Rehearsal(fiber, read, read.value).whole_read()
 
-    def rehearse(value: bytes) -> _Rehearsal:
-        return _Rehearsal(fiber, read, value).run(_LONGEST_TURN)
+    @cache
+    def rehearse(number: int) -> _Rehearsal:
+        value = number.to_bytes(len(read.value), "little")
+        return _Rehearsal(fiber, read, value).run(_LONGEST_TURN, most_attempts=_MOST_ATTEMPTS)
 
-    actual = rehearse(read.value)
+    def with_others(numbers: Iterable[int]) -> Iterator[_Rehearsal]:
+        wrapped = dict.fromkeys(it % (1 << 8 * len(read.value)) for it in numbers)
+        return (rehearse(it) for it in wrapped if it != number)
+
+    def any_waits(numbers: Iterable[int]) -> bool:
+        return any(it.period and it.waits_beside(in_full()) for it in with_others(numbers))
+
+    number = int.from_bytes(read.value, "little")
+    actual, in_full = rehearse(number), cache(_Rehearsal(fiber, read, read.value).run)
     if not actual.attempts:
         return False
-    number = int.from_bytes(read.value, "little")
-    near = [rehearse(other) for other in _others(read, [number + 1, number - 1])]
-    if any(len(it.attempts) > len(actual.attempts) and not it.period for it in near):
+    near = [number + 1, number - 1]
+    if any(len(it.attempts) > len(actual.attempts) and not it.spins for it in with_others(near)):
         return False  # the value says how many turns the loop makes: it is a bound
-    guesses = [0, -1, *(operand + step for step in (0, -1, 1) for operand in actual.compared)]
-    guesses = [int.from_bytes(earlier or b"", "little"), *guesses]
-    far = map(rehearse, _others(read, [it for it in guesses if abs(it - number) > 1]))
-    in_full = cache(_Rehearsal(fiber, read, read.value).run)
-    return any(it.period and it.waits_beside(in_full()) for it in chain(near, far))
+    usual = [*near, int.from_bytes(earlier or b"", "little"), 0, -1]
+    if any_waits(usual):
+        return True
+    is_compared = any(it.compared != actual.compared for it in with_others(usual))
+    return is_compared and any_waits(operand + step for step in (0, -1, 1) for operand in actual.compared)
 
 
 def ignores(fiber: Any, read: Read, other: bytes) -> bool:
@@ -87,12 +97,6 @@ def ignores(fiber: Any, read: Read, other: bytes) -> bool:
         if actual.state == rehearsed.state:
             return True
     return False
-
-
-def _others(read: Read, numbers: list[int]) -> list[bytes]:
-    size = len(read.value)
-    values = dict.fromkeys((number % (1 << 8 * size)).to_bytes(size, "little") for number in numbers)
-    return [value for value in values if value != read.value]
 
 
 class _Handles(dict[int, Any]):
@@ -110,6 +114,7 @@ class _Rehearsal:
     def __init__(self, fiber: Any, read: Read, given: bytes, once: bool = False) -> None:
         self._fiber, self._read, self._given, self._once = fiber, read, given, once
         self._handles = _Handles(fiber.handles)
+        self._readers: dict[int, Run] = {}  # by the number of the form
         self._reply = b""
         self._turns: list[frozenset[_Call]] = []  # the calls from one attempt to the next
         self._resumed = 0  # the number of calls when the true value came back
@@ -120,6 +125,12 @@ class _Rehearsal:
         self.period = 0  # attempts in a turn of its loop
         self.state: int | None = None  # a hash of its variables where it was stopped, or 0 at its end
 
+    @property
+    def spins(self) -> bool:
+        """Its turns repeat, if only in a later round."""
+        latest = self._turns[-_LEAST_TURNS:]
+        return bool(self.period) or (len(latest) == _LEAST_TURNS and len(set(latest)) == 1)
+
     def whole_read(self) -> Read:
         """A struct is read in pieces, and any of them may hold the flag."""
         *_, (form, words) = _records(self._fiber.child.described, self._fiber.batch)
@@ -128,7 +139,9 @@ class _Rehearsal:
         operand = self.operand(words[1], DataType.UINT8)
         return Read(operand.port.buffer, operand.confined, self._bytes(operand, words[2]))
 
-    def run(self, patience: int = _MOST_CALLS, most_replies: int = _MOST_REPLIES) -> "_Rehearsal":
+    def run(
+        self, patience: int = _MOST_CALLS, most_replies: int = _MOST_REPLIES, most_attempts: int = _MOST_CALLS
+    ) -> "_Rehearsal":
         """It is given up after `patience` calls with no attempt."""
         fiber, child = self._fiber, self._fiber.child
         *_, (form, words) = _records(child.described, fiber.batch)
@@ -148,7 +161,8 @@ class _Rehearsal:
                 if self._has_shown_enough(patience):
                     break
                 self._take(form, words)
-            if ending == Ending.DONE or replies == most_replies or self._has_shown_enough(patience):
+            is_spent = replies == most_replies or (len(self.attempts) >= most_attempts and not self.period)
+            if ending == Ending.DONE or is_spent or self._has_shown_enough(patience):
                 if ending != Ending.MORE:
                     self.state = child.hashes_of(fiber.number)[0] if ending == Ending.ASK else 0
                 child.exchange(fiber.number, Order.QUIT, b"")
@@ -180,7 +194,7 @@ class _Rehearsal:
         calls = self.calls
         if self.period:
             return len(calls) > 2 * (self._resumed + _LIKE_CALLS)
-        waits_elsewhere = len(calls) > _SPINS and all(it == calls[-1] for it in calls[-_SPINS:])
+        waits_elsewhere = len(calls) > _SPINS and calls[-_SPINS:].count(calls[-1]) == _SPINS
         return waits_elsewhere or len(calls) > min(self.attempts[-1] + patience, _MOST_CALLS)
 
     def _take(self, form: Form, words: list[int]) -> None:
@@ -192,8 +206,9 @@ class _Rehearsal:
         if target in _READERS:
             # With no answer, the copy takes the last that the core got from this call.
             with suppress(InputError, AttributeError, KeyError):
-                stand_in: Callable[..., Any] = getattr(self, f"_{_READERS[target]}")
-                compile_form(form, None, stand_in)(iter(words[1:]), self, self._handles, self)
+                if words[0] not in self._readers:
+                    self._readers[words[0]] = compile_form(form, None, getattr(self, f"_{_READERS[target]}"))
+                self._readers[words[0]](iter(words[1:]), self, self._handles, self)
 
     def answer(self, *values: Any) -> None:
         self._reply = reply(values, self._fiber.pointers.address_of)

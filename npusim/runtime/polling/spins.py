@@ -181,7 +181,7 @@ class SpinFinder:
                 core.park(lambda: self._is_answered(spin), where, "a loop that polls", impatient=True)
             return is_stuck
         if reads.repeats >= _FAIR_SHARE:
-            core.give_way(where)
+            core.park(lambda: False, where, "its turn", impatient=True)  # until no other core can move
         return False
 
     def _idle_records(self, buffer: Buffer, turn: int, is_stuck: bool) -> list[Record]:
