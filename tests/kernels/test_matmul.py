@@ -106,6 +106,11 @@ def test_defaults_are_near_the_roofline_of_awkward_shapes(problem, nbytes):
     assert run.time_us < timing_of(run).launch_us + 1.5 * nbytes / chip.timing["hbm_rate"].value / 1000
 
 
+def test_the_default_for_a_short_k_is_near_the_best():
+    problem, chip = Matmul(256, 2048, 512, transpose_b=True), npusim.load_chip("910B1")
+    assert time_of(problem, chip, problem.default(chip)) < 1.1 * npusim.tune(problem, chip=chip).best.time_us
+
+
 def test_whole_and_ragged_tiles_take_turns_in_a_full_l0c():
     check(Matmul(136, 600, 70), "910B1", {"swizzle": 2, "blocks": 1})
 

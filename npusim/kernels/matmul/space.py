@@ -20,6 +20,7 @@ _PANEL_BYTES = (128, 256, 512, 1024, 2048)  # of a line
 _SWIZZLES = ((1, 1), (4, 0), (8, 0), (4, 1), (8, 1))  # and (1, 0), the default
 _MANY_WAVES = 6  # with fewer, the order of the tiles matters little
 _STAGGERED_FROM = 96  # rows
+_FEWEST_STARTS = 3  # along K; with fewer, staggered cores only fetch more at once
 _SHORTEST_PART = 256  # of K
 
 
@@ -33,7 +34,9 @@ def tilings(shape: Shape, size: int, most_parts: int, chip: Chip) -> Iterator[tu
                 continue
             orders = list(_orders(parted, shape, chip))
             for buffered, (order, blocks) in product(_buffers(parted, shape, size, chip), orders):
-                yield replace(buffered, **order), blocks
+                tiling = replace(buffered, **order)
+                if not tiling.stagger or tiling.starts(len(tiling.parts_of_k(shape.k)[0])) >= _FEWEST_STARTS:
+                    yield tiling, blocks
 
 
 def _tiles(shape: Shape, size: int, widest: int, chip: Chip) -> Iterator[Tiling]:
