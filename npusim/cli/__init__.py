@@ -1,5 +1,6 @@
 """The `npusim` command. Each subcommand is a module of that name with a Typer `app`."""
 
+import io
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -19,6 +20,9 @@ def main(argv: Sequence[str] | None = None) -> None:
 
     from npusim.cli.once import OnceOnly
 
+    # Reports quote names and source lines, which the terminal's encoding may lack.
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors in ("strict", "surrogateescape"):
+        sys.stdout.reconfigure(errors="backslashreplace")
     arguments = list(sys.argv[1:] if argv is None else argv)
     app = typer.Typer(
         help="Simulate the data movement, faults and run time of Ascend NPU kernels.",

@@ -13,6 +13,6 @@ class OnceOnly(TyperCommand):
         for option in given:
             if given.count(option) > 1 and not (option.multiple or getattr(option, "is_flag", False)):
                 raise InputError(
-                    f"{self.name} takes {option.opts[0]} once; run it again for each further one"
+                    f"give {option.opts[0]} once, and run the command again for each further one"
                 )
         return super().parse_args(ctx, args)

@@ -13,7 +13,7 @@ _ELF = b"\x7fELF"
 
 
 def is_source(path: Path | str) -> bool:
-    return Path(path).suffix in SOURCE_SUFFIXES
+    return Path(path).suffix.lower() in SOURCE_SUFFIXES
 
 
 def split_sources(first: Path, rest: Sequence[str]) -> tuple[list[Path], list[str]]:

@@ -120,7 +120,7 @@ def check_script(script: Path) -> None:
 def run_script(script: Path, arguments: Sequence[str]) -> bool:
     """Whether the script ran to its end, or exited with status 0. Its traceback, if any, is printed."""
     check_script(script)
-    if script.suffix in SOURCE_SUFFIXES:
+    if script.suffix.lower() in SOURCE_SUFFIXES:
         raise InputError(
             f"{script} is C++, and a search needs its kernel's arguments. In Python, call "
             f'npusim.tune(npusim.ascendc.load("{script}", "NAME"), *arguments, space={{"TILE": [...]}}), '

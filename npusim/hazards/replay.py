@@ -94,6 +94,7 @@ class _Replay:
         self.events = Events(program, awaits)
         self._spans = [SpanTable(buffer) for buffer in Buffer]
         self._recipes = [Recipe(op, op.plan, self._spans) if op.plan else None for op in program.ops]
+        self._first_taken: dict[tuple[int, int], int] = {}  # ticks, by trace and the address of a lock
         self._gm, self._gm_disputes = GlobalHistory(program.auto_sync), UnorderedWrites()
         self._cache_lines = GlobalHistory(program.auto_sync)
         self._cores: dict[int, dict[int, _Core]] = {}  # by block, then by trace
@@ -216,10 +217,18 @@ class _Replay:
             if self._gm_disputes.open:
                 self.judge.settle(self._gm_disputes, access)
             for earlier in self._gm.visit(access, clock):
-                conflicts.append(Conflict(earlier, access, self._gm_disputes))
+                if not (recipe.plan.polls and self._frees_lock(earlier, access)):
+                    conflicts.append(Conflict(earlier, access, self._gm_disputes))
+            if recipe.plan.polls:
+                self._first_taken.setdefault((core.trace.index, address), tick)
             if mode is not Mode.READ and address >> GM_SHIFT in self._cached:
                 cached.append(access)
         return cached
+
+    def _frees_lock(self, store: Access, taking: Access) -> bool:
+        """An update that takes a lock is meant to meet the store of the core that held it."""
+        taken_at = self._first_taken.get((store.trace.index, taking.span.address), NEVER)
+        return store.trace is not taking.trace and store.mode is Mode.WRITE and taken_at < store.tick
 
     def _touch_cache_lines(self, core: _Core, write: Access, clock: Clock) -> None:
         """A scalar write takes its whole cache line, until the core flushes it."""

@@ -263,6 +263,8 @@ def _delay_of_flag(plan: Plan, operand: int) -> int:
     low, high = plan.extents[operand]
     if high - low > _LARGEST_FLAG or plan.pipe not in (Pipe.S, Pipe.MTE3):
         return 0
+    if plan.pipe is Pipe.S and plan.atomic:  # it has waited already, before it knew whether it would write
+        return 0
     return int(not plan.atomic) if plan.ports[operand].dtype.is_float else _FLAG_LULLS
 
 

@@ -165,6 +165,12 @@ def test_without_a_compiler_one_message_says_what_to_install(run, monkeypatch):
     assert run("run", EXAMPLES / "first_kernel.py")[0] == 0
 
 
+def test_a_suffix_in_capitals_is_cpp_too(run, tmp_path):
+    (tmp_path / "MAIN.CPP").write_text("int main() { return 7; }")
+    status, output = run("run", tmp_path / "MAIN.CPP")
+    assert status == 1 and "the program returned 7" in output
+
+
 def test_tune_says_how_to_search_a_cpp_kernel(run):
     status, printed = run("tune", EXAMPLES / "cpp" / "add.asc", "--space", "TILE=64,128")
     assert status == 2 and "npusim.tune(npusim.ascendc.load(" in printed

@@ -240,3 +240,13 @@ def test_a_closed_pipe_loses_neither_the_files_nor_the_status(script, tmp_path):
 
 def test_the_version_is_shown(cli):
     assert cli("--version") == (0, f"npusim {npusim.__version__}\n", "")
+
+
+def test_a_report_outlives_a_terminal_that_lacks_its_letters(tmp_path):
+    path = tmp_path / "named.py"
+    path.write_text("import asc\n\n@asc.jit\ndef 加法():\n    pass\n\n加法[1]()\n", encoding="utf-8")
+    done = subprocess.run(
+        [*COMMAND, path], env=os.environ | {"PYTHONIOENCODING": "ascii"}, capture_output=True
+    )
+    assert (done.returncode, done.stderr) == (0, b"")
+    assert rb"\u52a0\u6cd5 on 910B1" in done.stdout

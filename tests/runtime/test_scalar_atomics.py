@@ -62,6 +62,24 @@ def test_a_lock_orders_the_cores_that_take_it():
     assert launch(count_under_a_lock, lock, total, False) == {"core-race"}
 
 
+def test_a_plain_store_frees_a_lock_but_cannot_start_one():
+    @asc.jit
+    def kernel(lock: asc.GlobalAddress, total: asc.GlobalAddress, clears: int):
+        if asc.get_block_idx() == clears:
+            asc.write_gm_by_pass_dcache(lock, 0)
+            return
+        while asc.atomic_cas(lock, 0, 1) != 0:
+            pass
+        asc.write_gm_by_pass_dcache(total, asc.read_gm_by_pass_dcache(total) + 1)
+        asc.write_gm_by_pass_dcache(lock, 0)
+
+    total = np.zeros(16, "i4")
+    assert not launch(kernel, np.zeros(16, "u4"), total, -1)
+    assert total[0] == 4
+    for clears in (0, 3):
+        assert launch(kernel, np.zeros(16, "u4"), total, clears) == {"core-race"}
+
+
 def test_a_lock_that_nobody_gives_back_is_a_deadlock():
     assert launch(count_under_a_lock, np.ones(16, "u4"), np.zeros(16, "i4"), True) == {"deadlock"}
 

@@ -55,11 +55,13 @@ def update(core: Core, where: Location, how: Update, element: Operand, *argument
     step = arguments[0] if how is ADD else 0
     if step and core.overdrawn != element.address:
         core.machine.part(Tickets).take_turn(core, where, element.address)
+    if core.machine.readers_go_first and not (dtype.is_float or np.array_equal(*old_and_new())):
+        core.let_readers_go_first(where, element.address)
+    old, new = old_and_new()
     # A failed attempt on a lock must not count as a write, or two waiting cores would wake each other for ever.
-    writes = not np.array_equal(*old_and_new())
+    writes = not np.array_equal(old, new)
     reads = not (how is EXCHANGE and _is_a_plain_store(core, where, element))
     core.issue(where, _plan, (how.name, how.dtypes, reads, writes or not reads), element)
-    old, new = old_and_new()  # other cores may have run meanwhile
     if writes:
         write_bytes(core, element, new)
     poller = core.part(Poller)
