@@ -178,6 +178,7 @@ LIMITS = [
     case("load-ignored-field", Squares(), {}, {"addr_mode": 1}),
     case("load-ignored-field", Fill(1), {"block_num": 16}, {"block_num": 8}, arch=2002, dst="A1"),
     case("load-unconfirmed", Plain(1), {"src_stride": 1}, {"src_stride": 2}, arch=3510),
+    case("load-unconfirmed", Plain(0, 2, 1, 0, 1), {}, {"if_transpose": True}, arch=3510),
     case("load-unconfirmed", Plain(), {}, {"if_transpose": True}, dtype="int4", arch=2002),
     case("load-unconfirmed", v2(), {}, {"channel_size": 20}),
     case("load-unconfirmed", v2(), {}, {"dst": "VECIN"}, arch=2002),

@@ -191,10 +191,9 @@ def _as_2dv2(draft: Draft, start: int, loop: Loop, transposes: bool) -> tuple[in
         changes.append(f"starts at fractal {first:,}, not at start_index {start:,}")
     if height != 1:
         changes.append(f"moves src_stride = {height} fractals in each repeat, not 1")
-    if loop.dst_stride > 1 and loop.times > 1:
-        changes.append(
-            "drops dst_gap" if transposes else "applies dst_gap, which is documented to have no effect"
-        )
+    # Otherwise the gap is applied: the manual says not, but the vendor's samples rely on it.
+    if transposes and loop.dst_stride > 1 and loop.times > 1:
+        changes.append("drops dst_gap")
     if changes:
         draft.report(
             UNCONFIRMED,
