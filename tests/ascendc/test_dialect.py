@@ -54,6 +54,7 @@ def test_a_raw_read_of_gm_is_checked():
     assert (rules(simulate("raw_gm", x, y, 7)), y[0, 0]) == ([], 7)
     (finding,) = simulate("raw_gm", x, y, 8).findings
     assert (finding.rule, finding.location.line) == ("gm-out-of-bounds", line_of(FILE, "@raw-read"))
+    assert finding.message.startswith("a load reads bytes 32 to 35 of x")  # the line has no GetValue
     assert rules(simulate("raw_ub", None, y, 2)) == ["bad-pointer"]
 
 

@@ -141,7 +141,7 @@ def _access(core: Core, where: Location, element: Operand, writes: bool, cached:
         core.part(Dependencies).before_scalar(where, buffer, (_cell(element.port), element.address), writes)
     if writes and buffer is Buffer.SSBUF:
         core.let_readers_go_first(where, shared_address(core.trace, buffer, element.address))
-    core.issue(where, _plan_access, (writes, cached), element)
+    core.issue(where, _plan_access, (writes, cached, raw), element)
     return buffer in _REACHABLE and not (on_cube and buffer is Buffer.UB)
 
 
@@ -161,9 +161,9 @@ def _convert(value: Any, dtype: DataType) -> Array:
         raise InputError(f"set_value takes a number, not {value!r}") from None
 
 
-def _plan_access(target: Target, ports: tuple[Port, ...], writes: bool, cached: bool) -> Plan:
+def _plan_access(target: Target, ports: tuple[Port, ...], writes: bool, cached: bool, raw: bool) -> Plan:
     buffer = ports[0].buffer
-    name = ("a load", "a store")[writes] if buffer is Buffer.SSBUF else _NAMES[writes, cached]
+    name = ("a load", "a store")[writes] if raw else _NAMES[writes, cached]
     draft = Draft(name, target, ports, ("the element",))
     draft.alignments[0] = 1
     if buffer not in _REACHABLE:
