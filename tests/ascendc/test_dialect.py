@@ -92,6 +92,7 @@ def test_printing_and_assertions(capsys):
         (4, "@null", "null pointer"),
         (9, "@no-function", "null pointer"),
         (5, "@recursion", "stack overflows"),
+        (10, "@overrun", "stack is overwritten"),
     ],
 )
 def test_a_crash_names_its_line_and_the_next_launch_works(how, mark, cause):

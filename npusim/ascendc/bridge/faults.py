@@ -5,7 +5,7 @@ from signal import Signals
 from typing import NoReturn
 
 from npusim.api import system
-from npusim.ascendc.bridge.fibers import Fiber, HostFiber
+from npusim.ascendc.bridge.fibers import CoreFiber, Fiber, HostFiber
 from npusim.ascendc.errors import Crash
 
 _NULL_PAGES = 1 << 20
@@ -19,9 +19,16 @@ _CAUSES = {
 }
 
 
+def note_latest_line(fiber: CoreFiber) -> None:
+    fiber.latest_line = fiber.core.where
+
+
 def crash(fiber: Fiber, signal: int, address: int, overflow: bool) -> NoReturn:
     on_host = isinstance(fiber, HostFiber)
-    if signal in _CAUSES:
+    if isinstance(fiber, CoreFiber) and fiber.latest_line and not fiber.core.where.line:
+        fiber.core.where = fiber.latest_line
+        cause = "the stack is overwritten near this line, as by an index past the end of a local array"
+    elif signal in _CAUSES:
         cause = _CAUSES[signal]
     elif overflow:
         cause = "the stack overflows, through endless recursion or a very large local array"

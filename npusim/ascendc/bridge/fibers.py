@@ -100,6 +100,7 @@ class CoreFiber(Fiber):
     def __init__(self, child: Child, pointers: Pointers, core: Core) -> None:
         super().__init__(child, next(child.fiber_numbers), pointers, core)
         self.buffers = QueueBuffers()
+        self.latest_line: Location | None = None  # before a crash
         self._issued = self._idle = self._comparisons = self._compared_at = 0
 
     def start(self, order: Order, first: int, second: int, arguments: bytes) -> None:

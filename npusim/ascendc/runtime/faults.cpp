@@ -27,6 +27,10 @@ void on_signal(int signal, siginfo_t* info, void* context)
     // The first two are this function and the kernel's trampoline. The third is the fault itself, not a return address.
     void* frames[64];
     const int count = backtrace(frames, std::size(frames));
+    if (running && running->id != HOST) {
+        use_frames(&running->latest_block, 1);
+        call("npusim.ascendc.bridge.faults:note_latest_line");
+    }
     frames[2] = static_cast<char*>(frames[2]) + 1;
     use_frames(frames + 2, count - 2);
     // The processor gives no address for a pointer that is too large to be one.

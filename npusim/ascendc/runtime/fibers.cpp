@@ -276,6 +276,7 @@ void leave_core()
 extern "C" void __sanitizer_cov_trace_pc()
 {
     npusim::Fiber* fiber = npusim::running;
+    fiber->latest_block = __builtin_return_address(0);
     if (++fiber->quiet_blocks > npusim::quiet_limit) {
         npusim::call("npusim.ascendc.bridge.faults:runaway");
         npusim::leave_core();

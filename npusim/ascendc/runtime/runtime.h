@@ -66,6 +66,7 @@ struct Fiber {
     std::string reply;
     size_t read = 0;
     uint64_t quiet_blocks = 0;
+    void* latest_block = nullptr;  // where it was, should its stack be overwritten
     uint64_t new_comparisons = 0;
     std::shared_ptr<registers::Tape> tape;
 };
