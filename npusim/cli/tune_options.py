@@ -14,6 +14,7 @@ from npusim.chip import Chip, load_chip
 from npusim.cli.scripts import check_outputs
 from npusim.cli.tilings import read_named, read_space
 from npusim.errors import InputError
+from npusim.report.search_csv import check_replaceable
 from npusim.report.search_files import WRITERS
 from npusim.report.search_text import TOP
 from npusim.runtime.host import hosting
@@ -38,6 +39,8 @@ class Output:
     def check(self, *inputs: Path | str | None) -> None:
         """Refuse now what would otherwise fail after the search."""
         check_outputs([self.json, self.csv, self.html], inputs)
+        if self.csv is not None:
+            check_replaceable(self.csv)
         if self.html is not None:
             from npusim.report.html import require_html_extra
 

@@ -135,10 +135,12 @@ def _details(pair: Pair) -> Iterator[str]:
             if earlier and later and earlier != later:
                 lines += [printable(f"  {title} before: {earlier}"), printable(f"  {title} after:  {later}")]
     gone = _beyond(pair.before, pair.after) if pair.after and pair.after.findings is not None else []
-    for word, faults in (("new", pair.new_findings), ("gone", gone)):
-        for fault in faults:
-            place = f"{PurePath(fault.location.file).name}:{fault.location.line}"
-            lines.append(printable(f"  {word}: {fault.severity}[{fault.rule}] at {place}: {fault.message}"))
+    ignored = {fault.rule for fault in pair.after.ignored} if pair.after else set()
+    changed = [("new", fault) for fault in pair.new_findings]
+    changed += [("now ignored" if fault.rule in ignored else "gone", fault) for fault in gone]
+    for word, fault in changed:
+        place = f"{PurePath(fault.location.file).name}:{fault.location.line}"
+        lines.append(printable(f"  {word}: {fault.severity}[{fault.rule}] at {place}: {fault.message}"))
     if lines:
         yield style(f"Launch {pair.number:,}, {pair.name}", bold=True)
         yield from lines

@@ -1,14 +1,17 @@
 """Searches as CSV, a row for each trial. Columns may be added to a format; none changes its meaning."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from npusim.errors import InputError
 from npusim.report.csv_files import as_text, write_csv
 from npusim.timing.kinds import KINDS
 from npusim.tuning.results import Search, Trial, value_text
 
 FORMAT = 1
+_HEAD = 16  # characters, which hold the first column's name
 
 _FIGURES = (
     "time_us",
@@ -25,8 +28,17 @@ _FIGURES = (
 _TABLES = ("pipe_us", "traffic", "peak_bytes")
 
 
+def check_replaceable(path: Path) -> None:
+    """A profile or a list of shapes is CSV too, and may be the only copy."""
+    if path.is_file():
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            if not re.match(r'"?format\b|$', file.read(_HEAD)):
+                raise InputError(f"{path} is no table of trials that npusim wrote; choose another file")
+
+
 def write_search_csv(path: Path, searches: Sequence[Search]) -> None:
     """Each search's legal tilings by rank, then its rejected ones."""
+    check_replaceable(path)
     groups = [groups for search in searches for groups in _trials(search)]
     header = (
         [name for at in range(len(groups[0])) for name in _names(row[at] for row in groups)] if groups else []

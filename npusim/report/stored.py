@@ -48,6 +48,7 @@ class Launch(Struct, omit_defaults=True, kw_only=True):
     traffic: dict[str, int] = {}
     l2_miss_bytes: int | None = None
     findings: list[Fault] | None = None
+    ignored: list[Fault] = []
     tiling: str | None = None  # a search's winner
 
 

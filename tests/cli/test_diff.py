@@ -51,6 +51,8 @@ def test_a_new_error_fails_and_an_old_one_does_not(diff, cli, tmp_path):
     assert status == 3 and "new: error[read-after-write] at samples.py:" in out
     status, out, _ = diff([racy], [good])
     assert status == 0 and "gone: error[read-after-write]" in out
+    hidden = run_double(fenced=False, options=npusim.Options(ignore=["race"]))
+    assert "now ignored: error[read-after-write]" in diff([racy], [hidden])[1]
     assert diff([good], [good, run_stuck()])[0] == diff([good], [good, run_stuck()], kind="trace")[0] == 3
 
     assert diff([racy], [racy])[0] == 0

@@ -89,6 +89,16 @@ def test_the_winner_prints_as_arguments_that_give_its_time_and_in_the_vendors_te
     assert len(Path("out.csv").read_text().splitlines()) == 1 + 3
 
 
+def test_a_table_of_trials_replaces_only_its_like(cli):
+    command, profile = ("tune", "softmax", 4, 64, *QUICK, "--csv"), "Op Name,Task Duration(us)\nadd,3.2\n"
+    Path("op_summary.csv").write_text(profile)
+    status, out, err = cli(*command, "op_summary.csv")
+    assert (status, out, Path("op_summary.csv").read_text()) == (2, "", profile)
+    assert "choose another file" in err
+    Path("trials.csv").touch()
+    assert cli(*command, "trials.csv")[0] == cli(*command, "trials.csv")[0] == 0
+
+
 def test_a_baseline_and_a_narrowed_space(cli):
     options = ("--baseline", "blocks=1 tile_m=16", "--space", "tile_n=32,64", "--json", "out.json")
     _, out, _ = cli("tune", "matmul", 96, 128, 256, *QUICK, *options)
