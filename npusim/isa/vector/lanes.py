@@ -87,8 +87,11 @@ class Walk(NamedTuple):
         return Track(operand, dtype, 1, self.lanes * dtype.bits // BLOCK_BITS)
 
     def stream(self, track: Track, *, writes: bool = False) -> VectorStream:
-        blocks = ceil_div(self.spans[0].reach, track.per_block)
-        return VectorStream(track.operand, writes, track.block_stride, track.repeat_stride, blocks)
+        reach = self.spans[0].reach
+        blocks = ceil_div(min(reach, self.lanes), track.per_block)
+        # A copy in counter mode may reach further, and then goes on as if in more repeats.
+        stride = track.repeat_stride if reach <= self.lanes else blocks * track.block_stride
+        return VectorStream(track.operand, writes, track.block_stride, stride, blocks)
 
 
 def lanes_of(*dtypes: DataType) -> int:
