@@ -59,6 +59,7 @@ class VectorPass(Struct, frozen=True):
     unit: VectorUnit
     repeats: int
     element_bytes: int
+    crowding: int = 1  # of a library call's pass, the accesses that a repeat asks of its busiest bank
 
 
 class VectorStream(Struct, frozen=True):
@@ -77,7 +78,7 @@ class VectorWork(Struct, frozen=True):
     passes: tuple[VectorPass, ...]
     streams: tuple[VectorStream, ...] = ()
     copied: int = 0  # bytes that count as UB->UB traffic
-    estimated: bool = False  # the passes are a guess at what a library call does
+    estimated: bool = False  # a library call, whose work is counted and not run
 
 
 RegisterUnit = Literal["load", "store", "simple", "slow", "shuffle", "reduce", "mask", "barrier"]

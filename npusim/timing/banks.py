@@ -17,7 +17,8 @@ _SAMPLED_REPEATS = 4
 def conflict_cycles(work: VectorWork, addresses: Sequence[int], rates: Rates) -> float:
     """The cycles that bank conflicts add to a vector instruction with operands at these addresses."""
     if not (work.streams and work.passes):
-        return 0
+        crowded = (step for step in work.passes if step.crowding > 1)
+        return sum(step.repeats * max(step.crowding - cycles_per_repeat(step, rates), 0) for step in crowded)
     first = work.passes[0]
     starts = [addresses[stream.operand] // BLOCK_BYTES for stream in work.streams]
     # Only a block's bank and whether operands coincide matter, so most addresses share one answer.

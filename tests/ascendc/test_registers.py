@@ -426,3 +426,14 @@ def test_vector_functions_take_the_times_that_the_vendor_published():
     errors = registers.errors(registers.figures(), rates_of(load_chip(CHIP)))
     assert len(errors) == 11
     assert max(map(abs, errors.values())) < 0.15
+
+
+@pytest.mark.parametrize(("rows", "tolerance"), [(0, 0.05), (2, 0.1), (16, 0.25)])
+def test_a_high_level_call_takes_as_long_as_its_twin_on_registers(rows, tolerance):
+    ours, twins = (np.linspace(-3, 3, 4096, dtype=np.float32) for _ in range(2))
+    call, twin = (
+        npusim.simulate(kernel(FILE, "high_level"), x, rows, x is twins, chip=CHIP) for x in (ours, twins)
+    )
+    assert rules(call) == rules(twin) == []
+    np.testing.assert_allclose(ours, twins, 1e-5, 1e-6)
+    assert call.pipe_us["vec"] == pytest.approx(twin.pipe_us["vec"], rel=tolerance)

@@ -66,6 +66,7 @@ def _apply(
     *values: Value,
     row: Elementwise | None = None,
     single: str = "",
+    terms: int = 0,
 ) -> None:
     """`values` are the row's results and then its inputs. Of the tensor `single`, only the first element counts."""
     row = row or FUNCTIONS[name]
@@ -85,7 +86,7 @@ def _apply(
         scalar_key(given[role]) if role not in operands else ... if role == single else None
         for role in row.inputs
     )
-    run(name, maths.elementwise, (row, count, ways), scratch, **operands)
+    run(name, maths.elementwise, (row, count, ways, terms), scratch, **operands)
 
 
 def _unary(name: str) -> Callable[..., None]:
@@ -190,7 +191,8 @@ def exp(
     is_reuse_source: bool = False,
 ) -> None:
     """Elementwise `exp`. The result is correctly rounded at every `taylor_expand_level`."""
-    _apply("exp", count, temp_buffer, dst, src, row=None if taylor_expand_level else maths.PLAIN_EXP)
+    terms = min(max(integer(taylor_expand_level), 0), 255)  # a uint8_t in C++
+    _apply("exp", count, temp_buffer, dst, src, row=None if terms else maths.PLAIN_EXP, terms=terms)
 
 
 @cpp(f"{TYPED} void SwiGLU({tensors('dst src0 src1')}, float beta{_TAIL})")

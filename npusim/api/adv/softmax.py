@@ -27,7 +27,7 @@ __all__ = [
 Optional = LocalTensor | None
 Shape = SoftmaxShapeInfo | None
 
-_NZ, _BASIC = "bool dataFormatNz = false", "bool isBasicBlock = false"
+_NZ, _BASIC = "bool dataFormatNz = false", "bool basicBlock = false"
 _CONFIG = "const SoftmaxConfig& config = SOFTMAX_DEFAULT_CFG"
 _OPTIONS = f"{REUSE}, {_BASIC}, {_NZ}, {_CONFIG}"
 _SHAPE = "const SoftMaxShapeInfo& shape = {}"
@@ -74,7 +74,7 @@ def softmax(
 ) -> None:
     """Each row fills a block of `max` and one of `sum`, if they are given. With no `src`, it works on dst."""
     src = dst if src is None else src
-    tile = _tile(src, shape, data_format_nz, config)._replace(packed=False)
+    tile = _tile(src, shape, data_format_nz, config)._replace(packed=False, basic=bool(basic_block))
     run("softmax", recipes.softmax, (False, tile), temp_buffer, dst=dst, sum=sum, max=max, src=src)
 
 
@@ -109,9 +109,10 @@ def simple_softmax(
     temp_buffer: Optional = None,
     data_format_nz: bool = False,
     config: SoftmaxConfig | None = None,
+    basic_block: bool = False,
 ) -> None:
     """`exp(src - in_max) / in_sum`."""
-    tile = _tile(src, shape, data_format_nz, config)._replace(packed=False)
+    tile = _tile(src, shape, data_format_nz, config)._replace(packed=False, basic=bool(basic_block))
     run(
         "simple_softmax", recipes.simple, (tile,), temp_buffer, dst=dst, in_sum=in_sum, in_max=in_max, src=src
     )
@@ -158,6 +159,7 @@ def softmax_flash_v2(
     data_format_nz: bool = False,
     config: SoftmaxConfig | None = None,
     reduce_max: Optional = None,
+    basic_block: bool = False,
 ) -> None:
     """The step of FlashAttention-2: `exp(src - max)`, undivided. `reduce_max` gets the maxima of src alone."""
     operands = _earlier(is_update, exp_max=exp_max, in_sum=in_sum, in_max=in_max)
@@ -171,7 +173,7 @@ def softmax_flash_v2(
     run(
         "softmax_flash_v2",
         recipes.flash_v2,
-        (_tile(src, shape, data_format_nz, config),),
+        (_tile(src, shape, data_format_nz, config)._replace(basic=bool(basic_block)),),
         temp_buffer,
         **operands,
     )

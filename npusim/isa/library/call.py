@@ -1,14 +1,13 @@
-"""What the library's calls share: named operands, scratch space, and a cost of several passes.
+"""What the library's calls share: named operands, scratch space, and a bill of work.
 
-A *recipe*, `recipe(call, *values)`, checks its operands and adds its steps and passes to a `Call`.
+A *recipe*, `recipe(call, *values)`, checks its operands and adds its steps and work to a `Call`.
 """
 
 import threading
-from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from functools import partial, reduce
 from math import prod
-from typing import NamedTuple, NoReturn
+from typing import NoReturn
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -16,8 +15,9 @@ from numpy.typing import DTypeLike
 from npusim.chip.hardware import Pipe
 from npusim.isa.draft import BLOCK, FIELD_RANGE, NO_PATH, ceil_div
 from npusim.isa.issuer import Issuer
+from npusim.isa.library.costs import Bill
 from npusim.isa.library.needs import NOTHING, Need
-from npusim.isa.vector.checks import REPEAT, VectorDraft
+from npusim.isa.vector.checks import VectorDraft
 from npusim.isa.vector.masks import restore
 from npusim.isa.vector.scratch import SMALL_SCRATCH, spoil
 from npusim.program.findings import Location, rule
@@ -25,7 +25,6 @@ from npusim.program.footprint import Array, Footprint
 from npusim.program.operands import Operand
 from npusim.program.plan import Plan, Port, Target
 from npusim.program.steps import Compute, Move, Step
-from npusim.program.work import VectorPass, VectorUnit, VectorWork
 from npusim.tensors import DataType
 
 NO_SCRATCH = rule(
@@ -43,14 +42,6 @@ Function = Callable[..., Array | tuple[Array, ...]]
 
 _MOST_ELEMENTS = 1 << 22  # far more than any UB holds
 _MOST_ROUNDS = 1024
-
-
-class Cost(NamedTuple):
-    """How many passes over the data a library call makes on each unit. These are estimates, not measurements."""
-
-    simple: int
-    transcendental: int = 0
-    divide: int = 0
 
 
 def by_cell(*tags: Array) -> Array:
@@ -88,7 +79,7 @@ class Call(VectorDraft):
         super().__init__(name, target, ports, roles)
         self.on_registers = target.features.library_on_registers
         self.steps: list[Step] = []
-        self.passes: list[VectorPass] = []
+        self.bill = Bill(self.on_registers)
         self.need: Need = NOTHING
 
     def present(self, *roles: str) -> list[str]:
@@ -192,24 +183,9 @@ class Call(VectorDraft):
         if pitch > length:
             self.copy(*(self.rows(role, rows, pitch - length, pitch, length) for role in (dst, src)))
 
-    def spend(self, cost: Cost, count: int, size: int = 4) -> None:
-        """Add passes over `count` elements of `size` bytes."""
-        units: list[VectorUnit] = ["simple", "transcendental", "divide"]
-        for unit, times in zip(units, cost, strict=True):
-            self.passes += [VectorPass(unit, ceil_div(count * size, REPEAT), size)] * times
-
     def spend_on_casts(self, count: int, *roles: str) -> None:
-        """A pass for each of `roles` that must be cast to or from float32."""
-        self.spend(Cost(sum(self.type(role) is not DataType.FP32 for role in roles)), count)
-
-    def spend_on_reduction(self, rows: int, length: int, size: int = 4) -> None:
-        """Fold each row to one repeat, reduce that, and broadcast the results."""
-        if folds := rows * (ceil_div(size * length, REPEAT) - 1):
-            self.passes.append(VectorPass("simple", folds, size))
-        self.passes += [
-            VectorPass("reduce_repeat", rows, size),
-            VectorPass("simple", ceil_div(rows, 8), size),
-        ]
+        """For each of `roles` that must be cast to or from float32."""
+        self.bill.casts(sum(self.type(role) is not DataType.FP32 for role in roles), count)
 
 
 def issue(
@@ -247,34 +223,25 @@ def _plan(
         recipe(call, *values)
     except _Abandoned:
         return call.nothing()
-    passes = _fused(call.passes) if call.on_registers else _through_scratch(call, room, crowded)
-    return call.finish(Pipe.V, call.steps, VectorWork(tuple(passes), estimated=True), self_ordered=True)
+    rounds = 1 if call.on_registers else _through_scratch(call, room, crowded)
+    return call.finish(Pipe.V, call.steps, call.bill.work(rounds), self_ordered=True)
 
 
-def _fused(passes: Sequence[VectorPass]) -> list[VectorPass]:
-    """One loop over registers does all the passes, so each unit starts once."""
-    repeats: Counter[tuple[VectorUnit, int]] = Counter()
-    for each in passes:
-        repeats[each.unit, each.element_bytes] += each.repeats
-    return [VectorPass(unit, count, size) for (unit, size), count in repeats.items()]
-
-
-def _through_scratch(call: Call, room: int, crowded: bool) -> list[VectorPass]:
-    """Check and spoil the scratch space. With less than it could use, a call works in several rounds."""
+def _through_scratch(call: Call, room: int, crowded: bool) -> int:
+    """Check and spoil the scratch space, and count the rounds: several, with less than the call could use."""
     least, most = call.need
     if not least:
-        return call.passes
+        return 1
     if crowded and room < least:
         message = (
             "an operand lies in the scratch space, which is the temp_buffer or else all UB above the "
             "TPipe's buffers; pass a temp_buffer of its own"
         )
         call.report(LIBRARY_OVERLAP, message)
-        return call.passes
+        return 1
     if not room:
         call.report(NO_SCRATCH, "no UB is left for its scratch space; pass a temp_buffer, or allocate less")
     elif 2 * room < least:  # options such as reusing the source lower the least, but not by half
         call.report(SMALL_SCRATCH, f"its scratch space has {room:,} B; give it {least:,} B or more")
     call.steps += spoil(len(call.ports) - 1, min(room, least))
-    rounds = min(ceil_div(most, max(room, least)), _MOST_ROUNDS)
-    return [VectorPass(p.unit, ceil_div(p.repeats, rounds), p.element_bytes) for p in call.passes] * rounds
+    return min(ceil_div(most, max(room, least)), _MOST_ROUNDS)

@@ -4,7 +4,8 @@ import numpy as np
 
 from npusim.isa.draft import ceil_div, round_up
 from npusim.isa.library import needs
-from npusim.isa.library.call import Call, Cost, by_cell
+from npusim.isa.library.call import Call, by_cell
+from npusim.isa.library.costs import Cost
 from npusim.isa.vector.checks import FLOATS, NUMBERS, REPEAT
 from npusim.isa.vector.rounding import Scalar, element
 from npusim.program.footprint import Array
@@ -27,7 +28,10 @@ def arange(call: Call, first: Scalar, step: Scalar, count: int) -> None:
         values = element(first, dtype) + np.arange(count) * element(step, dtype)
         call.steps.append(Fill(call.row("dst", count), values.astype(dtype.numpy)))
     # Each block of the first repeat, and then each repeat, is the one before it plus a constant.
-    call.spend(Cost(min(count // unit, 8) + count * size // REPEAT or 1), 1, size)
+    if call.on_registers:
+        call.bill.loop(Cost(0), 1, count, size, folds=True)
+    else:
+        call.bill.instruction("simple", 1, size, min(count // unit, 8) + count * size // REPEAT or 1)
 
 
 def philox(call: Call, rounds: int, key: tuple[int, ...], counter: tuple[int, ...], *shape: int) -> None:
@@ -54,7 +58,7 @@ def philox(call: Call, rounds: int, key: tuple[int, ...], counter: tuple[int, ..
     words, dtype = state.T.ravel()[: rows * columns], call.type("dst")
     values = (words & 0x7FFFFF) / (1 << 23) if dtype is DataType.FP32 else words
     call.steps.append(Fill(call.row("dst", words.size), values.astype(dtype.numpy)))
-    call.spend(Cost(2 * rounds + 2), words.size)
+    call.bill.spend(Cost(2 * rounds + 2, depth=rounds), words.size)
 
 
 def select(call: Call, rows: int, length: int, mask_pitch: int, scalar: Scalar, scalar_if_set: bool) -> None:
@@ -70,7 +74,7 @@ def select(call: Call, rows: int, length: int, mask_pitch: int, scalar: Scalar, 
         by_cell,
         floats=None,
     )
-    call.spend(Cost(3), rows * length, call.size("src"))
+    call.bill.spend(Cost(2 if call.on_registers else 3), rows * length, call.size("src"))
     call.need = needs.copies(2, rows * length)
 
 
@@ -99,6 +103,6 @@ def dropout(call: Call, rows: int, length: int, mask_pitch: int, mode: int, keep
         function,
         lambda x, mask: by_cell(x, mask.repeat(8, axis=1)[:, :length] if in_bits else mask),
     )
-    call.spend(Cost(2 if in_bits else 4), rows * length, call.size("src"))
+    call.bill.spend(Cost(2 if in_bits else 4), rows * length, call.size("src"))
     if not in_bits:
         call.need = needs.copies(2, 4 * rows * length)

@@ -5,7 +5,8 @@ from math import prod
 import numpy as np
 
 from npusim.isa.library import needs
-from npusim.isa.library.call import Call, Cost, by_cell
+from npusim.isa.library.call import Call, by_cell
+from npusim.isa.library.costs import PAIRED, Cost, repeats
 from npusim.isa.vector.checks import FLOATS
 from npusim.isa.vector.rounding import Scalar, element
 from npusim.program.footprint import Array, Footprint
@@ -28,12 +29,40 @@ def _statistics(call: Call, rows: int, *roles: str) -> list[Footprint]:
     return [call.rows(role, rows, 1) for role in call.present(*roles)]
 
 
-def _spend(call: Call, rows: int, length: int, passes: int, reductions: int) -> None:
+def _spend(call: Call, rows: int, length: int, whole: Cost, by_row: Cost, reductions: int) -> None:
+    """On 2201 `whole` works on all the rows at once, and `by_row` on one at a time."""
+    bill = call.bill
     call.spend_on_casts(rows * length, "dst", "src")
-    call.spend(Cost(passes), rows * length)
-    for _ in range(reductions):
-        call.spend_on_reduction(rows, length)
-    call.spend(Cost(2, 1, 1), rows)
+    if not call.on_registers:
+        bill.spend(whole, rows * length)
+        bill.by_rows(by_row, rows, length)
+        bill.spend(Cost(2, 1, 1), rows)
+        for _ in range(reductions):
+            bill.reduction(rows, length)
+    elif call.present("rstd"):  # a long, exact reciprocal for each row, and then only multiplications
+        for _ in range(reductions):
+            bill.loop(Cost(2), 1, rows * length)
+            bill.loop(Cost(0), rows, 1, stores=False, folds=True)
+        bill.loop(Cost(22, 1, 1, depth=9), rows, 1, stores=False)
+        bill.loop(Cost(3), rows, length, loads=2, joins=True)
+    else:
+        for number in range(reductions):
+            bill.loop(Cost(1 + 2 * number), rows, length, stores=False, folds=True, joins=number > 0)
+        bill.loop(Cost(by_row.simple, 2, 1), rows, length, loads=3, joins=reductions > 0)
+
+
+def _spend_on_rmsnorm(call: Call, rows: int, length: int) -> None:
+    bill = call.bill
+    call.spend_on_casts(rows * length, "dst", "src")
+    if call.on_registers:
+        bill.loop(Cost(1), rows, length, stores=False, folds=True)
+        bill.loop(Cost(4, 1, 1), rows, length, loads=2)
+        return
+    bill.spend(Cost(1), rows * length)
+    bill.sum_each_row(rows, length)
+    bill.spend(Cost(3, 2), rows)
+    bill.by_rows(Cost(1), rows, length)
+    (bill.by_columns if repeats(length) < rows else bill.by_rows)(PAIRED, rows, length)
 
 
 def rmsnorm(
@@ -66,7 +95,7 @@ def rmsnorm(
             call.compute([dst], [src, call.row("gamma", pitch)], function, spread)
     for rows in [main[1]] * min(main[0], 1 << 13) + [tail[1]]:
         if rows:
-            _spend(call, rows, pitch, 3, 1)
+            _spend_on_rmsnorm(call, rows, pitch)
     call.need = needs.exactly(needs.rmsnorm(1, pitch, call.size("src")).least)
 
 
@@ -98,7 +127,10 @@ def layernorm(call: Call, rows: int, length: int, pitch: int, epsilon: Scalar, a
         [*_statistics(call, rows, *wanted), call.rows("dst", rows, length, pitch)], sources, function
     )
     call.carry_padding("dst", "src", rows, length, pitch)
-    _spend(call, rows, pitch, 2 * len(tiles) + len(vectors) + 3 * (not known), 2 * (not known))
+    by_row = Cost(2 + len(vectors) + ("rstd" in wanted and not known), paired=len(vectors))
+    _spend(call, rows, pitch, Cost(4 if known else 7, paired=2), by_row, 2 * (not known))
+    if "gx" in tiles and not call.on_registers:  # this one reduces row by row
+        call.bill.for_each_row("reduce_repeat", 4 * rows, 1)
     call.need = needs.float_rows(rows, 2 * pitch) if known else needs.layernorm(rows, pitch)
 
 
@@ -115,7 +147,7 @@ def batchnorm(call: Call, batch: int, features: int, epsilon: Scalar) -> None:
     dst, src = (call.grid(role, (features, 1), (batch, features)) for role in ("dst", "src"))
     sources = [src, call.row("gamma", batch), call.row("beta", batch)]
     call.compute([*_statistics(call, features, "mean", "variance"), dst], sources, function)
-    _spend(call, batch, features, 9, 0)
+    _spend(call, batch, features, Cost(5, paired=2), Cost(4, paired=2), 0)
     call.need = needs.layernorm(features, batch)
 
 
@@ -137,7 +169,7 @@ def groupnorm(
     sources = [call.grid("src", *axes), *(call.row(role, groups * channels) for role in ("gamma", "beta"))]
     call.compute([*_statistics(call, rows, "mean", "variance"), call.grid("dst", *axes)], sources, function)
     call.carry_padding("dst", "src", rows * channels, length, pitch)
-    _spend(call, rows, channels * pitch, 7, 2)
+    _spend(call, rows, channels * pitch, Cost(3, paired=1), Cost(4, paired=2), 2)
     call.need = needs.layernorm(rows, channels * pitch)
 
 
@@ -160,7 +192,7 @@ def layernorm_grad(call: Call, rows: int, length: int, pitch: int, epsilon: Scal
     call.compute([dst, normal], sources, function)
     for role in ("dst", "res_for_gamma"):
         call.carry_padding(role, "src", rows, length, pitch)
-    _spend(call, rows, pitch, 16, 3)
+    _spend(call, rows, pitch, Cost(10, paired=7), Cost(6, paired=1), 3)
     call.need = needs.float_rows(rows, 6 * pitch)
 
 
@@ -173,7 +205,7 @@ def layernorm_grad_beta(call: Call, rows: int, pitch: int) -> None:
         lambda normal, dy: ((normal * dy).sum(axis=1, keepdims=True), dy.sum(axis=1, keepdims=True)),
     )
     call.spend_on_casts(rows * pitch, "res_for_gamma", "dy")
-    call.spend(Cost(3), rows * pitch)
+    call.bill.spend(Cost(3, paired=3), rows * pitch)
     call.need = needs.float_rows(rows, 8 // call.size("dy") * pitch)
 
 
@@ -192,7 +224,7 @@ def welford_update(call: Call, count: int, kept: int, reciprocal: float) -> None
     for role in ("mean", "variance") if kept > count else ():
         call.copy(*(call.row(side, kept - count, count) for side in (role, f"in_{role}")))
     call.spend_on_casts(count, "src")
-    call.spend(Cost(6), count)
+    call.bill.spend(Cost(6, paired=5), count)
     call.need = needs.copies(2 if call.size("src") == 4 else 3, 4 * count)
 
 
@@ -212,7 +244,7 @@ def welford_finalize(
 
     sources = [call.row(role, count) for role in call.present("in_mean", "in_variance", "counts")]
     call.compute([call.row("mean", 1), call.row("variance", 1)], sources, function)
-    call.spend(Cost(7), count)
+    call.bill.spend(Cost(7), count)
     for _ in range(2):
-        call.spend_on_reduction(1, count)
+        call.bill.reduction(1, count)
     call.need = needs.copies(4, 4 * count)

@@ -7,7 +7,8 @@ import numpy as np
 
 from npusim.isa.draft import UNSUPPORTED_DTYPE, ceil_div
 from npusim.isa.library import needs
-from npusim.isa.library.call import Call, Cost, by_cell
+from npusim.isa.library.call import Call, by_cell
+from npusim.isa.library.costs import Cost
 from npusim.isa.vector.checks import FLOATS
 from npusim.isa.vector.params import RoundMode
 from npusim.isa.vector.rounding import Scalar, convert, element
@@ -74,8 +75,26 @@ def _affine(
         return np.maximum.reduceat(tags, range(0, length, 2), axis=1) if dst_type.bits == 4 else tags
 
     call.compute([_cells(call, "dst", rows, length, dst_pitch)], sources, function, spread, floats=None)
-    casts = (src_type is not work) + (dst_type is not work)
-    call.spend(Cost(casts + len(tensors) + len(constants)), rows * length, work.bits // 8)
+    _spend(call, matrix, work, len(tensors), len(constants), rounding is not None)
+
+
+def _spend(call: Call, matrix: Matrix, work: DataType, tensors: int, scalars: int, quantises: bool) -> None:
+    bill, size, (rows, length) = call.bill, work.bits // 8, matrix[:2]
+    casts = (call.type("src") is not work) + (call.type("dst") is not work)
+    if call.on_registers:  # a cast from or to an integer takes two turns, and the widest type sets the lanes
+        size = max(call.size("src"), call.size("dst"), 2)
+        count = min(casts, size // 2) + tensors + scalars
+        bill.spend(Cost(count + 1, depth=count), rows * length, size, 1 + tensors)
+    elif quantises:
+        bill.by_rows(Cost(casts - 1), rows, length, call.size("src"))
+        bill.by_rows(Cost(1 + tensors + scalars, paired=tensors), rows, length, size)
+    elif call.type("src").bits <= 8 and not tensors:
+        bill.spend(Cost(casts + scalars), rows * length, size)
+    else:
+        of_sums = call.type("src").bits > 8  # these copy their scales, and their results even to float32
+        bill.spend(Cost(2 if of_sums else casts), rows * length, size)
+        bill.spend(Cost(of_sums + scalars), length, size)
+        bill.by_columns(Cost(tensors + scalars, paired=tensors + scalars), rows, length, size)
 
 
 def quantise(
@@ -94,6 +113,11 @@ def quantise(
     supported = rounding <= RoundMode.CAST_TRUNC and not (dst.is_float and dst.bits == 8)
     work = DataType.FP16 if in_half else DataType.FP32
     _affine(call, matrix, (scale, offset), work, rounding if supported else RoundMode.CAST_RINT)
+    if old_form and not call.on_registers:  # the library narrows float32 scales and offsets where they lie
+        for role in call.present("scale", "offset"):
+            if call.type(role) is DataType.FP32:
+                narrowed = Footprint(call.roles.index(role), 0, (matrix.length,), (2,), np.dtype(np.float16))
+                call.compute([narrowed], [call.row(role, matrix.length)], lambda x: x, by_cell)
     call.need = needs.quant(matrix.rows * matrix.length)
 
 

@@ -8,10 +8,10 @@ import numpy as np
 from npusim.errors import Unsupported
 from npusim.isa.draft import ceil_div, round_up
 from npusim.isa.library import needs
-from npusim.isa.library.call import Call, Cost
+from npusim.isa.library.call import Call
+from npusim.isa.library.costs import Cost, crowding
 from npusim.isa.vector.rounding import Scalar, element
 from npusim.program.footprint import Array
-from npusim.program.work import VectorPass
 
 _SIDE = 16  # of a fractal
 _PADDING = -1
@@ -44,7 +44,7 @@ def _gather(call: Call, places: Array, transposes: int, padding: Scalar = 0) -> 
         floats=None,
     )
     size = call.size("dst")
-    call.passes += [VectorPass("transpose", ceil_div(places.size * size, 512), size)] * transposes
+    call.bill.instruction("transpose", ceil_div(places.size * size, 512), size, transposes)
     call.need = needs.copies(transposes, places.size * size)
 
 
@@ -63,10 +63,20 @@ def broadcast(call: Call, dst_shape: tuple[int, ...], src_shape: tuple[int, ...]
 
     call.copy(call.grid("dst", *axes(dst_shape)), call.grid("src", *axes(src_shape)))
     count, size, length = prod(dst_shape), call.size("dst"), dst_shape[-1]
-    call.spend(Cost(1 + bool(length % call.per_block("dst")) + 2 * (size == 1)), count, max(size, 2))
+    rows, blocks = count // length, ceil_div(length, call.per_block("dst"))
+    extra = bool(length % call.per_block("dst")) + 2 * (size == 1)
+    if call.on_registers:
+        call.bill.loop(Cost(0), *((1, count) if extra else (rows, length)), max(size, 2))
+        return
+    if src_shape[-1] == length and rows > 1 and blocks < 256:  # a block of eight rows at a time
+        call.bill.spend(Cost(1), 1)
+        call.bill.for_each_row("simple", ceil_div(rows, 8), blocks, crowd=min(crowding(blocks), rows))
+    else:
+        call.bill.by_rows(Cost(1), *((rows, length) if src_shape[-1] == length else (1, count)), max(size, 2))
+    call.bill.spend(Cost(extra), count, max(size, 2))
     if src_shape[-1] < length < count:
-        call.spend(Cost(1), count // length * 8)
-        call.need = needs.broadcast(count // length, length, size)
+        call.bill.spend(Cost(1), rows * 8)
+        call.need = needs.broadcast(rows, length, size)
 
 
 def pad(call: Call, height: int, width: int, live: int, left: int, right: int, value: Scalar) -> None:

@@ -8,10 +8,10 @@ import numpy as np
 
 from npusim.isa.draft import BLOCK, ceil_div, round_up
 from npusim.isa.library import needs
-from npusim.isa.library.call import Call, Cost
-from npusim.isa.vector.checks import FLOATS, NUMBERS
+from npusim.isa.library.call import Call
+from npusim.isa.library.costs import PAIRED, Cost, repeats
+from npusim.isa.vector.checks import FLOATS, NUMBERS, REPEAT
 from npusim.program.footprint import Array
-from npusim.program.work import VectorPass
 from npusim.tensors import DataType
 
 _SORTED_AT_ONCE = 32
@@ -51,12 +51,40 @@ def along_axis(
     axes = [(first, pitch), (last, 1)][:: 1 if along_last else -1]
     dst = call.rows("dst", axes[0][0], 1)
     call.compute([dst], [call.grid("src", *axes)], lambda x: function(x, axis=1, keepdims=True))
-    if along_last:
-        call.spend_on_reduction(first, last, size)
-    for halving in range(1, 1 if along_last else max((first - 1).bit_length(), 1) + 1):
-        call.spend(Cost(1), ceil_div(first, 1 << halving) * pitch, size)
+    if call.on_registers and along_last:
+        _spend_on_trees(call, first, last)
+    elif call.on_registers:  # rows are folded in pairs, and then what is left
+        call.bill.spend(Cost(1), first * last // 2 + 1, size, 2)
+        if first > 2:
+            call.bill.spend(Cost(2), first * last // 4 + 1, size, 2)
+    elif not along_last:
+        _spend_on_halving(call, first, pitch)
+        call.bill.spend(Cost(1), pitch, size)
+    elif not adds:
+        call.bill.instruction("simple", first, size, repeats(last, size), crowd=min(repeats(last, size), 2))
+        call.bill.reduce_repeats(first, size)
+    elif last * size <= REPEAT:
+        call.bill.instruction("reduce_repeat", first, size)
+    else:
+        _spend_on_halving(call, repeats(last, size), first * REPEAT // size)
+        call.bill.spend(Cost(not reuses), first * last // 2, size)
+        call.bill.reduce_repeats(first, size)
     if not reuses:
         call.need = needs.reduction(first, last, size, along_last, adds)
+
+
+def _spend_on_halving(call: Call, parts: int, count: int) -> None:
+    """Fold `parts` of `count` elements into one."""
+    for halving in range(1, (parts - 1).bit_length() + 1):
+        call.bill.spend(PAIRED, ceil_div(parts, 1 << halving) * count, call.size("src"))
+
+
+def _spend_on_trees(call: Call, rows: int, length: int) -> None:
+    """On registers a row is folded as a tree, so no step waits long for another."""
+    size = call.size("src")
+    if (strips := repeats(length, size)) > 1:
+        call.bill.loop(Cost(1), 1, rows * strips * REPEAT // size, size)
+    call.bill.loop(Cost(0), rows, 1, size, stores=False, folds=True)
 
 
 def _pairwise_sum(x: Array) -> Array:
@@ -76,7 +104,12 @@ def row_sums(call: Call, rows: int, length: int, pitch: int, mean: bool, widens:
         lambda x: _pairwise_sum(x) * (1 / length if mean else 1),
         floats=np.float32 if widens else None,
     )
-    call.spend_on_reduction(rows, length, 4 if widens else call.size("src"))
+    if call.on_registers:
+        _spend_on_trees(call, rows, length)
+    else:
+        call.spend_on_casts(rows * pitch, *["src"] * widens)
+        call.bill.sum_each_row(rows, length, 4 if widens else call.size("src"))
+        call.bill.spend(Cost(mean), rows)
     call.need = needs.row_sum(length, call.size("src"))
 
 
@@ -87,8 +120,8 @@ def xor_sum(call: Call, count: int) -> None:
     call.compute(
         [call.row("dst", 1)], sources, lambda a, b: np.clip((a ^ b).sum(), -(1 << 15), (1 << 15) - 1)
     )
-    call.spend(Cost(5), count, 2)
-    call.spend_on_reduction(1, count)
+    call.bill.spend(Cost(5, paired=3), count, 2)
+    call.bill.reduction(1, count)
     call.need = needs.exactly(needs.copies(3, 2 * count).most)
 
 
@@ -101,9 +134,14 @@ def cumsum(call: Call, rows: int, length: int, along_last: bool) -> None:
     if call.present("last_row"):
         call.copy(call.row("last_row", length), call.row("dst", length, (rows - 1) * length))
     call.spend_on_casts(rows * length, "dst", "src")
-    call.spend(Cost(length if along_last else rows), rows if along_last else length)
-    if along_last:  # there and back
-        call.passes += [VectorPass("transpose", ceil_div(rows * length, 128), call.size("src"))] * 2
+    steps, width = (length, rows) if along_last else (rows, length)
+    if call.on_registers:  # each sum waits for the one before it
+        call.bill.loop(Cost(0), repeats(width), steps * REPEAT // 4, folds=True)
+        for _ in range(3 * along_last):  # there, back, and out of the scratch space
+            call.bill.spend(Cost(0), rows * length)
+    else:
+        call.bill.instruction("simple", repeats(width), times=steps, crowd=2)
+        call.bill.instruction("transpose", ceil_div(rows * length, 128), call.size("src"), 2 * along_last)
     call.need = needs.cumsum(rows, length, call.size("src"), along_last)
 
 
@@ -114,12 +152,14 @@ def _order(x: Array, descending: bool) -> Array:
     return np.lexsort((-x if descending else x, ~np.isnan(x)), axis=-1)
 
 
-def _spend_on_sorting(call: Call, rows: int, length: int) -> None:
-    repeats = ceil_div(length, _SORTED_AT_ONCE)
-    merges = ceil(log(repeats, 4))
-    each_row = [VectorPass("sort", repeats, call.size("src"))] * (1 + merges)
-    call.passes += each_row * rows if merges else [VectorPass("sort", rows, call.size("src"))]
-    call.spend(Cost(3), rows * length)
+def _spend_on_sorting(call: Call, rows: int, length: int, kept: int) -> None:
+    """Each row is sorted in runs, which are merged four at a time; then values and indices are parted."""
+    runs, size = ceil_div(length, _SORTED_AT_ONCE), call.size("src")
+    merges = ceil(log(runs, 4))
+    call.bill.for_each_row("sort", rows * (1 + merges), runs, size)
+    if not call.on_registers:  # four merged runs are copied back, a block at a time
+        call.bill.for_each_row("simple", rows * ((runs.bit_length() - 1) // 2), length * 8 // BLOCK)
+    call.bill.for_each_row("simple", 2 * rows, repeats(kept, 8))
 
 
 def top_k(call: Call, rows: int, pitch: int, length: int, k: int, largest: bool, small: bool) -> None:
@@ -148,7 +188,11 @@ def top_k(call: Call, rows: int, pitch: int, length: int, k: int, largest: bool,
         for role in ("dst", "dst_index")
     ]
     call.compute(results, sources, function)
-    _spend_on_sorting(call, rows, pitch)
+    if small:  # all the rows at once
+        call.bill.instruction("sort", rows, call.size("src"))
+        call.bill.instruction("simple", rows, times=2)
+    else:
+        _spend_on_sorting(call, rows, pitch, k)
     call.need = top_k_need(rows, pitch, small)
 
 
@@ -169,4 +213,4 @@ def sort(call: Call, count: int, descending: bool) -> None:
 
     results = [call.row(role, count) for role in call.present("dst", "dst_index")]
     call.compute(results, [call.row(role, count) for role in call.present("src", "src_index")], function)
-    _spend_on_sorting(call, 1, round_up(count, BLOCK))
+    _spend_on_sorting(call, 1, round_up(count, BLOCK), count)

@@ -5,14 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from npusim.isa.draft import ceil_div
 from npusim.isa.library import needs
-from npusim.isa.library.call import Call, Cost, by_cell
+from npusim.isa.library.call import Call, by_cell
+from npusim.isa.library.costs import PAIRED, Cost, crowding, repeats
 from npusim.isa.vector.checks import FLOATS
 from npusim.isa.vector.rounding import Scalar, element
 from npusim.program.footprint import Array, Footprint
+from npusim.program.work import VectorUnit
 
 _FRACTAL = 16  # columns in a strip of NZ data
 _PARTS = 8  # in which version 3 takes a row's mean
+_SHORT_ROW = 192  # below this, 2201 meets rows with their statistics a block of each at a time
+_LONG_ROW = 512  # from this on, it folds each row by itself
 
 Results = dict[str, Array]
 
@@ -25,6 +30,7 @@ class Tile(NamedTuple):
     pitch: int
     nz: bool = False
     packed: bool = False
+    basic: bool = False  # the caller vouches for a shape that suits the library's fastest path
 
 
 def _peak(x: Array) -> Array:
@@ -91,12 +97,55 @@ def _along_rows(
     call.spend_on_casts(tile.rows * tile.pitch, "dst", "src")
 
 
-def _spend(call: Call, tile: Tile, cost: Cost, reductions: int) -> None:
-    call.spend(cost, tile.rows * tile.pitch)
-    for _ in range(reductions):
-        call.spend_on_reduction(tile.rows, tile.length)
+def _spend_on_reduction(call: Call, tile: Tile) -> None:
+    """Each row's maximum or sum, broadcast to a block, on 2201."""
+    bill, rows, strips = call.bill, tile.rows, repeats(tile.length)
+    if tile.length < _LONG_ROW:
+        bill.instruction("simple", rows, times=max(strips - 1, 1), crowd=min(strips, 2))
+    elif tile.basic:
+        bill.instruction("reduce_block", rows * strips)
+    else:
+        bill.for_each_row("reduce_block", rows, 8)
+        bill.for_each_row("simple", rows * (strips > 8), strips - 8, crowd=2)
+    bill.reduce_repeats(rows)
+    bill.spend(Cost(2 - tile.basic), 8 * rows)
+
+
+def _spend_with_statistic(call: Call, tile: Tile, *units: VectorUnit) -> None:
+    """An operation of each row with a value of its own, on 2201."""
+    blocks = ceil_div(tile.pitch, 8)
+    for unit in units:
+        if tile.basic or tile.nz:
+            call.bill.instruction(unit, tile.rows, times=repeats(tile.pitch), crowd=2)
+        elif tile.pitch < _SHORT_ROW:
+            call.bill.instruction(unit, ceil_div(tile.rows, 8), times=blocks, crowd=crowding(blocks) + 1)
+        else:
+            call.bill.for_each_row(unit, tile.rows, repeats(tile.pitch), crowd=2)
+
+
+def _spend(call: Call, tile: Tile, divides: bool, logarithm: bool = False) -> None:
+    """The maxima, the powers and their sums, and then any division and logarithm."""
+    bill, rows = call.bill, tile.rows
+    if call.on_registers:
+        bill.loop(Cost(0), rows, tile.length, stores=False, folds=True)
+        bill.loop(Cost(1, 1), rows, tile.length, folds=True, joins=True)
+        if divides:
+            bill.loop(Cost(0, logarithm, 1), rows, tile.length, loads=2)
+        if call.present("exp_max"):
+            bill.loop(Cost(4, 1, depth=3), rows, 8, loads=2, joins=not divides)
+        return
+    bill.spend(Cost(0, 1), rows * tile.pitch)
+    _spend_with_statistic(call, tile, "simple")
+    for _ in range(2):
+        _spend_on_reduction(call, tile)
+    if divides:
+        _spend_with_statistic(call, tile, "divide")
+    if logarithm:
+        _spend_with_statistic(call, tile, "transcendental", "simple")
     if call.present("exp_max"):
-        call.spend(Cost(4, 1), 8 * tile.rows)
+        bill.spend(Cost(4, 1), 8 * rows)
+    statistics = call.present("sum", "max", "exp_max", "in_sum", "in_max")
+    call.spend_on_casts(16 * rows, *statistics, *statistics[:2])
 
 
 def _running(x: Array, in_sum: Array | None = None, in_max: Array | None = None) -> Results:
@@ -123,14 +172,19 @@ def softmax(call: Call, logarithm: bool, tile: Tile) -> None:
         return found | {"dst": np.log10(found["dst"])} if logarithm else found
 
     _along_rows(call, tile, ("max", "sum", "exp_max"), function)
-    _spend(call, tile, Cost(1 + logarithm, 1 + logarithm, 1), 2)
+    _spend(call, tile, True, logarithm)
     call.need = needs.softmax(tile.rows, tile.pitch, call.size("src"))
 
 
 def simple(call: Call, tile: Tile) -> None:
     _check(call, tile)
     _along_rows(call, tile, (), lambda x, in_sum, in_max: {"dst": np.exp(x - in_max) / in_sum})
-    _spend(call, tile, Cost(1, 1, 1), 0)
+    if call.on_registers:
+        call.bill.loop(Cost(1, 1, 1), *tile[:2])
+    else:
+        call.bill.spend(Cost(0, 1), tile.rows * tile.pitch)
+        _spend_with_statistic(call, tile, "simple", "divide")
+        call.spend_on_casts(16 * tile.rows, "in_sum", "in_max")
     if call.size("src") == 2:
         call.need = needs.softmax(tile.rows, tile.pitch, 2)
 
@@ -138,7 +192,7 @@ def simple(call: Call, tile: Tile) -> None:
 def flash_v2(call: Call, tile: Tile) -> None:
     _check(call, tile)
     _along_rows(call, tile, ("max", "sum", "exp_max", "reduce_max"), _running)
-    _spend(call, tile, Cost(1, 1), 2)
+    _spend(call, tile, False)
     call.need = needs.softmax_flash_v2(tile.rows, tile.pitch, call.size("src"), call.size("max"))
 
 
@@ -166,7 +220,9 @@ def flash_v3(call: Call, loops: int, alpha: float, tile: Tile) -> None:
         return shifted | {"mean": mean}
 
     _along_rows(call, tile, ("mean", "max", "sum", "exp_max"), function)
-    _spend(call, tile, Cost(2, 1), 3)
+    call.bill.spend(PAIRED, rows * length)
+    call.bill.reduction(rows, length)
+    _spend(call, tile, False)
     call.need = needs.softmax(rows, length, 4, 2, 5)
 
 
@@ -179,7 +235,18 @@ def grad(call: Call, front: bool, tile: Tile) -> None:
         return {"dst": total if front else (gradient - total) * x}
 
     _along_rows(call, tile, (), function, small_dst=front)
-    _spend(call, tile, Cost(1 if front else 3), 1)
+    bill, rows, strips = call.bill, tile.rows, repeats(tile.length)
+    if call.on_registers:
+        bill.loop(Cost(1), rows, tile.length, loads=2, stores=False, folds=True)
+        if not front:
+            bill.loop(Cost(2), rows, tile.length, loads=2, joins=True)
+    else:
+        bill.spend(PAIRED if front else Cost(3, paired=3), rows * tile.pitch)
+        bill.instruction("reduce_block", rows, times=strips)
+        bill.instruction("simple", ceil_div(rows, 8), times=strips)
+        bill.instruction("reduce_block", ceil_div(rows, 8))
+        if not front:  # the sums are spread over their rows, a block of each at a time
+            bill.instruction("simple", rows * strips, crowd=crowding(ceil_div(tile.pitch, 8)))
     call.need = needs.softmax_grad(tile.rows, tile.pitch, call.size("src"), front)
 
 
@@ -200,4 +267,4 @@ def adjust(call: Call, bits: int, to: Scalar, tile: Tile) -> None:
         lambda x, maxima: by_cell(x, maxima.reshape(shape)),
         floats=None,
     )
-    call.spend(Cost(2), 8 * tile.rows)
+    call.bill.spend(Cost(2), 8 * tile.rows)

@@ -184,7 +184,7 @@ def _bank_conflicts(case: Case, lines: Sequence[list[Op]]) -> Iterator[Lead]:
         op: 1
         - profile.counts[op.index] * case.engine.issues[op.index].step.occupancy / profile.busy[op.index]
         for op, *_ in lines
-        if isinstance(_work(op), VectorWork) and profile.busy[op.index]
+        if isinstance(each := _work(op), VectorWork) and each.streams and profile.busy[op.index]
     }
     op = max(lost, key=lambda op: lost[op] * case.share([op]), default=None)
     if op is None or op.plan is None or not isinstance(work := op.plan.work, VectorWork) or lost[op] <= 0:

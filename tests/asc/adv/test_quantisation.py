@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from npusim import asc
-from tests.asc.adv.kit import NEW, adv, check, noise
+from tests.asc.adv.kit import NEW, OLD, adv, check, noise
 
 X, WEIGHTS = noise((4, 64)), noise((4, 64), "i1", low=-99, high=99)
 POLICY = adv.QuantizePolicy
@@ -76,3 +76,18 @@ def test_anti_quant_unpacks_int4():
     packed = np.full(32, 0x7F, "u1")
     expected = np.tile(np.array([0, 16], "f2"), 32)
     check(lambda z, x: adv.anti_quant(z, x.reinterpret_cast(asc.int4), 2.0, 1.0), expected, packed)
+
+
+@pytest.mark.parametrize("chip", [OLD, NEW])
+def test_quant_narrows_float32_scales_in_place_on_2201_only(chip):
+    scale, offset = noise(64, seed=1), noise(64, seed=2)
+    after = [scale.copy(), offset.copy()]
+    for array in after * (chip == OLD):
+        array.view("f2")[:64] = array.astype("f2")
+
+    def body(scale_after, offset_after, z, x, scales, offsets):
+        adv.quant(z, x, scales, offsets)
+        asc.data_copy(scale_after, scales, 64)
+        asc.data_copy(offset_after, offsets, 64)
+
+    check(body, after, np.zeros(X.shape, "i1"), X, scale, offset, chip=chip, tolerance=0)
