@@ -5,6 +5,7 @@ import pytest
 
 import npusim
 import npusim.asc as asc
+from npusim.ascendc.bridge import rehearsals
 from tests.ascendc.kit import kernel, rules
 
 WAYS_TO_WAIT, LOOK_ALIKES = range(11), range(20, 27)
@@ -49,6 +50,18 @@ def test_a_poll_that_works_meanwhile_does_not_starve_its_writer():
     busy = kernel("waits.asc", "works_meanwhile")
     assert not npusim.simulate(busy, cells, chip="950PR_9589", blocks=2, options=options).findings
     assert cells[96] == 5 + 6
+
+
+def test_a_launch_works_after_ctrl_c_in_a_rehearsal(monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(rehearsals._Rehearsal, "_has_shown_enough", interrupt)
+        hand_over(0, 0)
+    found, y = hand_over(0, 0)
+    assert not found
+    assert (y == 5).all()
 
 
 def test_a_vast_offset_is_no_null_pointer():

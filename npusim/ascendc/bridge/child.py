@@ -63,6 +63,7 @@ class Child:
         self.window = self.arch = 0
         self.fiber_numbers = count(1)
         self.in_step = False  # the child waits for an order; an interrupt may leave it otherwise
+        self.is_copied = False  # a rehearsal's copy answers in its place; an interrupt may leave it so
         self.owner, self.process_id = os.getpid(), self._process.pid
         self.close = weakref.finalize(
             self, _close, self.owner, self._process, self.symbols, self._socket, self._reader

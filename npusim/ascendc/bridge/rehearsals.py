@@ -152,6 +152,7 @@ class _Rehearsal:
         if not self.attempts:
             return self
         known, order = len(child.forms), Order.REHEARSE
+        child.is_copied = True
         for replies in count():
             ending, batch, _ = child.exchange(fiber.number, order, self._reply)
             if ending == Ending.REHEARSED:  # the copy has died
@@ -168,6 +169,7 @@ class _Rehearsal:
                 child.exchange(fiber.number, Order.QUIT, b"")
                 break
         del child.forms[known:], child.described[known:]
+        child.is_copied = False
         return self
 
     def waits_beside(self, actual: "_Rehearsal") -> bool:

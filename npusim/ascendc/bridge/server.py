@@ -43,7 +43,7 @@ def server() -> Server:
         child = found.child
         is_fresh = len(found.images.loaded) < _MOST_IMAGES and len(child.forms) < _MOST_FORMS
         with suppress(Ended):
-            if child.owner == os.getpid() and child.in_step and is_fresh:
+            if child.owner == os.getpid() and child.in_step and not child.is_copied and is_fresh:
                 found.begin_launch()
                 return found
         child.close()

@@ -1,9 +1,11 @@
 // A copy of this process shows Python what a core would do with another value. bridge/rehearsals.py says why.
 // The hooks on comparisons serve that, and tell when a loop goes round in vain.
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <csignal>
 #include <unordered_map>
 #include <utility>
 
@@ -45,6 +47,7 @@ bool fork_rehearsal()
 {
     const pid_t copy = fork();
     if (copy == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
         close(STDOUT_FILENO);
         close(STDERR_FILENO);
         comparisons_left = REPORTED_COMPARISONS;
