@@ -115,6 +115,11 @@ def check_script(script: Path) -> None:
         raise InputError(
             f"cannot run {script}: {'it is not a file' if script.exists() else 'there is no such file'}"
         )
+    if script.suffix.lower() in (".h", ".hpp"):
+        raise InputError(
+            f"{script} is a C++ header; run the source that has main, "
+            "or load a kernel of it in Python with npusim.ascendc.load"
+        )
 
 
 def run_script(script: Path, arguments: Sequence[str]) -> bool:

@@ -170,3 +170,31 @@ def test_a_sum_that_is_built_in_place_needs_a_start_value(starts):
     run = npusim.simulate(sync_kit.on_tensors, body, npusim.unwritten(total), *unused)
     assert sync_kit.rules(run) == ([] if starts else ["undefined-output"])
     assert not starts or (total == 3).all()
+
+
+@pytest.mark.parametrize(
+    ("dtype", "factor", "clears"),
+    [
+        (np.int32, 0, True),
+        (np.int16, 0, True),
+        (np.int32, 2, False),
+        (np.float32, 0, False),
+        (np.int32, "held", False),
+    ],
+)
+def test_only_integers_times_zero_are_defined_whatever_they_held(dtype, factor, clears):
+    @asc.jit
+    def kernel(y):
+        y_gm = asc.GlobalTensor()
+        y_gm.set_global_buffer(y)
+        ub, held = (asc.LocalTensor(y.dtype, asc.TPosition.VECCALC, at, 64) for at in (0, 256))
+        asc.duplicate(held, 2, 64)
+        asc.pipe_barrier(asc.PipeID.PIPE_ALL)
+        asc.muls(ub, ub, held if factor == "held" else factor, 64)
+        asc.pipe_barrier(asc.PipeID.PIPE_ALL)
+        asc.data_copy(y_gm, ub, 64)
+
+    y = np.ones(64, dtype)
+    run = npusim.simulate(kernel, y, chip="950" if factor == "held" else "910B1")
+    assert [it.rule for it in run.findings] == ["undefined-output"] * (not clears)
+    assert y.any() != clears

@@ -12,7 +12,7 @@ _NULL_PAGES = 1 << 20
 _NO_ADDRESS = (1 << 64) - 1
 _CAUSES = {
     0: "exit() is called, which a kernel cannot do",
-    Signals.SIGFPE: "an integer is divided by zero",
+    Signals.SIGFPE: "an integer is divided by zero, or the lowest one by -1",
     Signals.SIGABRT: "the program aborted, as after a failed assertion or an exception that nothing caught",
     Signals.SIGILL: "the program reached code that must not be reached",
     Signals.SIGTRAP: "the program reached code that must not be reached",

@@ -252,7 +252,9 @@ def compute_step(
         sources = (dst, *sources)
     if 4 in (result.bits, dtypes[-1].bits):
         return _on_nibbles(compute, dst, sources[0], result, dtypes[-1])
-    return Compute(dst, sources, compute)
+    # An integer loses all that it held, but a float might have been NaN.
+    clears = operation.zero_clears and not result.is_float and len(constants) == 1 and not constants[0]
+    return Compute(dst, sources, compute, np.zeros_like if clears else None)
 
 
 def _clipped(function: Function, result: DataType, first: Array, second: Array) -> Array:

@@ -40,7 +40,7 @@ def _plan(target: Target, ports: tuple[Port, ...], planner: Planner, values: tup
     def planned(scalar: Any) -> Plan:
         return planner(target, ports[:-1], *(scalar if value is HELD else value for value in values))
 
-    plain, last = planned(0), len(ports) - 1
+    plain, last = planned(1), len(ports) - 1  # not 0, which would clear undefined data
     draft = VectorDraft(plain.name, target, ports, (*plain.roles, "the scalar's tensor"))
     vector = next((index for index, role in enumerate(plain.roles) if role.startswith("src")), 0)
     usable = draft.is_950("a scalar in a tensor") and draft.in_ub() and draft.same_dtype(vector, last)

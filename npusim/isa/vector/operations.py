@@ -37,6 +37,7 @@ class Operation:
     reads_dst: bool = False
     folds: bool = False  # may accumulate over repeats, with dst on src1 and a repeat stride of 0
     scalar_dtype: DataType | None = None  # if not the source's
+    zero_clears: bool = False  # with a scalar of 0, integer results do not depend on the source
     only_950: bool = False
     flushes: bool = False  # the 950 takes its subnormal sources and results for zero
 
@@ -157,7 +158,7 @@ UNARY = _table(
 
 WITH_SCALAR = _table(
     _unsure("adds", np.add, NUMBERS),
-    Operation("muls", np.multiply, NUMBERS),
+    Operation("muls", np.multiply, NUMBERS, zero_clears=True),
     _unsure("maxs", np.maximum, NUMBERS),
     _unsure("mins", np.minimum, NUMBERS),
     _unsure("leaky_relu", _leaky_relu, FLOATS),
@@ -166,7 +167,7 @@ WITH_SCALAR = _table(
     _unsure("axpy", _multiply_add, FLOATS, "multiply_add", into=_WIDENS, reads_dst=True),
     _of_950("subs", np.subtract, NUMBERS),
     _of_950("divs", _divide, FLOATS, "divide", flushes=True),
-    _of_950("ands", np.bitwise_and, _SHORTS),
+    _of_950("ands", np.bitwise_and, _SHORTS, zero_clears=True),
     _of_950("ors", np.bitwise_or, _SHORTS),
     _of_950("muls_cast", np.multiply, (_F32,), into={_F32: (_F16,)}, rounding=RoundMode.CAST_ROUND),
 )
