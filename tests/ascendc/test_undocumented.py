@@ -31,3 +31,12 @@ def test_a_tque_is_a_tquebind_and_the_cpu_twins_calls_work(tmp_path, monkeypatch
     assert rules(npusim.simulate(kernel("undocumented.asc", "debugged"), x, out)) == []
     assert out.tolist() == [96, 0, -1, 3]
     assert (tmp_path / "tensor.bin").read_bytes() == x.tobytes()
+
+
+def test_vector_calls_pass_as_function_pointers():
+    x = np.random.default_rng(0).standard_normal(128, np.float32)
+    expected = x.copy()
+    expected[:48] -= x[64:112]
+    expected[:16] = abs(expected[:16])
+    assert rules(npusim.simulate(kernel("undocumented.asc", "pointed_to"), x)) == []
+    assert np.array_equal(x, expected)

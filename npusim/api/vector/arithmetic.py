@@ -99,10 +99,14 @@ def _declared(call: Call, operation: Operation, sources: str, strides: str) -> C
     if operation is ADD_DEQ_RELU:
         cpp(f"""template <bool isSetMask> void {name}(Local<half> dst, Local<int32_t> src0, Local<int32_t> src1,
             Mask mask, uint8_t repeat_times, const BinaryRepeatParams& repeat_params)""")(call)
+    # Kernels pass the calls of tensors alone as function pointers, which needs the manual's exact types.
+    count, mask = (
+        ("int32_t", "Mask mask") if "scalar" in sources else ("const int32_t&", "{Mask mask|uint64_t mask}")
+    )
     return cpp(
         f"""
-        template <{count_head}> void {name}(Local<T> dst, {sources}, int32_t count);
-        template <{types}, bool isSetMask = true> void {name}(Local<T> dst, {sources}, Mask mask,
+        template <{count_head}> void {name}(Local<T> dst, {sources}, {count} count);
+        template <{types}, bool isSetMask = true> void {name}(Local<T> dst, {sources}, {mask},
             uint8_t repeat_times, const {strides}RepeatParams& repeat_params{rounds});
     """,
         archs=(3510,) * operation.only_950,
