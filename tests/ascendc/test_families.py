@@ -46,6 +46,16 @@ def test_a_use_is_refused_at_its_line(way, family, mark):
             '#include "tensor_api/tensor.h"\n__global__ void k(int* x) {\n using namespace AscendC::Te; Slice(x); }',
             r"k.asc:3: this program uses the tensor API[^\n]*$",
         ),
+        *[
+            (f"{use}\n__global__ __vector__ void k(int* x) {{}}", rf"^[^\n]*uses {family}[^\n]*$")
+            for use, family in [
+                ("aclmdlRI captured;", "graphs"),
+                ('#include "ge/ge_api.h"', "graphs"),
+                ('#include "acl/acl_rt_compile.h"', "run-time compilation"),
+                ('#include "hccl/hccl.h"', "HCCL"),
+                ("AscendC::Hccl<> ranks;", "HCCL"),
+            ]
+        ],
         ("__simt_vf__ void f() {}\n__global__ __vector__ void k(int* x) { typo = 1; }", r"k.asc:2:.*'typo'"),
     ],
 )

@@ -24,6 +24,9 @@ _IN_ERRORS = {
     _TENSOR_API: r"\bAscendC::Te\b|\bTe::|'(?:MakeMemPtr|\w+LayoutPtn)'",
     _C_API: r"(?:undeclared identifier|unknown type name) 'asc_\w+'",
     "AI CPU kernels": r"\baicpu_api\.h|\b__aicpu__\b",
+    "graphs": r"(?:undeclared identifier|unknown type name) 'aclmdl\w+'|'ge/ge_\w+\.h' file not found",
+    "run-time compilation": r"'acl/acl_rt_compile\.h' file not found",
+    "HCCL": r"'hccl/[\w/]+\.h' file not found|named 'Hccl' in namespace 'AscendC'",
 }
 # A program may well call things of its own `Te` or `asc_sort`, so these count only where the header is included.
 _HEADERS = {_TENSOR_API: "tensor_api/", _C_API: "c_api/"}
