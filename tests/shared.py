@@ -1,4 +1,4 @@
-"""Test vectors that are kept beside the checkout, not in it."""
+"""Test vectors and profiles that are kept beside the checkout, not in it."""
 
 import json
 import os
@@ -6,12 +6,16 @@ from pathlib import Path
 
 import pytest
 
-CASES = Path(__file__).resolve().parents[2] / "shared" / "cases"
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+def shared_path(name):
+    """Skips the calling test, or module, where the file or folder is absent; under CI that fails."""
+    path = SHARED / name
+    if not path.exists() and "CI" not in os.environ:
+        pytest.skip(f"{name} is not in ../shared", allow_module_level=True)
+    return path
 
 
 def shared_cases(name):
-    """The parsed vector file. Skips the calling test, or module, where the file is absent; under CI that fails."""
-    path = CASES / name
-    if not path.is_file() and "CI" not in os.environ:
-        pytest.skip(f"the test vectors {name} are not in ../shared/cases", allow_module_level=True)
-    return json.loads(path.read_text(encoding="utf-8"))
+    return json.loads(shared_path(f"cases/{name}").read_text(encoding="utf-8"))

@@ -12,7 +12,7 @@ from npusim.calibration.comparison import doubts, time_figures
 from npusim.calibration.pairing import Pair, pair_up
 from npusim.calibration.profiles import Measurement, read_profiles
 from tests.report.samples import run_double
-from tests.shared import CASES
+from tests.shared import shared_path
 
 TASK = "Task Duration(us)"
 TASKS = """\
@@ -139,9 +139,7 @@ def test_the_files_of_one_folder_are_one_launch_and_folders_go_by_number(tmp_pat
 
 
 def test_real_profiles():
-    folder = CASES.parent / "measurements" / "msprof-sample"
-    if not folder.is_dir():
-        pytest.skip("no real profile at hand")
+    folder = shared_path("measurements/msprof-sample")
     by_name = {each.name: each for each in read_profiles([folder])}
     swiglu, conv, attention = (
         by_name[name] for name in ("clamped_swiglu_kernel", "Conv2D1", "FlashAttentionScore")

@@ -9,7 +9,7 @@ from examples.add import add
 from npusim.asc import KernelType
 from npusim.report.files import Reports
 from tests.report.samples import line_of, read_csv, run_double, run_matmul, run_stuck
-from tests.shared import CASES
+from tests.shared import shared_path
 
 FILES = ["Memory.csv", "OpBasicInfo.csv", "PipeUtilization.csv", "Transfers.csv"]
 
@@ -22,9 +22,7 @@ def save(folder, *runs):
 
 @pytest.mark.parametrize("name", FILES[:3])
 def test_the_columns_are_those_of_a_real_profile(tmp_path, name):
-    sample = CASES.parent / "measurements" / "msprof-sample" / name
-    if not sample.is_file():
-        pytest.skip("no real profile at hand")
+    sample = shared_path(f"measurements/msprof-sample/{name}")
     save(tmp_path, run_double())
     ours, theirs = ((path.read_text().splitlines()) for path in (tmp_path / name, sample))
     assert ours[0] == theirs[0]
