@@ -252,7 +252,7 @@ def test_a_report_outlives_a_terminal_that_lacks_its_letters(tmp_path):
     assert rb"\u52a0\u6cd5 on 910B1" in done.stdout
 
 
-def test_a_header_is_not_run_as_python(cli):
-    Path("kernel.h").write_text("#pragma once\nint f();\n")
-    status, _, err = cli("run", "kernel.h")
+def test_a_header_is_not_run_as_python(cli, tmp_path):
+    (tmp_path / "kernel.h").write_text("#pragma once\nint f();\n")
+    status, _, err = cli("run", tmp_path / "kernel.h")
     assert status == 2 and "is a C++ header" in err
