@@ -6,6 +6,10 @@ from npusim.errors import InputError
 class CompileError(InputError):
     """The source does not compile or link."""
 
+    def __init__(self, message: str, output: str = "") -> None:
+        super().__init__(message)
+        self.output = output  # the compiler's own words, which the message may replace
+
 
 class Crash(InputError):
     """The program cannot go on; the message starts with its line."""

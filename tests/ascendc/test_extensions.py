@@ -1,5 +1,6 @@
 """Kernels that share a file with a torch extension's host code."""
 
+import numpy as np
 import pytest
 
 import npusim
@@ -25,3 +26,12 @@ def test_a_header_of_the_users_own_is_still_missed(tmp_path):
     (tmp_path / "a.cpp").write_text('#include <torch/torch.h>\n#include "tiling.h"\n')
     with pytest.raises(CompileError, match=r"give the folder of tiling\.h"):
         npusim.ascendc.load(tmp_path / "a.cpp")
+
+
+@pytest.mark.parametrize("header", ["hccl/hccl.h", "acl/acl_rt_compile.h"])
+def test_host_code_may_include_what_npusim_does_not_support(tmp_path, header):
+    body = "__global__ __vector__ void k(__gm__ int* x) { x[0] = 7; }"
+    (tmp_path / "a.asc").write_text(f'#include <torch/torch.h>\n#include "{header}"\n{body}\n')
+    x = np.zeros(16, "i4")
+    npusim.simulate(npusim.ascendc.load(tmp_path / "a.asc"), x)
+    assert x[0] == 7

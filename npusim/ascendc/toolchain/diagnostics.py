@@ -38,13 +38,13 @@ def is_ours(file: str) -> bool:
 
 def compile_error(output: str, source: object) -> CompileError:
     if family := families.family_in(output):
-        return CompileError(f"{source}: {families.message(family)}")
+        return CompileError(f"{source}: {families.message(family)}", output)
     lines: list[str] = []
     for message in _errors(output):
         lines += _shortened(message)
     for found in dict.fromkeys(filter(None, map(_lacking, _UNKNOWN.finditer(output)))):
         lines.append(f"npusim: {found}")
-    return CompileError("\n".join(lines) or output.strip())
+    return CompileError("\n".join(lines) or output.strip(), output)
 
 
 def _errors(output: str) -> list[list[list[str]]]:
@@ -103,4 +103,4 @@ def link_error(output: str) -> CompileError:
         lines.append(f"npusim: {_OWN_ENTRY}")
     if "undefined reference to `main'" in output:
         lines.append("no source defines main(); to run a kernel alone, use npusim.ascendc.load in Python")
-    return CompileError("\n".join(lines) or output.strip())
+    return CompileError("\n".join(lines) or output.strip(), output)

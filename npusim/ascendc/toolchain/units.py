@@ -155,7 +155,7 @@ class Source:
         try:
             text = self._preprocess([*options, *empty])
         except CompileError as error:
-            if (header := header_to_leave_out(str(error), bool(left_out))) is None or header in left_out:
+            if (header := header_to_leave_out(error.output, bool(left_out))) is None or header in left_out:
                 raise
             return self._device_text(options, (*left_out, header))
         return device_part(text) if left_out else text
